@@ -1,0 +1,1 @@
+//! A compiler back end and relinker: LLVM IR in, ELF objects out.

@@ -1,0 +1,1 @@
+//! The IR and the code generator. This crate knows no object format.

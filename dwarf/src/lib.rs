@@ -1,0 +1,1 @@
+//! Unwind tables, exception tables and debug information, and the audit of unwind rows against machine code.

@@ -1,0 +1,1 @@
+//! ELF objects: writing them, relinking them and checking them.

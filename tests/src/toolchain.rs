@@ -1,0 +1,110 @@
+//! The command under test and the system's tools. A missing tool is a failure, never a skip.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    X86_64,
+    AArch64,
+}
+
+impl Target {
+    pub const ALL: [Target; 2] = [Target::X86_64, Target::AArch64];
+
+    pub fn architecture(self) -> &'static str {
+        match self {
+            Target::X86_64 => "x86_64",
+            Target::AArch64 => "aarch64",
+        }
+    }
+
+    pub fn triple(self) -> String {
+        format!("{}-linux-gnu", self.architecture())
+    }
+
+    pub fn is_host(self) -> bool {
+        self.architecture() == std::env::consts::ARCH
+    }
+
+    /// A GNU tool for this target, such as `gcc`, `g++` or `objdump`.
+    pub fn tool(self, name: &str) -> Command {
+        Command::new(format!("{}-{name}", self.triple()))
+    }
+
+    /// Runs a linked program, under qemu unless the target is the host.
+    pub fn program(self, path: &Path) -> Command {
+        if self.is_host() {
+            return Command::new(path);
+        }
+        let mut qemu = Command::new(format!("qemu-{}", self.architecture()));
+        qemu.arg("-L").arg(format!("/usr/{}", self.triple())).arg(path);
+        qemu
+    }
+}
+
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package lies inside the workspace")
+}
+
+/// The `objwright` command, built first in the profile of the running test so that it is never stale.
+pub fn objwright() -> Command {
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(workspace_root()).args(["build", "--workspace", "--bin=objwright", "--message-format=json"]);
+        let messages = cargo.args((!cfg!(debug_assertions)).then_some("--release")).succeeds();
+        let executable = |line: &str| -> Option<PathBuf> {
+            Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
+        };
+        messages.lines().find_map(executable).expect("cargo names the binary that it built")
+    });
+    Command::new(&*BINARY)
+}
+
+/// Running a command and judging how it ended.
+pub trait Run {
+    /// Runs to the end, whatever the status.
+    fn finish(&mut self) -> Output;
+
+    /// Asserts exit status 0 and returns standard output.
+    fn succeeds(&mut self) -> String;
+
+    /// Asserts exit status 0 and an empty standard error, and returns standard output.
+    fn succeeds_quietly(&mut self) -> String;
+
+    /// Asserts the given exit status and returns standard error.
+    fn fails_with(&mut self, status: i32) -> String;
+}
+
+impl Run for Command {
+    #[track_caller]
+    fn finish(&mut self) -> Output {
+        self.output().unwrap_or_else(|error| panic!("cannot start {self:?}: {error}"))
+    }
+
+    #[track_caller]
+    fn succeeds(&mut self) -> String {
+        expect_status(self, 0).0
+    }
+
+    #[track_caller]
+    fn succeeds_quietly(&mut self) -> String {
+        let (stdout, stderr) = expect_status(self, 0);
+        assert!(stderr.is_empty(), "{self:?} complained:\n{stderr}");
+        stdout
+    }
+
+    #[track_caller]
+    fn fails_with(&mut self, status: i32) -> String {
+        expect_status(self, status).1
+    }
+}
+
+#[track_caller]
+fn expect_status(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.finish();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(output.status.code() == Some(status), "{command:?} ended with {}:\n{stdout}{stderr}", output.status);
+    (stdout, stderr)
+}

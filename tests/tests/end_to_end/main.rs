@@ -1,0 +1,1 @@
+//! End-to-end tests, as one binary so that they link once and share their fixtures.
