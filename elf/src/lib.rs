@@ -1,1 +1,3 @@
 //! ELF objects: writing them, relinking them and checking them.
+
+pub mod convention_notes;
