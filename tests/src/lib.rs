@@ -1,5 +1,8 @@
 //! What the end-to-end tests and the benchmark share.
 
+mod cache;
+pub mod listing;
 mod toolchain;
 
-pub use toolchain::{Run, Target, objwright, workspace_root};
+pub use cache::{cached, cached_compile, version};
+pub use toolchain::{Run, Target, objwright, with_time_limit, workspace_root};

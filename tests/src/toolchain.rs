@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     X86_64,
     AArch64,
@@ -49,8 +49,12 @@ pub fn workspace_root() -> &'static Path {
 }
 
 /// The `objwright` command, built first in the profile of the running test so that it is never stale.
+/// The variable `OBJWRIGHT` names another binary to test instead.
 pub fn objwright() -> Command {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(binary) = std::env::var_os("OBJWRIGHT") {
+            return workspace_root().join(binary);
+        }
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(workspace_root()).args(["build", "--workspace", "--bin=objwright", "--message-format=json"]);
         let messages = cargo.args((!cfg!(debug_assertions)).then_some("--release")).succeeds();
@@ -60,6 +64,14 @@ pub fn objwright() -> Command {
         messages.lines().find_map(executable).expect("cargo names the binary that it built")
     });
     Command::new(&*BINARY)
+}
+
+/// The same program, arguments and folder, ended with status 124 after `seconds`: wrong code often loops.
+pub fn with_time_limit(command: &Command, seconds: u32) -> Command {
+    let mut limited = Command::new("timeout");
+    limited.args(["--kill-after=5", &seconds.to_string()]).arg(command.get_program()).args(command.get_args());
+    limited.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+    limited
 }
 
 /// Running a command and judging how it ended.
