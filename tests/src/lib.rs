@@ -1,7 +1,9 @@
 //! What the end-to-end tests and the benchmark share.
 
+pub mod abi;
 mod cache;
 pub mod listing;
+pub mod programs;
 mod toolchain;
 
 pub use cache::{cached, cached_compile, version};

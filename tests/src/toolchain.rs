@@ -24,6 +24,10 @@ impl Target {
         format!("{}-linux-gnu", self.architecture())
     }
 
+    pub fn host() -> Target {
+        Target::ALL.into_iter().find(|target| target.is_host()).expect("the tests need an x86-64 or AArch64 host")
+    }
+
     pub fn is_host(self) -> bool {
         self.architecture() == std::env::consts::ARCH
     }

@@ -1,1 +1,5 @@
 //! End-to-end tests, as one binary so that they link once and share their fixtures.
+
+mod abi_matrix;
+mod programs;
+mod system_tools;
