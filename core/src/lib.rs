@@ -1,1 +1,11 @@
 //! The IR and the code generator. This crate knows no object format.
+
+pub mod analysis;
+pub mod context;
+pub mod error;
+pub mod id;
+pub mod ir;
+pub mod legalize;
+pub mod options;
+pub mod statistics;
+pub mod target;

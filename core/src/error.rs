@@ -1,0 +1,70 @@
+//! Errors and warnings about the input.
+
+use std::fmt;
+
+/// A byte offset in the IR text; in a built function, the number of the instruction.
+/// Positions rise through a block, and whatever a pass derives from an instruction inherits its position.
+pub type Position = u32;
+
+/// What is wrong with the input, and where.
+// Boxed so that a `Result` of a small value stays in registers on the reader's hot paths.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    message: String,
+    offset: Option<Position>,
+    note: Option<(String, Position)>,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    #[cold]
+    #[doc(hidden)]
+    pub fn new(message: impl Into<String>) -> Error {
+        Error(Box::new(Details { message: message.into(), offset: None, note: None }))
+    }
+
+    #[cold]
+    #[doc(hidden)]
+    pub fn at(position: Position, message: impl Into<String>) -> Error {
+        Error::new(message).or_at(position)
+    }
+
+    /// Gives the error a position unless it has one.
+    #[doc(hidden)]
+    pub fn or_at(mut self, position: Position) -> Error {
+        self.0.offset.get_or_insert(position);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn with_note(mut self, position: Position, note: impl Into<String>) -> Error {
+        self.0.note = Some((note.into(), position));
+        self
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The byte offset in the IR text at which the fault lies, if it has a place.
+    pub fn offset(&self) -> Option<usize> {
+        self.0.offset.map(|offset| offset as usize)
+    }
+
+    /// A second place that bears on the fault: what to say of it, and its byte offset.
+    pub fn note(&self) -> Option<(&str, usize)> {
+        self.0.note.as_ref().map(|(note, offset)| (note.as_str(), *offset as usize))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}

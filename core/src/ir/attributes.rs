@@ -1,0 +1,77 @@
+//! The function attributes and module flags that change the code.
+
+use std::sync::Arc;
+
+use crate::options::FramePointer;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct FunctionFlags: u32 {
+        const NO_UNWIND = 1;
+        const NO_RETURN = 1 << 1;
+        const RETURNS_TWICE = 1 << 2;
+        const COLD = 1 << 3;
+        const OPTIMIZE_NONE = 1 << 4;
+        /// `optsize` or `minsize`.
+        const OPTIMIZE_SIZE = 1 << 5;
+        const NO_RED_ZONE = 1 << 6;
+        const NAKED = 1 << 7;
+        const NON_LAZY_BIND = 1 << 8;
+        const NO_BUILTIN = 1 << 9;
+        const NO_JUMP_TABLES = 1 << 10;
+        const NO_TAIL_CALLS = 1 << 11;
+        /// `"stackrealign"`: the stack may arrive misaligned.
+        const REALIGN_STACK = 1 << 12;
+        const NO_IMPLICIT_FLOAT = 1 << 13;
+        const PROTECT_STACK = 1 << 14;
+        const PROTECT_STACK_STRONG = 1 << 15;
+        const PROTECT_STACK_ALWAYS = 1 << 16;
+        /// `"probe-stack"="inline-asm"`.
+        const PROBE_STACK = 1 << 17;
+        const NO_CONTROL_FLOW_CHECK = 1 << 18;
+        /// `"branch-target-enforcement"`, from the function or else the module.
+        const BRANCH_TARGETS = 1 << 19;
+        /// `"sign-return-address"` of `non-leaf` or `all`, from the function or else the module.
+        const SIGN_RETURN_ADDRESS = 1 << 20;
+        const SIGN_LEAF_RETURN_ADDRESS = 1 << 21;
+        const SIGN_WITH_B_KEY = 1 << 22;
+        const SPLIT_STACK = 1 << 23;
+        /// `"nosplit"`: a Go function with no stack check.
+        const NO_SPLIT = 1 << 24;
+    }
+}
+
+/// Cheap to clone, since many functions share one attribute group.
+#[derive(Clone, Debug, Default)]
+pub struct Attributes {
+    pub flags: FunctionFlags,
+    pub frame_pointer: FramePointer,
+    /// `alignstack`, or 0.
+    pub stack_alignment: u32,
+    /// `"stack-probe-size"`.
+    pub probe_interval: Option<u32>,
+    /// `"stack-protector-buffer-size"`.
+    pub protected_buffer_size: Option<u32>,
+    pub cpu: Option<Arc<str>>,
+    pub features: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModuleFlags {
+    /// `PIE Level`: the code is for an executable.
+    pub executable: bool,
+    /// `RtLibUseGOT`: runtime functions are called through the GOT.
+    pub runtime_through_got: bool,
+    /// `cf-protection-branch`.
+    pub protect_branches: bool,
+    /// `cf-protection-return`.
+    pub protect_returns: bool,
+    /// `branch-target-enforcement`.
+    pub branch_targets: bool,
+    /// `sign-return-address`.
+    pub sign_return_address: bool,
+    /// `Dwarf Version`.
+    pub dwarf_version: Option<u16>,
+    /// `!hipe.literals`.
+    pub hipe_literals: Vec<(String, i64)>,
+}

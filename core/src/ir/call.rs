@@ -1,0 +1,150 @@
+//! Signatures, call sites and what an `invoke` catches.
+//!
+//! Signatures keep the types that the front end wrote, even after legalization has split the values: a convention
+//! needs to know which parts belong together.
+
+use super::{SymbolId, Type};
+use crate::id::Span;
+
+/// A calling convention, by LLVM's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ConventionNumber(pub u32);
+
+impl ConventionNumber {
+    pub const C: ConventionNumber = ConventionNumber(0);
+
+    /// The conventions that LLVM's text spells with a keyword.
+    pub const KEYWORDS: &[(&str, u32)] = &[
+        ("ccc", 0),
+        ("fastcc", 8),
+        ("coldcc", 9),
+        ("ghccc", 10),
+        ("webkit_jscc", 12),
+        ("anyregcc", 13),
+        ("preserve_mostcc", 14),
+        ("preserve_allcc", 15),
+        ("swiftcc", 16),
+        ("cxx_fast_tlscc", 17),
+        ("tailcc", 18),
+        ("cfguard_checkcc", 19),
+        ("swifttailcc", 20),
+        ("preserve_nonecc", 21),
+        ("x86_64_sysvcc", 78),
+        ("win64cc", 79),
+        ("aarch64_vector_pcs", 97),
+    ];
+}
+
+impl std::fmt::Display for ConventionNumber {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match Self::KEYWORDS.iter().find(|&&(_, number)| number == self.0) {
+            Some((keyword, _)) => formatter.write_str(keyword),
+            None => write!(formatter, "cc {}", self.0),
+        }
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct ParameterFlags: u16 {
+        const ZERO_EXTEND = 1;
+        const SIGN_EXTEND = 1 << 1;
+        const STRUCT_RETURN = 1 << 2;
+        const BY_VALUE = 1 << 3;
+        const NEST = 1 << 4;
+        const SWIFT_SELF = 1 << 5;
+        const SWIFT_ERROR = 1 << 6;
+        const SWIFT_ASYNC = 1 << 7;
+    }
+}
+
+/// A parameter, argument or result, with the attributes that decide how it travels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Parameter {
+    pub ty: Type,
+    /// The type in `byval(…)` or `elementtype(…)`, else void.
+    pub pointee: Type,
+    pub flags: ParameterFlags,
+    /// The logarithm of `alignstack`, or of a `byval` pointer's `align`.
+    pub stack_alignment: Option<u8>,
+}
+
+impl Parameter {
+    pub fn new(ty: Type) -> Parameter {
+        Parameter { ty, ..Parameter::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Signature {
+    pub convention: ConventionNumber,
+    pub result: Parameter,
+    pub parameters: Vec<Parameter>,
+    pub variadic: bool,
+}
+
+bitflags::bitflags! {
+    /// From the call's own markers and attributes, and from a direct callee's.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct CallFlags: u16 {
+        const VARIADIC = 1;
+        /// `tail` or `musttail`: the callee reaches none of the caller's stack.
+        const TAIL = 1 << 1;
+        const MUST_TAIL = 1 << 2;
+        const NO_RETURN = 1 << 3;
+        const NO_UNWIND = 1 << 4;
+        const RETURNS_TWICE = 1 << 5;
+        const COLD = 1 << 6;
+        const NO_BUILTIN = 1 << 7;
+    }
+}
+
+crate::id! {
+    pub struct CallId = "call";
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Call {
+    pub convention: ConventionNumber,
+    pub flags: CallFlags,
+    pub result: Parameter,
+    /// In `Function::arguments`, one per argument written, the variadic ones included.
+    pub arguments: Span,
+    /// How many of the arguments are named in the callee's type.
+    pub named: u32,
+    /// For an `Invoke`, its landing pad's clauses.
+    pub handler: HandlerId,
+}
+
+crate::id! {
+    pub struct HandlerId = "handler";
+}
+
+/// The clauses of one `landingpad`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handler {
+    pub cleanup: bool,
+    pub clauses: Vec<Clause>,
+}
+
+/// A selector is a place in [`Exceptions::type_infos`], counted from 1; `llvm.eh.typeid.for` gives the same number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Clause {
+    Catch(u32),
+    Filter(Vec<u32>),
+}
+
+/// What a function's exception table is made from.
+#[derive(Clone, Debug, Default)]
+pub struct Exceptions {
+    pub handlers: crate::id::IdVec<HandlerId, Handler>,
+    /// `None` catches everything.
+    pub type_infos: Vec<Option<SymbolId>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Assembly {
+    pub template: String,
+    pub constraints: String,
+    pub intel_syntax: bool,
+}

@@ -1,0 +1,23 @@
+//! The IR: SSA with block parameters, in id-indexed vectors.
+//!
+//! A [`Module`] holds symbols and data and is shared by all threads. A [`Function`] holds one body, and is
+//! scratch memory that a thread fills, compiles and clears again.
+
+mod attributes;
+mod call;
+mod cursor;
+mod function;
+mod instruction;
+mod module;
+mod opcode;
+mod print;
+mod types;
+
+pub use attributes::*;
+pub use call::*;
+pub use cursor::*;
+pub use function::*;
+pub use instruction::*;
+pub use module::*;
+pub use opcode::*;
+pub use types::*;

@@ -1,0 +1,273 @@
+//! A module without its function bodies: symbols, data and flags. Read-only while functions compile.
+
+use std::ops::Index;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, Signature, Types};
+use crate::error::Position;
+use crate::id::IdVec;
+use crate::options::Architecture;
+
+crate::id! {
+    pub struct SymbolId = "@";
+}
+crate::id! {
+    /// A function that has a body, in module order.
+    pub struct FunctionId = "function";
+}
+crate::id! {
+    pub struct VariableId = "variable";
+}
+crate::id! {
+    pub struct ComdatId = "comdat";
+}
+crate::id! {
+    /// A block whose address is taken, numbered across the module.
+    pub struct LabelId = "label";
+}
+crate::id! {
+    /// A metadata node, by its number in the text.
+    pub struct MetadataId = "!";
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Local, and absent from the symbol table.
+    Private,
+    Internal,
+    /// Also `available_externally`, whose definition is checked and dropped.
+    #[default]
+    External,
+    /// `weak`, `linkonce` and their `_odr` forms when defined; `extern_weak` when not.
+    Weak,
+    Common,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Visibility {
+    #[default]
+    Default,
+    Hidden,
+    Protected,
+}
+
+/// Ordered from the most general to the most specific.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLocalModel {
+    GeneralDynamic,
+    LocalDynamic,
+    InitialExec,
+    LocalExec,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Definition {
+    #[default]
+    Elsewhere,
+    Function(FunctionId),
+    Variable(VariableId),
+    /// `target` is never itself an alias.
+    Alias {
+        target: SymbolId,
+        offset: i64,
+        size: u64,
+    },
+    IndirectFunction {
+        resolver: SymbolId,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Symbol {
+    /// As it goes into the object: unescaped, and without a leading `\01`.
+    pub name: Box<[u8]>,
+    pub definition: Definition,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    pub thread_local: Option<ThreadLocalModel>,
+    pub is_function: bool,
+    /// `dso_local`, or implied by local linkage or by visibility: no other module can pre-empt it.
+    pub is_dso_local: bool,
+    /// `unnamed_addr`: equal constants may share an address.
+    pub has_unnamed_address: bool,
+    /// In `llvm.used`: the linker must keep it.
+    pub is_retained: bool,
+    /// The alignment that code may rely on and that a definition gets; 0 when a function states none.
+    pub alignment: u64,
+    pub section: Option<Box<[u8]>>,
+    pub comdat: Option<ComdatId>,
+    /// For a function, declared or defined.
+    pub convention: ConventionNumber,
+    pub function_flags: FunctionFlags,
+    pub position: Position,
+}
+
+impl Symbol {
+    pub fn is_local(&self) -> bool {
+        matches!(self.linkage, Linkage::Private | Linkage::Internal)
+    }
+
+    pub fn is_defined(&self) -> bool {
+        self.definition != Definition::Elsewhere
+    }
+
+    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.name)
+    }
+}
+
+/// The module's symbols, and the runtime functions that compiled code turns out to need.
+#[derive(Debug, Default)]
+pub struct Symbols {
+    pub declared: IdVec<SymbolId, Symbol>,
+    /// Numbered after the declared ones by whichever thread asks first, so their order must not reach the output.
+    runtime: boxcar::Vec<Symbol>,
+    runtime_by_name: Mutex<FxHashMap<Box<[u8]>, SymbolId>>,
+}
+
+impl Symbols {
+    /// The symbol of a library function or variable: the module's own if it has one of that name.
+    pub fn runtime(&self, name: &str, is_function: bool) -> SymbolId {
+        let mut by_name = self.runtime_by_name.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(&known) = by_name.get(name.as_bytes()) {
+            return known;
+        }
+        let is_it = |symbol: &Symbol| *symbol.name == *name.as_bytes() && symbol.linkage != Linkage::Private;
+        let index = self.declared.iter().position(is_it).unwrap_or_else(|| {
+            let symbol = Symbol { name: name.as_bytes().into(), is_function, alignment: 1, ..Symbol::default() };
+            self.declared.len() + self.runtime.push(symbol)
+        });
+        by_name.insert(name.as_bytes().into(), SymbolId::new(index));
+        SymbolId::new(index)
+    }
+
+    pub fn is_runtime(&self, id: SymbolId) -> bool {
+        id.index() >= self.declared.len()
+    }
+
+    pub fn count(&self) -> usize {
+        self.declared.len() + self.runtime.count()
+    }
+}
+
+impl Index<SymbolId> for Symbols {
+    type Output = Symbol;
+
+    #[inline]
+    fn index(&self, id: SymbolId) -> &Symbol {
+        self.declared.get(id.index()).unwrap_or_else(|| &self.runtime[id.index() - self.declared.len()])
+    }
+}
+
+/// What an address in data can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Referent {
+    Symbol(SymbolId),
+    Label(LabelId),
+}
+
+/// `size` bytes at `offset` hold `target + addend`, less `relative_to` if there is one.
+#[derive(Clone, Copy, Debug)]
+pub struct DataRelocation {
+    pub offset: u64,
+    pub size: u8,
+    pub target: Referent,
+    pub relative_to: Option<Referent>,
+    pub addend: i64,
+}
+
+/// An initializer, already laid out.
+#[derive(Clone, Debug, Default)]
+pub struct Data {
+    /// The leading bytes; the rest, up to `size`, are zero.
+    pub bytes: Vec<u8>,
+    pub size: u64,
+    pub relocations: Vec<DataRelocation>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Variable {
+    pub symbol: SymbolId,
+    pub data: Data,
+    pub is_constant: bool,
+    /// For an array of integers, the size of each, so that strings can be merged; otherwise 0.
+    pub character_size: u8,
+    /// Its `!dbg` attachments.
+    pub debug: Vec<MetadataId>,
+}
+
+/// Everything about a defined function but its body.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionHeader {
+    pub symbol: SymbolId,
+    pub signature: Signature,
+    pub attributes: Attributes,
+    pub personality: Option<SymbolId>,
+    /// Lies just before the symbol.
+    pub prefix: Option<Data>,
+    /// Lies at the symbol, before the code.
+    pub prologue: Option<Data>,
+    /// Its `!dbg` attachment.
+    pub subprogram: Option<MetadataId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comdat {
+    pub name: Box<[u8]>,
+    /// `any`, as opposed to `nodeduplicate`.
+    pub deduplicate: bool,
+}
+
+/// An entry of `llvm.global_ctors` or `llvm.global_dtors`.
+#[derive(Clone, Copy, Debug)]
+pub struct Initializer {
+    pub priority: u32,
+    pub function: SymbolId,
+    /// The entry is dropped along with this symbol's group.
+    pub associated: Option<SymbolId>,
+}
+
+/// A `.symver` directive of the module's assembly. `.globl` and `.weak` are applied to the symbols as they are read.
+#[derive(Clone, Debug)]
+pub struct SymbolVersion {
+    pub symbol: SymbolId,
+    pub versioned_name: Box<[u8]>,
+}
+
+#[derive(Debug)]
+pub struct Module {
+    pub architecture: Architecture,
+    pub source_filename: Option<Box<[u8]>>,
+    pub types: Types,
+    pub symbols: Symbols,
+    pub functions: IdVec<FunctionId, FunctionHeader>,
+    pub variables: IdVec<VariableId, Variable>,
+    pub comdats: IdVec<ComdatId, Comdat>,
+    /// The function that each label lies in.
+    pub labels: IdVec<LabelId, FunctionId>,
+    pub constructors: Vec<Initializer>,
+    pub destructors: Vec<Initializer>,
+    pub symbol_versions: Vec<SymbolVersion>,
+    pub flags: ModuleFlags,
+}
+
+impl Module {
+    pub fn new(architecture: Architecture) -> Module {
+        Module {
+            architecture,
+            source_filename: None,
+            types: Types::default(),
+            symbols: Symbols::default(),
+            functions: IdVec::default(),
+            variables: IdVec::default(),
+            comdats: IdVec::default(),
+            labels: IdVec::default(),
+            constructors: Vec::new(),
+            destructors: Vec::new(),
+            symbol_versions: Vec::new(),
+            flags: ModuleFlags::default(),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! What is particular to each machine.
+
+mod features;
+
+pub use features::Features;
