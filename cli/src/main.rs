@@ -1,15 +1,21 @@
 //! The `objwright` command: arguments, files and messages.
 
 mod commands;
+mod diagnostics;
 mod files;
+mod jobserver;
+mod response_files;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    commands::Command::parse().run().unwrap_or_else(|failure| {
-        eprintln!("objwright: error: {failure}");
+    // Like other Unix tools, end in silence when the reader of our output has gone.
+    sigpipe::reset();
+    commands::Command::from_arguments().run().unwrap_or_else(|failure| {
+        if let Some(usage) = failure.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        diagnostics::print(diagnostics::Severity::Error, failure);
         ExitCode::FAILURE
     })
 }

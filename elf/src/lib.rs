@@ -1,3 +1,6 @@
 //! ELF objects: writing them, relinking them and checking them.
 
 pub mod convention_notes;
+mod write;
+
+pub use write::{Compiled, compile};

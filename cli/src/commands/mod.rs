@@ -1,17 +1,74 @@
 //! One module per subcommand.
 
+mod cc;
+mod compile;
+mod flags;
+mod llc;
+mod manual;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::path::Path;
 use std::process::ExitCode;
 
-/// How a command ended. An error is printed and gives exit status 1.
-pub type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+use clap::Parser;
+
+/// How a command ended. An error is printed and gives exit status 1, or 2 if it is a `usage_error`.
+pub type Outcome = Result<ExitCode, Box<dyn Error>>;
+
+/// A fault in the command line that its parser cannot see.
+pub fn usage_error(message: impl Display) -> Box<dyn Error> {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).into()
+}
 
 /// A fast compiler back end and relinker: LLVM IR in, ELF objects out.
-#[derive(clap::Parser)]
-#[command(name = "objwright", version)]
-pub enum Command {}
+#[derive(Parser)]
+#[command(name = "objwright", bin_name = "objwright", version, propagate_version = true)]
+#[command(after_help = "Exit status: 0 done, 1 bad input or findings, 2 bad usage.")]
+pub enum Command {
+    /// Compile LLVM IR to an ELF object
+    Compile(compile::Arguments),
+    /// Compile LLVM IR, taking llc's flags
+    Llc(llc::Arguments),
+    /// Compile and link C with gcc's flags; clang makes the IR
+    #[command(after_help = "Example:\n  make CC=\"objwright cc\"")]
+    Cc(cc::Arguments),
+    /// Compile and link C++ with g++'s flags; clang makes the IR
+    #[command(name = "c++", after_help = "Example:\n  objwright c++ -O2 -std=c++17 main.cpp -o main")]
+    Cxx(cc::Arguments),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(objwright completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  objwright man | man -l -")]
+    Man,
+}
 
 impl Command {
+    /// Parses the process's arguments, or exits.
+    pub fn from_arguments() -> Command {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        // For tools that take a program but no arguments, a link called `objwright-cc` means `objwright cc`.
+        let name = words.first().and_then(|path| Path::new(path).file_name()?.to_str()?.strip_prefix("objwright-"));
+        if let Some(subcommand @ ("cc" | "c++" | "llc")) = name {
+            words.insert(1, subcommand.into());
+        }
+        if words.get(1).is_some_and(|subcommand| subcommand == "llc") {
+            let respelled = llc::respell(words.drain(2..));
+            words.extend(respelled);
+        }
+        Command::parse_from(words)
+    }
+
     pub fn run(self) -> Outcome {
-        match self {}
+        match self {
+            Command::Compile(arguments) => compile::run(arguments),
+            Command::Llc(arguments) => llc::run(arguments),
+            Command::Cc(arguments) => cc::run(arguments, cc::Language::C),
+            Command::Cxx(arguments) => cc::run(arguments, cc::Language::Cxx),
+            Command::Completions { shell } => manual::print_completions(shell),
+            Command::Man => manual::print_page(),
+        }
     }
 }

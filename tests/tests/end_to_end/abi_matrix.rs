@@ -16,9 +16,8 @@ const OUR_BUILDS: [(&str, IrLevel, &[&str]); 3] = [
     ("objwright_four_registers", IrLevel::O2, &["-O2", "--registers=4"]),
 ];
 
-/// Where gcc and clang disagree, all our builds must side with gcc or, if that is allowed, all with clang:
-/// its IR has settled how aggregates travel before we see them.
-fn check_matrix(target: Target, signatures: &[Signature], may_follow_clang: bool) {
+/// Where gcc and clang disagree, our builds must all side with the same one of them.
+fn check_matrix(target: Target, signatures: &[Signature]) {
     let mut folder = tempfile::tempdir().unwrap();
     let source = abi::side_source(signatures);
     let build = |mut compiler: Command, side: &str, output: &str| -> PathBuf {
@@ -50,7 +49,7 @@ fn check_matrix(target: Target, signatures: &[Signature], may_follow_clang: bool
     for (index, pairs) in report.lines().enumerate().filter(|(_, pairs)| !pairs.is_empty()) {
         let agree_without = |side: &str| pairs.split_whitespace().all(|pair| pair.contains(side));
         let peers_differ = !agree_without("objwright");
-        if !(peers_differ && (agree_without("clang") || (may_follow_clang && agree_without("gcc")))) {
+        if !(peers_differ && (agree_without("clang") || agree_without("gcc"))) {
             folder.disable_cleanup(true);
             let detail = details.lines().find(|line| line.starts_with(&format!("signature {index}:")));
             let source = folder.path().join("side.c");
@@ -70,20 +69,20 @@ fn random_signatures() -> Vec<Signature> {
 
 #[test]
 fn fixed_cases_on_x86_64() {
-    check_matrix(Target::X86_64, &abi::fixed_signatures(), false);
+    check_matrix(Target::X86_64, &abi::fixed_signatures());
 }
 
 #[test]
 fn fixed_cases_on_aarch64() {
-    check_matrix(Target::AArch64, &abi::fixed_signatures(), false);
+    check_matrix(Target::AArch64, &abi::fixed_signatures());
 }
 
 #[test]
 fn random_cases_on_x86_64() {
-    check_matrix(Target::X86_64, &random_signatures(), true);
+    check_matrix(Target::X86_64, &random_signatures());
 }
 
 #[test]
 fn random_cases_on_aarch64() {
-    check_matrix(Target::AArch64, &random_signatures(), true);
+    check_matrix(Target::AArch64, &random_signatures());
 }

@@ -1,0 +1,134 @@
+//! `objwright cc` and `objwright c++`: clang makes the IR, we make the object, and the system's linker links.
+
+mod clang;
+mod command_line;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{ExitCode, Stdio};
+
+use clap::{Args, FromArgMatches};
+use objwright::Options;
+
+use self::clang::Clang;
+use self::command_line::{CommandLine, Goal, Input, Word};
+use super::flags::CompileFlags;
+use super::{Outcome, compile, usage_error};
+use crate::diagnostics::{self, Severity, Source};
+use crate::response_files;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+#[derive(clap::Args)]
+#[command(disable_version_flag = true, disable_help_flag = true)]
+pub struct Arguments {
+    /// gcc's options and inputs. -Wobjwright,A,B passes A and B on as options of `objwright compile`
+    #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+    /// Print help
+    #[arg(long, action = clap::ArgAction::Help)]
+    help: Option<bool>,
+}
+
+pub fn run(arguments: Arguments, language: Language) -> Outcome {
+    let (line, for_clang) = CommandLine::parse(response_files::expand(arguments.words)?).map_err(usage_error)?;
+    let clang = Clang::find(language)?;
+    if line.goal == Goal::FrontEndOnly || !line.inputs().any(Input::is_source) {
+        return hand_over(&clang, &for_clang);
+    }
+    if line.asks_for_lto {
+        diagnostics::print(Severity::Warning, "ignoring -flto: objwright compiles each file on its own");
+    }
+    let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
+    let options = CompileFlags::from_arg_matches(&parser.try_get_matches_from(&line.back_end_flags)?)?.options();
+    if let Some(output) = &line.output {
+        line.inputs().try_for_each(|input| compile::refuse_overwrite(&input.path, output))?;
+    }
+    let job = Job { clang, line, options };
+    match job.line.goal {
+        Goal::Link => job.compile_and_link(),
+        Goal::Objects => job.compile_each(),
+        _ => {
+            Err(usage_error("objwright writes no assembly: use -c and `objwright disasm`, or -S -emit-llvm for the IR"))
+        }
+    }
+}
+
+fn hand_over(clang: &Clang, arguments: &[OsString]) -> Outcome {
+    Ok(clang.run(arguments, Stdio::inherit())?.err().unwrap_or(ExitCode::SUCCESS))
+}
+
+struct Job {
+    clang: Clang,
+    line: CommandLine,
+    options: Options,
+}
+
+impl Job {
+    /// Like gcc, goes on to the other inputs after one has failed.
+    fn compile_each(&self) -> Outcome {
+        if self.line.output.is_some() && self.line.inputs().filter(|input| input.is_source()).count() > 1 {
+            return Err(usage_error("cannot use -o with -c and several source files"));
+        }
+        let mut status = ExitCode::SUCCESS;
+        for input in self.line.inputs() {
+            let ended = if input.is_source() {
+                self.compile(input, &self.line.result_of(input))?
+            } else {
+                let options = self.line.options().cloned().chain(["-c".into()]);
+                hand_over(&self.clang, &options.chain(input.arguments()).collect::<Vec<OsString>>())?
+            };
+            status = first_failure(status, ended);
+        }
+        Ok(status)
+    }
+
+    fn compile_and_link(&self) -> Outcome {
+        let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let mut status = ExitCode::SUCCESS;
+        let mut arguments: Vec<OsString> = vec![QUIET_ABOUT_UNUSED.into()];
+        for (index, word) in self.line.words.iter().enumerate() {
+            match word {
+                Word::Option(option) => arguments.push(option.clone()),
+                Word::Input(input) if input.is_source() => {
+                    // The linker's messages name the object, so it is called after its source.
+                    let stem = input.path.file_stem().unwrap_or_default().display();
+                    let path = folder.path().join(format!("{stem}-{index}.o"));
+                    status = first_failure(status, self.compile(input, &path)?);
+                    arguments.extend(Input { path, language: None }.arguments());
+                }
+                Word::Input(input) => arguments.extend(input.arguments()),
+            }
+        }
+        arguments.extend(self.line.output.iter().flat_map(|output| ["-o".into(), output.into()]));
+        if status == ExitCode::SUCCESS { hand_over(&self.clang, &arguments) } else { Ok(status) }
+    }
+
+    fn compile(&self, input: &Input, object: &Path) -> Outcome {
+        let mut arguments: Vec<OsString> = self.line.options().cloned().collect();
+        arguments.extend((self.line.goal == Goal::Link).then(|| QUIET_ABOUT_UNUSED.into()));
+        arguments.extend(self.line.dependency_options(input));
+        arguments.extend(["-S", "-emit-llvm", "-o", "-"].map(OsString::from).into_iter().chain(input.arguments()));
+        let text = match self.clang.run(&arguments, Stdio::piped())? {
+            Ok(text) => text,
+            Err(status) => return Ok(status),
+        };
+        let name = format!("{} (IR)", input.path.display());
+        let status = compile::compile_text(&Source { name: &name, text: &text }, object, self.options.clone())?;
+        if status != ExitCode::SUCCESS {
+            diagnostics::print(Severity::Note, "add -S -emit-llvm to this command to see the IR");
+        }
+        Ok(status)
+    }
+}
+
+/// One command becomes several, each of which would call the others' options unused.
+const QUIET_ABOUT_UNUSED: &str = "-Qunused-arguments";
+
+fn first_failure(earlier: ExitCode, later: ExitCode) -> ExitCode {
+    if earlier == ExitCode::SUCCESS { later } else { earlier }
+}

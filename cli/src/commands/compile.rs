@@ -1,0 +1,70 @@
+//! `objwright compile`: one IR file to one object.
+
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use objwright::Options;
+
+use super::Outcome;
+use super::flags::CompileFlags;
+use crate::diagnostics::{Severity, Source};
+use crate::files;
+use crate::jobserver::Slots;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  objwright compile -O2 primes.ll -o primes.o && cc primes.o -o primes")]
+pub struct Arguments {
+    /// LLVM IR as text, or - for standard input
+    #[arg(value_name = "IN.ll")]
+    input: PathBuf,
+    /// The object to write, or - for standard output [default: IN.o]
+    #[arg(short, value_name = "OUT.o")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    flags: CompileFlags,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    compile_file(&arguments.input, arguments.output, arguments.flags.options())
+}
+
+pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> Outcome {
+    let is_piped = input == Path::new("-");
+    let output = output.unwrap_or_else(|| if is_piped { input.into() } else { input.with_extension("o") });
+    let text = files::read(input)?;
+    refuse_overwrite(input, &output)?;
+    let name = if is_piped { "<stdin>".into() } else { input.to_string_lossy() };
+    compile_text(&Source { name: &name, text: &text }, &output, options)
+}
+
+pub fn refuse_overwrite(input: &Path, output: &Path) -> Result<(), String> {
+    match output.is_file() && fs::canonicalize(output).ok() == fs::canonicalize(input).ok() {
+        true => Err(format!("the output would overwrite the input {}", input.display())),
+        false => Ok(()),
+    }
+}
+
+/// Compiles, reports any faults in the text, and writes the object if there were none.
+pub fn compile_text(source: &Source, output: &Path, mut options: Options) -> Outcome {
+    if output == Path::new("-") && io::stdout().is_terminal() {
+        return Err("an object is binary and standard output is a terminal; name a file with -o".into());
+    }
+    let slots = if options.threads.is_none() { Slots::claim() } else { None };
+    options.threads = options.threads.or(slots.as_ref().map(Slots::threads));
+    let result = objwright::compile(source.text, &options);
+    // A closed pipe ends the process without unwinding, so the slots go back before anything is written.
+    drop(slots);
+    let Ok(compiled) = result.inspect_err(|error| source.report(Severity::Error, error)) else {
+        return Ok(ExitCode::FAILURE);
+    };
+    for warning in &compiled.warnings {
+        source.report(Severity::Warning, warning);
+    }
+    files::write(output, |file| file.write_all(&compiled.object))?;
+    if options.time_passes {
+        eprint!("{}", compiled.statistics);
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,94 @@
+//! The options that every compiling command takes.
+
+use std::num::NonZeroUsize;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use objwright::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct CompileFlags {
+    /// 0 compiles fastest; 2 makes the best code, and 1, 3, s and z mean 2
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = one_of(LEVELS))]
+    level: OptLevel,
+    /// x86_64-linux-gnu or aarch64-linux-gnu [default: the module's, else the host's]
+    #[arg(long, value_name = "TRIPLE", value_parser = Architecture::from_triple)]
+    target: Option<Architecture>,
+    /// The most threads to use [default: the free job slots under make or cargo, else one per core]
+    #[arg(short = 'j', long = "jobs", value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// The register allocator [default: coloring at -O2, linear-scan at -O0]
+    #[arg(long, value_name = "ALLOCATOR", value_parser = one_of(ALLOCATORS))]
+    regalloc: Option<Allocator>,
+    /// Let the allocator choose among only N registers of each class, at least 4
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(4..))]
+    registers: Option<u8>,
+    /// Which functions keep a frame pointer [default: those whose attributes ask]
+    #[arg(long, value_name = "WHICH", value_parser = one_of(FRAME_POINTERS))]
+    frame_pointer: Option<FramePointer>,
+    /// Keep nothing below the stack pointer
+    #[arg(long)]
+    no_red_zone: bool,
+    /// What the object can be linked into: a fixed-address executable, anything, or any executable
+    #[arg(long, value_name = "MODEL", default_value = "pic", value_parser = one_of(RELOCATION_MODELS))]
+    relocation_model: RelocationModel,
+    /// The processor, for functions that name none
+    #[arg(long)]
+    cpu: Option<String>,
+    /// Processor features to add or remove, such as +popcnt,-bmi
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// Give each function its own section
+    #[arg(long)]
+    function_sections: bool,
+    /// Give each variable its own section
+    #[arg(long)]
+    data_sections: bool,
+    /// Prove every register allocation with the symbolic checker
+    #[arg(long)]
+    verify: bool,
+    /// Print time per pass and allocation figures on standard error
+    #[arg(long)]
+    stats: bool,
+}
+
+/// A value's spellings, the documented one first.
+type Choices<T> = &'static [(&'static [&'static str], T)];
+
+const LEVELS: Choices<OptLevel> = &[(&["0"], OptLevel::O0), (&["2", "1", "3", "s", "z"], OptLevel::O2)];
+const ALLOCATORS: Choices<Allocator> = &[
+    (&["coloring", "greedy", "basic", "pbqp"], Allocator::Coloring),
+    (&["linear-scan", "fast"], Allocator::LinearScan),
+];
+const FRAME_POINTERS: Choices<FramePointer> =
+    &[(&["all"], FramePointer::All), (&["non-leaf"], FramePointer::NonLeaf), (&["none"], FramePointer::None)];
+const RELOCATION_MODELS: Choices<RelocationModel> =
+    &[(&["static"], RelocationModel::Static), (&["pic"], RelocationModel::Pic), (&["pie"], RelocationModel::Pie)];
+
+fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    let values = choices.iter().map(|(names, _)| PossibleValue::new(names[0]).aliases(&names[1..]));
+    PossibleValuesParser::new(values).map(move |name| {
+        choices.iter().find(|(names, _)| names.contains(&name.as_str())).expect("clap has checked the name").1
+    })
+}
+
+impl CompileFlags {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.level = self.level;
+        options.target = self.target;
+        options.threads = self.threads;
+        options.allocator = self.regalloc;
+        options.registers = self.registers;
+        options.frame_pointer = self.frame_pointer;
+        options.no_red_zone = self.no_red_zone;
+        options.relocation_model = self.relocation_model;
+        options.cpu = self.cpu.clone().filter(|cpu| !cpu.is_empty());
+        options.features = Some(self.features.join(",")).filter(|list| !list.is_empty());
+        options.function_sections = self.function_sections;
+        options.data_sections = self.data_sections;
+        options.verify = self.verify;
+        options.time_passes = self.stats;
+        options
+    }
+}

@@ -1,0 +1,149 @@
+//! `objwright llc`: `compile` under the flags that build systems give llc.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use objwright::Architecture;
+
+use super::flags::CompileFlags;
+use super::{Outcome, compile};
+
+const NO_ASSEMBLY: &str = "objwright writes objects only: use -filetype=obj, and `objwright disasm` to read the code";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Any option may start with one dash or two. -mtriple, -mcpu and -mattr mean --target, --cpu and --features.
+
+Example:
+  objwright llc -O2 -filetype=obj -relocation-model=pic -mtriple=aarch64-linux-gnu primes.ll -o primes.o")]
+pub struct Arguments {
+    /// LLVM IR as text, or - for standard input
+    #[arg(value_name = "IN.ll", default_value = "-")]
+    input: PathBuf,
+    /// The object to write, or - for standard output [default: IN.o]
+    #[arg(short, value_name = "OUT.o")]
+    output: Option<PathBuf>,
+    /// obj, or null to write nothing [default: obj]
+    #[arg(long, value_name = "TYPE", value_parser = file_type)]
+    filetype: Option<FileType>,
+    /// x86-64 or aarch64, in place of a triple
+    #[arg(long, value_name = "ARCH", value_parser = |name: &str| Architecture::from_triple(&name.replace('-', "_")))]
+    march: Option<Architecture>,
+    /// Only small is supported
+    #[arg(long, value_name = "MODEL", value_parser = code_model)]
+    code_model: Option<()>,
+    #[command(flatten)]
+    flags: CompileFlags,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FileType {
+    Object,
+    Null,
+}
+
+fn file_type(name: &str) -> Result<FileType, &'static str> {
+    match name {
+        "obj" => Ok(FileType::Object),
+        "null" => Ok(FileType::Null),
+        _ => Err(NO_ASSEMBLY),
+    }
+}
+
+fn code_model(name: &str) -> Result<(), &'static str> {
+    match name {
+        "small" | "default" => Ok(()),
+        _ => Err("only the small code model is supported: drop the flag, and keep code and static data within 2 GB"),
+    }
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let Arguments { input, mut output, filetype, march, flags, code_model: _ } = arguments;
+    // llc's own default is assembly, so a command line that relies on it must not get an object in silence.
+    if filetype.is_none() && output.as_ref().is_some_and(|path| path.extension() == Some("s".as_ref())) {
+        return Err(super::usage_error(NO_ASSEMBLY));
+    }
+    if filetype == Some(FileType::Null) {
+        output = Some("/dev/null".into());
+    }
+    let mut options = flags.options();
+    options.target = options.target.or(march);
+    compile::compile_file(&input, output, options)
+}
+
+/// llc's names for our options.
+const RENAMED: &[(&str, &str)] = &[
+    ("mtriple", "target"),
+    ("mcpu", "cpu"),
+    ("mattr", "features"),
+    ("disable-red-zone", "no-red-zone"),
+    ("noredzone", "no-red-zone"),
+    ("time-passes", "stats"),
+    ("verify-machineinstrs", "verify"),
+    ("verify-regalloc", "verify"),
+];
+
+/// Options that llc also takes as `-flag=true` or `-flag=0`.
+const SWITCHES: &[&str] = &["function-sections", "data-sections", "no-red-zone", "stats", "verify"];
+
+/// Switches that tune llc itself, its assembly text or an optional table, and that no program can observe.
+const IGNORED_SWITCHES: &[&str] = &[
+    "addrsig",
+    "asm-verbose",
+    "disable-verify",
+    "enable-tbaa",
+    "fast-isel",
+    "global-isel",
+    "opaque-pointers",
+    "relax-elf-relocations",
+    "x86-relax-relocations",
+];
+
+/// Options with the values that ask for what we do anyway. Any other value is left for the parser to refuse.
+const IGNORED_VALUES: &[(&str, &[&str])] = &[
+    ("debugger-tune", &["gdb", "lldb"]),
+    ("exception-model", &["default", "dwarf"]),
+    ("float-abi", &["default", "hard"]),
+    ("fp-contract", &["fast", "on"]),
+    ("regalloc", &["default"]),
+    ("thread-model", &["posix", "single"]),
+    ("x", &["ir"]),
+    ("x86-asm-syntax", &["att", "intel"]),
+];
+
+/// Rewrites llc's command line in the spellings that clap parses.
+pub fn respell(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments = arguments.peekable();
+    let mut respelled: Vec<OsString> = Vec::new();
+    while let Some(argument) = arguments.next() {
+        if argument == "--" {
+            respelled.extend([argument].into_iter().chain(arguments));
+            break;
+        }
+        let option = argument.to_str().and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-')));
+        let Some(option) = option.filter(|option| !option.is_empty()) else {
+            respelled.push(argument);
+            continue;
+        };
+        let (name, value) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
+        let name = RENAMED.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours);
+        if let Some((_, harmless)) = IGNORED_VALUES.iter().find(|(ignored, _)| *ignored == name) {
+            let is_harmless = |next: &OsString| harmless.iter().any(|value| next == value);
+            if value.map_or_else(|| arguments.next_if(is_harmless).is_some(), |value| harmless.contains(&value)) {
+                continue;
+            }
+        }
+        let is_off = matches!(value, Some("0" | "false" | "False" | "FALSE"));
+        let is_short = name.len() == 1 || name.starts_with('O') || name.trim_end_matches(char::is_numeric) == "j";
+        match value {
+            _ if IGNORED_SWITCHES.contains(&name) => {}
+            _ if SWITCHES.contains(&name) => respelled.extend((!is_off).then(|| format!("--{name}").into())),
+            _ if is_short => respelled.push(format!("-{option}").into()),
+            Some(value) => respelled.push(format!("--{name}={value}").into()),
+            // A list of features may itself start with a dash.
+            None if name == "features" => respelled.extend(["--features".into()].into_iter().chain(arguments.next())),
+            None => respelled.push(format!("--{name}").into()),
+        }
+    }
+    respelled
+}
