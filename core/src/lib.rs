@@ -7,6 +7,7 @@ pub mod id;
 pub mod ir;
 pub mod legalize;
 pub mod options;
+pub mod prepare;
 pub mod read;
 pub mod statistics;
 pub mod target;

@@ -1,0 +1,37 @@
+//! IR-to-IR passes that run before selection: lowerings that it cannot do without, and at `-O2` the work that
+//! LLVM's optimiser leaves to its back end.
+//!
+//! Every pass is linear, ignores unreachable blocks, and leaves no alias in use.
+
+mod computed_goto;
+mod edit;
+mod memory;
+mod stack_protector;
+mod switch;
+
+use crate::analysis::ControlFlow;
+use crate::context::Context;
+use crate::error::Result;
+use crate::ir::Function;
+
+/// A thread's working memory, kept from function to function.
+#[derive(Default)]
+pub struct Scratch {
+    computed_goto: computed_goto::Scratch,
+    switch: switch::Scratch,
+}
+
+pub struct Pass {
+    pub name: &'static str,
+    pub run: fn(&Context, &mut Function, &mut ControlFlow, &mut Scratch) -> Result<()>,
+}
+
+/// Run after validation and before legalization, on any types.
+pub const EARLY: &[Pass] = &[
+    Pass { name: "computed goto", run: computed_goto::run },
+    Pass { name: "switches", run: switch::run },
+    Pass { name: "stack protector", run: stack_protector::run },
+];
+
+/// Run after legalization. They create only operations that are legal on every target.
+pub const LATE: &[Pass] = &[Pass { name: "memory operations", run: memory::run }];
