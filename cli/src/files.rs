@@ -25,6 +25,12 @@ impl Deref for Contents {
     }
 }
 
+impl AsRef<[u8]> for Contents {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 pub fn read(path: &Path) -> Result<Contents, String> {
     try_read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

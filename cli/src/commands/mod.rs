@@ -5,6 +5,7 @@ mod compile;
 mod flags;
 mod llc;
 mod manual;
+mod relink;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -37,6 +38,8 @@ pub enum Command {
     /// Compile and link C++ with g++'s flags; clang makes the IR
     #[command(name = "c++", after_help = "Example:\n  objwright c++ -O2 -std=c++17 main.cpp -o main")]
     Cxx(cc::Arguments),
+    /// Merge objects and archives into one object: hide, rename, trim and patch
+    Relink(relink::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(objwright completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -67,6 +70,7 @@ impl Command {
             Command::Llc(arguments) => llc::run(arguments),
             Command::Cc(arguments) => cc::run(arguments, cc::Language::C),
             Command::Cxx(arguments) => cc::run(arguments, cc::Language::Cxx),
+            Command::Relink(arguments) => relink::run(arguments),
             Command::Completions { shell } => manual::print_completions(shell),
             Command::Man => manual::print_page(),
         }
