@@ -28,6 +28,11 @@ pub fn cached(name: &str, key: impl Hash, make: impl FnOnce(&Path)) -> PathBuf {
     path
 }
 
+/// Stands for a cached file in the key of one that is made from it.
+pub fn identity(cached_file: &Path) -> String {
+    cached_file.parent().and_then(Path::file_name).unwrap().display().to_string()
+}
+
 /// The first line of a tool's `--version`, for cache keys and reports.
 pub fn version(tool: &Command) -> String {
     static KNOWN: LazyLock<Mutex<HashMap<PathBuf, String>>> = LazyLock::new(Mutex::default);

@@ -6,5 +6,5 @@ pub mod listing;
 pub mod programs;
 mod toolchain;
 
-pub use cache::{cached, cached_compile, version};
-pub use toolchain::{Run, Target, objwright, with_time_limit, workspace_root};
+pub use cache::{cached, cached_compile, identity, version};
+pub use toolchain::{Run, Target, objwright, release_objwright, with_time_limit, workspace_root};

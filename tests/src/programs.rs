@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::{Run, Target, cached, cached_compile, objwright, version, with_time_limit, workspace_root};
+use crate::{Run, Target, cached, cached_compile, identity, objwright, version, with_time_limit, workspace_root};
 
 pub const CLANG: &str = "clang-19";
 
@@ -119,11 +119,11 @@ impl Program {
     fn build_cached(self, name: &str, mut compiler: Command, sources: &[PathBuf], libraries: &[&str]) -> PathBuf {
         compiler.args(self.compiler_flags());
         // A library's path holds its version. Our own files can change under one path, so their text is the key.
-        let identity = |source: &PathBuf| match *source == self.driver() {
+        let contents = |source: &PathBuf| match *source == self.driver() {
             true => [source, &source.with_file_name("corpus.h")].map(|file| fs::read_to_string(file).unwrap()).concat(),
             false => source.display().to_string(),
         };
-        let key = (version(&compiler), format!("{compiler:?}"), sources.iter().map(identity).collect::<Vec<_>>());
+        let key = (version(&compiler), format!("{compiler:?}"), sources.iter().map(contents).collect::<Vec<_>>());
         cached(name, key, |output| drop(compiler.args(sources).args(libraries).arg("-o").arg(output).succeeds()))
     }
 
@@ -180,7 +180,7 @@ impl Program {
         compiler.arg(options);
         let reference = self.build_cached(&format!("{}-reference", self.name()), compiler, &self.sources(), libraries);
         let output =
-            cached(&format!("{}.txt", self.name()), (reference.parent().unwrap().file_name(), workload), |path| {
+            cached(&format!("{}.txt", self.name()), (identity(&reference), workload), |path| {
                 fs::write(path, Command::new(&reference).arg(workload.to_string()).succeeds()).unwrap()
             });
         fs::read_to_string(output).unwrap()

@@ -39,9 +39,11 @@ impl Target {
 
     /// Runs a linked program, under qemu unless the target is the host.
     pub fn program(self, path: &Path) -> Command {
-        if self.is_host() {
-            return Command::new(path);
-        }
+        if self.is_host() { Command::new(path) } else { self.emulated(path) }
+    }
+
+    /// Runs a linked program under qemu.
+    pub fn emulated(self, path: &Path) -> Command {
         let mut qemu = Command::new(format!("qemu-{}", self.architecture()));
         qemu.arg("-L").arg(format!("/usr/{}", self.triple())).arg(path);
         qemu
@@ -55,19 +57,28 @@ pub fn workspace_root() -> &'static Path {
 /// The `objwright` command, built first in the profile of the running test so that it is never stale.
 /// The variable `OBJWRIGHT` names another binary to test instead.
 pub fn objwright() -> Command {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-        if let Some(binary) = std::env::var_os("OBJWRIGHT") {
-            return workspace_root().join(binary);
-        }
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(workspace_root()).args(["build", "--workspace", "--bin=objwright", "--message-format=json"]);
-        let messages = cargo.args((!cfg!(debug_assertions)).then_some("--release")).succeeds();
-        let executable = |line: &str| -> Option<PathBuf> {
-            Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
-        };
-        messages.lines().find_map(executable).expect("cargo names the binary that it built")
-    });
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build_objwright(!cfg!(debug_assertions)));
     Command::new(&*BINARY)
+}
+
+/// The same in the release profile, for measuring.
+pub fn release_objwright() -> Command {
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build_objwright(true));
+    Command::new(&*BINARY)
+}
+
+fn build_objwright(release: bool) -> PathBuf {
+    if let Some(binary) = std::env::var_os("OBJWRIGHT") {
+        return workspace_root().join(binary);
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(workspace_root()).args(["build", "--bin=objwright", "--message-format=json-render-diagnostics"]);
+    // The whole workspace's features let a test build share its dependencies; users' builds have the package's alone.
+    let messages = cargo.arg(if release { "--release" } else { "--workspace" }).succeeds();
+    let executable = |line: &str| -> Option<PathBuf> {
+        Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
+    };
+    messages.lines().find_map(executable).expect("cargo names the binary that it built")
 }
 
 /// The same program, arguments and folder, ended with status 124 after `seconds`: wrong code often loops.

@@ -1,0 +1,47 @@
+//! CPU time and peak memory of the whole process, reading the text included.
+
+use objwright_tests::programs::{FrontEnd, IrLevel, Program};
+
+use crate::Bench;
+use crate::report::{Figures, Goal};
+
+pub fn optimised(bench: &mut Bench) {
+    speed(bench, IrLevel::O2, false, [20.0, 15.0]);
+}
+
+pub fn unoptimised(bench: &mut Bench) {
+    speed(bench, IrLevel::O0, false, [8.0, 5.0]);
+}
+
+pub fn with_debug_info(bench: &mut Bench) {
+    speed(bench, IrLevel::O2, true, [12.0, 10.0]);
+}
+
+/// SQLite has a goal of its own, because llc's slow start flatters us on programs of many small files.
+fn speed(bench: &mut Bench, ir_level: IrLevel, debug_info: bool, [goal, sqlite_goal]: [f64; 2]) {
+    let level = if ir_level == IrLevel::O2 { "-O2" } else { "-O0" };
+    for target in bench.targets.clone() {
+        let mut rows: Vec<Figures> = Vec::new();
+        for job in bench.clang_jobs(FrontEnd { debug_info, ..FrontEnd::new(target, ir_level) }, level) {
+            let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.cpu);
+            rows.push(Figures { subject: job.program.name(), ours, peer });
+        }
+        let title = format!("{level}{} compile speed, {}", if debug_info { " -g" } else { "" }, target.architecture());
+        let peer = format!("llc {level}");
+        bench.report.table(&title, &peer, "CPU seconds", Goal::TimesAsFast(goal), &rows);
+        let sqlite = rows.iter().filter(|row| row.subject == Program::Sqlite.name());
+        bench.report.summarise(&format!("{title}, SQLite alone"), &peer, Goal::TimesAsFast(sqlite_goal), sqlite);
+    }
+}
+
+pub fn memory(bench: &mut Bench) {
+    for target in bench.targets.clone() {
+        for (ir_level, level) in [(IrLevel::O2, "-O2"), (IrLevel::O0, "-O0")] {
+            let job = crate::builds::Job { program: Program::Sqlite, front_end: FrontEnd::new(target, ir_level), level };
+            let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.memory);
+            let title = format!("{level} peak memory, {}", target.architecture());
+            let row = Figures { subject: job.program.name(), ours, peer };
+            bench.report.table(&title, &format!("llc {level}"), "MiB", Goal::AtMost(0.35), &[row]);
+        }
+    }
+}
