@@ -179,10 +179,9 @@ impl Program {
         let mut compiler = Command::new(compiler);
         compiler.arg(options);
         let reference = self.build_cached(&format!("{}-reference", self.name()), compiler, &self.sources(), libraries);
-        let output =
-            cached(&format!("{}.txt", self.name()), (identity(&reference), workload), |path| {
-                fs::write(path, Command::new(&reference).arg(workload.to_string()).succeeds()).unwrap()
-            });
+        let output = cached(&format!("{}.txt", self.name()), (identity(&reference), workload), |path| {
+            fs::write(path, Command::new(&reference).arg(workload.to_string()).succeeds()).unwrap()
+        });
         fs::read_to_string(output).unwrap()
     }
 

@@ -11,7 +11,8 @@ use crate::builds::{BackEnd, Job};
 use crate::report::{Figures, Goal};
 
 fn figures(bench: &mut Bench, job: Job, bytes_in: fn(Target, &Path) -> u64) -> Figures {
-    let total = |objects: Vec<PathBuf>| objects.iter().map(|object| bytes_in(job.front_end.target, object)).sum::<u64>();
+    let total =
+        |objects: Vec<PathBuf>| objects.iter().map(|object| bytes_in(job.front_end.target, object)).sum::<u64>();
     let [ours, peer] = BackEnd::BOTH.map(|back_end| total(bench.builds.objects(job, back_end)) as f64);
     Figures { subject: job.program.name(), ours, peer }
 }

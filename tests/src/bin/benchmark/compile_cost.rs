@@ -37,7 +37,8 @@ fn speed(bench: &mut Bench, ir_level: IrLevel, debug_info: bool, [goal, sqlite_g
 pub fn memory(bench: &mut Bench) {
     for target in bench.targets.clone() {
         for (ir_level, level) in [(IrLevel::O2, "-O2"), (IrLevel::O0, "-O0")] {
-            let job = crate::builds::Job { program: Program::Sqlite, front_end: FrontEnd::new(target, ir_level), level };
+            let job =
+                crate::builds::Job { program: Program::Sqlite, front_end: FrontEnd::new(target, ir_level), level };
             let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.memory);
             let title = format!("{level} peak memory, {}", target.architecture());
             let row = Figures { subject: job.program.name(), ours, peer };

@@ -13,7 +13,8 @@ use crate::report::{Figures, Goal};
 pub fn threads(bench: &mut Bench) {
     let source = Program::Sqlite.ir(FrontEnd::new(Target::host(), IrLevel::O2)).pop().unwrap();
     let object = bench.builds.scratch().join("sqlite.o");
-    let compile = |threads: &&str| measure(BackEnd::Ours.command("-O2", Target::host(), &source, &object).arg(threads)).0;
+    let compile =
+        |threads: &&str| measure(BackEnd::Ours.command("-O2", Target::host(), &source, &object).arg(threads)).0;
     let [ours, peer] = best_of(bench.runs * 2, ["-j2", "-j1"], compile).map(|cost| cost.wall);
     let row = Figures { subject: Program::Sqlite.name(), ours, peer };
     bench.report.table("Two threads", "one thread", "wall seconds", Goal::TimesAsFast(1.7), &[row]);
@@ -39,5 +40,11 @@ pub fn start_up(bench: &mut Bench) {
     let compile = |back_end: &BackEnd| measure(&mut back_end.command("-O2", Target::host(), &source, &object)).0;
     let [ours, peer] = best_of(bench.runs * 10, BackEnd::BOTH, compile).map(|cost| cost.wall * 1e3);
     let row = Figures { subject: "ten lines".into(), ours, peer };
-    bench.report.table("A ten-line file, start to exit", "llc -O2", "wall milliseconds", Goal::TimesAsFast(10.0), &[row]);
+    bench.report.table(
+        "A ten-line file, start to exit",
+        "llc -O2",
+        "wall milliseconds",
+        Goal::TimesAsFast(10.0),
+        &[row],
+    );
 }

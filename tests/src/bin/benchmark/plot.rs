@@ -19,7 +19,8 @@ pub fn draw(bench: &mut Bench) -> String {
     for level in ["-O0", "-O2"] {
         let jobs = bench.clang_jobs(FrontEnd::new(Target::host(), IrLevel::O2), level);
         assert!(!jobs.is_empty(), "the plot needs a program that llc can compile");
-        let compile: Vec<[f64; 2]> = jobs.iter().map(|&job| bench.builds.compile_costs(job).map(|cost| cost.cpu)).collect();
+        let compile: Vec<[f64; 2]> =
+            jobs.iter().map(|&job| bench.builds.compile_costs(job).map(|cost| cost.cpu)).collect();
         let run: Vec<[f64; 2]> = jobs.iter().map(|&job| run_time::seconds(bench, job)).collect();
         for (side, (name, colour)) in [("objwright", "#c2410c"), ("llc", "#475569")].into_iter().enumerate() {
             let mean = |seconds: &[[f64; 2]]| geometric_mean(seconds.iter().map(|pair| pair[side]));
@@ -44,7 +45,8 @@ fn render(points: &[Point]) -> String {
     let (low, high, ceiling) = ((fastest / 2.0).ln(), 2.5_f64.ln(), (slowest * 2.0 + 0.4).ceil() / 2.0);
     let x = |compile: f64| LEFT + (RIGHT - LEFT) * (compile.ln() - low) / (high - low);
     let y = |run: f64| BOTTOM - (BOTTOM - TOP) * run / ceiling;
-    let text = |x: f64, y: f64, style: &str, words: &str| format!(r#"<text x="{x:.0}" y="{y:.0}" {style}>{words}</text>"#);
+    let text =
+        |x: f64, y: f64, style: &str, words: &str| format!(r#"<text x="{x:.0}" y="{y:.0}" {style}>{words}</text>"#);
     let grid_line = |path: String| format!(r##"<path d="{path}" stroke="#e2e8f0"/>"##);
 
     let mut svg = vec![

@@ -52,7 +52,13 @@ impl Report {
         println!("{title} ({unit})\n  {:<24}{:>14}{peer:>14}{:>10}", "", "objwright", "ratio");
         for row in rows {
             let decimals = if row.ours.fract() == 0.0 && row.peer.fract() == 0.0 { 0 } else { 3 };
-            println!("  {:<24}{:>14.decimals$}{:>14.decimals$}{:>10.3}", row.subject, row.ours, row.peer, goal.ratio(row));
+            println!(
+                "  {:<24}{:>14.decimals$}{:>14.decimals$}{:>10.3}",
+                row.subject,
+                row.ours,
+                row.peer,
+                goal.ratio(row)
+            );
         }
         println!();
         self.summarise(title, peer, goal, rows);
