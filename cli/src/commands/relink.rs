@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use objwright::relink::{Input, Options, Relinker};
 
-use super::{Command, Outcome};
+use super::{Command, Outcome, usage_error};
 use crate::diagnostics::{self, Severity};
 use crate::{files, response_files};
 
@@ -53,6 +53,10 @@ pub struct Arguments {
     #[arg(long, value_name = "PATCH.o")]
     replace: Vec<PathBuf>,
 
+    /// Write where each section came from, what was dropped, and why the rest was kept
+    #[arg(long, value_name = "FILE")]
+    map: Option<PathBuf>,
+
     /// Objects, archives, Rust libraries, and @files of further arguments
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
@@ -69,6 +73,10 @@ pub fn run(mut arguments: Arguments) -> Outcome {
         if let Command::Relink(expanded) = Command::parse_from(response_files::expand(std::env::args_os().collect())?) {
             arguments = expanded;
         }
+    }
+
+    if arguments.map.as_ref() == Some(&arguments.output) {
+        return Err(usage_error("--map and --output name the same file"));
     }
 
     let mut options = Options::default();
@@ -89,10 +97,12 @@ pub fn run(mut arguments: Arguments) -> Outcome {
     let output = relinker.run()?;
     output.warnings().for_each(|warning| diagnostics::print(Severity::Warning, warning));
     let is_archive = arguments.output.extension().is_some_and(|extension| extension == "a");
-    files::write(
-        &arguments.output,
-        |out| if is_archive { output.write_archive(out) } else { output.write_object(out) },
-    )?;
+    files::write(&arguments.output, |out| {
+        if is_archive { output.write_archive(out) } else { output.write_object(out) }?;
+        // Before the result takes its name, so that a map that cannot be written leaves no output.
+        let write_map = |path| files::write(path, |out| output.write_map(out));
+        arguments.map.as_deref().map_or(Ok(()), write_map).map_err(std::io::Error::other)
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

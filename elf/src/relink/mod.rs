@@ -26,6 +26,7 @@ mod input;
 mod layout;
 mod limits;
 mod load;
+mod map;
 mod model;
 mod notes;
 mod parse;
@@ -131,6 +132,11 @@ impl Output<'_> {
         buffered(out, |out| {
             archive::write_one_member(&self.link, self.file.size, out, |out| self.file.write(&self.link, out))
         })
+    }
+
+    /// Writes the map: where each section came from, what was dropped, and why the rest was kept.
+    pub fn write_map(&self, out: impl Write) -> io::Result<()> {
+        buffered(out, |out| map::write(&self.link, &self.file.sections, out))
     }
 }
 
