@@ -56,6 +56,8 @@ impl Command {
         let name = words.first().and_then(|path| Path::new(path).file_name()?.to_str()?.strip_prefix("objwright-"));
         if let Some(subcommand @ ("cc" | "c++" | "llc")) = name {
             words.insert(1, subcommand.into());
+        } else if cc::is_probe(words.get(1..).unwrap_or_default()) {
+            words.insert(1, "cc".into());
         }
         if words.get(1).is_some_and(|subcommand| subcommand == "llc") {
             let respelled = llc::respell(words.drain(2..));

@@ -134,6 +134,27 @@ fn make_and_cmake_take_it_as_their_compiler() {
 }
 
 #[test]
+fn cargos_cc_crate_takes_it_as_its_compiler() {
+    let folder = project();
+    let manifest = r#"workspace = {}
+        package = { name = "answer", edition = "2024" }
+        bin = [{ name = "answer", path = "main.rs" }]
+        build-dependencies.cc = "=1.15.0""#;
+    let build = r#"fn main() { cc::Build::new().file("flag.c").flag_if_supported("-DANSWER=42").compile("flag") }"#;
+    let main = r#"unsafe extern "C" { safe fn answer() -> i32; } fn main() { println!("{}", answer()) }"#;
+    let source = "int answer(void) { return ANSWER; }";
+    for (name, text) in [("Cargo.toml", manifest), ("build.rs", build), ("main.rs", main), ("flag.c", source)] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(&folder).env("CC", format!("{} cc", objwright().get_program().display()));
+    let output = cargo.args(["build", "--target-dir=target"]).finish();
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && !messages.contains("warning"), "{messages}");
+    assert_answers(Target::host(), &folder, "target/debug/answer");
+}
+
+#[test]
 fn a_link_called_objwright_cc_needs_no_subcommand() {
     let folder = project();
     symlink(objwright().get_program(), folder.path().join("objwright-cc")).unwrap();

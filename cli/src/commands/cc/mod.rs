@@ -34,6 +34,13 @@ pub struct Arguments {
     help: Option<bool>,
 }
 
+/// Given `CC="objwright cc"`, cargo's `cc` crate drops the second word when it probes the compiler and its flags.
+pub fn is_probe(words: &[OsString]) -> bool {
+    let is_source =
+        |word: &OsString| Path::new(word).extension().is_some_and(|ending| ending == "c" || ending == "cpp");
+    words.first().is_some_and(|first| first.as_encoded_bytes().starts_with(b"-")) && words.iter().any(is_source)
+}
+
 pub fn run(arguments: Arguments, language: Language) -> Outcome {
     let (line, for_clang) = CommandLine::parse(response_files::expand(arguments.words)?).map_err(usage_error)?;
     let clang = Clang::find(language)?;
