@@ -206,7 +206,11 @@ impl Function {
 
     #[inline]
     pub fn operands(&self, value: Value) -> &[Value] {
-        let instruction = &self.values[value];
+        self.operands_of(&self.values[value])
+    }
+
+    #[inline]
+    pub fn operands_of<'a>(&'a self, instruction: &'a Instruction) -> &'a [Value] {
         match instruction.fields.get(..usize::from(instruction.count)) {
             Some(inline) => inline,
             None => &self.lists[instruction.fields[0].index()..instruction.fields[1].index()],

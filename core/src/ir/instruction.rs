@@ -77,6 +77,11 @@ impl Instruction {
     }
 
     #[inline]
+    pub fn with_type(self, ty: Type) -> Instruction {
+        Instruction { ty, ..self }
+    }
+
+    #[inline]
     pub fn with_detail(self, detail: u8) -> Instruction {
         Instruction { detail, ..self }
     }

@@ -60,6 +60,8 @@ opcodes! {
         Result,
         /// value. Replaced by its operand everywhere by `Function::resolve_aliases`.
         Alias,
+        /// The legal values into which legalization split this one, lowest first. Only debug records still name it.
+        Parts,
     }
     Pure {
         /// value. Selection does not look through it: `freeze`, or a constant that was hoisted.

@@ -1,5 +1,6 @@
 //! Which legal values stand for a value of any type, where it crosses a call.
 
+use super::layout::{VectorLayout, parts_of_scalar};
 use crate::ir::{Type, Types};
 
 /// Visits the legal parts of `ty` in the order in which legalized calls, returns and entry blocks list them:
@@ -14,11 +15,40 @@ pub fn for_each_part(types: &Types, ty: Type, visit: &mut impl FnMut(Type, Type,
 }
 
 /// The type and number of the parts of a scalar or vector.
+#[inline]
 pub fn parts_of_leaf(leaf: Type) -> (Type, u32) {
-    match leaf.bits() {
-        bits if leaf.is_vector() => (leaf.lane().vector(128 / bits), leaf.total_bits().div_ceil(128)),
-        bits if leaf.is_float() || matches!(bits, 1 | 8 | 16 | 32 | 64) => (leaf, 1),
-        bits @ ..=64 => (Type::integer(bits.next_power_of_two().max(8)), 1),
-        bits => (Type::I64, bits.div_ceil(64)),
+    if !leaf.is_vector() {
+        return parts_of_scalar(leaf);
+    }
+    match Passing::of(leaf) {
+        Passing::Short => (Type::DOUBLE, 1),
+        Passing::Whole => super::layout::parts_of_vector(leaf),
+        Passing::Lanes => {
+            let (part, count) = parts_of_scalar(leaf.lane());
+            (part, count * leaf.lanes())
+        }
+    }
+}
+
+/// How a vector travels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Passing {
+    /// In half a vector register, or eight bytes of stack, like a `double`.
+    Short,
+    /// As it is held within a function.
+    Whole,
+    /// As so many scalars: llc's way when rounding the lane count up does not give a register's size.
+    Lanes,
+}
+
+impl Passing {
+    pub fn of(vector: Type) -> Passing {
+        let rounded = vector.bits() * vector.lanes().next_power_of_two();
+        match VectorLayout::of(vector) {
+            VectorLayout::Mask | VectorLayout::Scalars => Passing::Whole,
+            VectorLayout::Packed if !vector.lanes().is_power_of_two() && !matches!(rounded, 64 | 128) => Passing::Lanes,
+            VectorLayout::Packed if rounded <= 64 => Passing::Short,
+            VectorLayout::Packed => Passing::Whole,
+        }
     }
 }

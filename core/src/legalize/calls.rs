@@ -1,0 +1,145 @@
+//! Turns values into the parts that cross a call, and back.
+
+use super::casts::Extension;
+use super::layout::PartTypes;
+use super::parts::Passing;
+use super::{Legalizer, Values, for_each_part, is_legal_type, parts_of_leaf};
+use crate::ir::{CallFlags, Instruction, Opcode, Parameter, ParameterFlags, SymbolId, Type, Value};
+use crate::options::Architecture;
+use crate::target::Features;
+
+impl Legalizer<'_> {
+    pub(super) fn passed_types(&self, ty: Type) -> PartTypes {
+        let mut parts = PartTypes::new();
+        for_each_part(self.types, ty, &mut |part, _, _| parts.push(part));
+        parts
+    }
+
+    /// With AVX, other compilers pass a wide vector in one register that we do not have. A local function is ours.
+    pub(super) fn check_passing(&mut self, ty: Type, function: SymbolId) {
+        if !self.context.features.contains(Features::AVX)
+            || function.get().is_some_and(|symbol| self.context.module.symbols[symbol].is_local())
+        {
+            return;
+        }
+        if let Some((leaf, _)) = self.leaves(ty).into_iter().find(|(leaf, _)| leaf.is_vector() && leaf.bytes() > 16) {
+            self.refuse(Type::VOID, format!("passing `{leaf:?}` in an AVX register is not supported"));
+        }
+    }
+
+    /// The type in which a short vector travels: AArch64 spreads integer lanes over 64 bits.
+    fn spread(&self, vector: Type) -> Type {
+        let spreads = self.context.architecture == Architecture::AArch64 && !vector.is_float() && vector.lanes() > 1;
+        if spreads { vector.with_lane(Type::integer(64 / vector.lanes().next_power_of_two())) } else { vector }
+    }
+
+    /// Appends the parts in which `value` travels.
+    fn send(&mut self, value: Value, flags: ParameterFlags, parts: &mut Values) {
+        for mut leaf in self.leaf_values(value) {
+            let ty = self.type_of(leaf);
+            match ty.is_vector().then(|| Passing::of(ty)) {
+                Some(Passing::Short) => {
+                    let spread = self.resize(Extension::Any, leaf, self.spread(ty));
+                    let register = self.parts(spread)[0];
+                    leaf = self.register_lane(register, Type::DOUBLE, 0);
+                }
+                Some(Passing::Lanes) => {
+                    parts.extend(self.lanes(leaf));
+                    continue;
+                }
+                None if !is_legal_type(ty) => {
+                    let (part, count) = parts_of_leaf(ty);
+                    let extension = match flags {
+                        _ if flags.contains(ParameterFlags::SIGN_EXTEND) => Extension::Sign,
+                        _ if flags.contains(ParameterFlags::ZERO_EXTEND) => Extension::Zero,
+                        _ => Extension::Any,
+                    };
+                    leaf = self.resize(extension, leaf, Type::integer(part.bits() * count));
+                }
+                Some(Passing::Whole) | None => {}
+            }
+            parts.extend(self.parts(leaf));
+        }
+    }
+
+    /// The value that arrived as `parts`.
+    pub(super) fn receive(&mut self, ty: Type, mut parts: &[Value]) -> Value {
+        let mut leaves = Values::new();
+        for (leaf, _) in self.leaves(ty) {
+            let own;
+            (own, parts) = parts.split_at(parts_of_leaf(leaf).1 as usize);
+            leaves.push(match leaf.is_vector().then(|| Passing::of(leaf)) {
+                Some(Passing::Short) => {
+                    let register = self.register_from(own[0]);
+                    let spread = self.reinterpret(self.spread(leaf), &[register]);
+                    self.resize(Extension::Any, spread, leaf)
+                }
+                Some(Passing::Lanes) => self.build_vector(leaf, own),
+                // Only the lowest bit of each lane is defined.
+                Some(Passing::Whole) if leaf.bits() == 1 => {
+                    let lanes = self.assemble(leaf.with_lane(self.type_of(own[0]).lane()), own);
+                    self.cast(Opcode::Truncate, lanes, leaf)
+                }
+                Some(Passing::Whole) | None => self.assemble(leaf, own),
+            });
+        }
+        self.join(ty, &leaves)
+    }
+
+    /// Adds an instruction whose results come from a callee, and returns their parts.
+    fn add_with_results(&mut self, instruction: Instruction) -> Values {
+        let value = match *self.passed_types(instruction.ty) {
+            [] => self.cursor.add(instruction.with_type(Type::VOID)),
+            [ty] => self.cursor.add(instruction.with_type(ty)),
+            ref types => self.cursor.add_tuple(instruction, types),
+        };
+        self.function().results(value).collect()
+    }
+
+    pub(super) fn add_receiving(&mut self, instruction: Instruction) -> Value {
+        let results = self.add_with_results(instruction);
+        if instruction.ty == Type::VOID { Value::NONE } else { self.receive(instruction.ty, &results) }
+    }
+
+    pub(super) fn lower_call(&mut self, instruction: Instruction) -> Value {
+        let call = self.function().calls[instruction.call()];
+        let operands = self.operands(&instruction);
+        let callee = self.function()[operands[0]];
+        let symbol = if callee.opcode == Opcode::Symbol { callee.symbol() } else { SymbolId::NONE };
+        self.check_passing(call.result.ty, symbol);
+        let mut parts = Values::from_slice(&operands[..1]);
+        for (&argument, index) in operands[1..].iter().zip(call.arguments.range()) {
+            self.check_passing(self.type_of(argument), symbol);
+            self.send(argument, self.function().arguments[index].flags, &mut parts);
+        }
+        let split = self.cursor.function.pooled(instruction.opcode, instruction.ty, &parts);
+        let split = split.with_immediate(2, instruction.call().0).with_flags(instruction.flags);
+        if call.flags.contains(CallFlags::MUST_TAIL) && !is_legal_type(instruction.ty) {
+            self.tail_results = Some(self.add_with_results(split));
+            return self.cursor.undefined(instruction.ty);
+        }
+        self.add_receiving(split)
+    }
+
+    pub(super) fn lower_return(&mut self, instruction: Instruction) -> Value {
+        let parts = self.tail_results.take().unwrap_or_else(|| {
+            let mut parts = Values::new();
+            for result in self.operands(&instruction) {
+                self.check_passing(self.type_of(result), self.context.header.symbol);
+                self.send(result, self.context.header.signature.result.flags, &mut parts);
+            }
+            parts
+        });
+        let split = self.cursor.function.pooled(Opcode::Return, Type::VOID, &parts);
+        self.cursor.add(split)
+    }
+
+    /// Calls a function of libc, libm, libgcc or libatomic.
+    pub(super) fn call(&mut self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let parameters: smallvec::SmallVec<[Parameter; 4]> =
+            arguments.iter().map(|&argument| Parameter::new(self.type_of(argument))).collect();
+        let callee = self.context.runtime_function(name);
+        let call = self.cursor.runtime_call(callee, Parameter::new(result), parameters, arguments);
+        self.emit(call)
+    }
+}

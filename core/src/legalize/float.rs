@@ -1,0 +1,185 @@
+//! Float arithmetic that the target lacks: 16-bit floats go through `float`, and `fp128` through libgcc.
+
+use super::layout::integers;
+use super::{Legalizer, Values};
+use crate::ir::{FloatPredicate, Instruction, Kind, Opcode, Predicate, Type, Value};
+
+/// Where the fields of a float lie.
+#[derive(Clone, Copy)]
+pub(super) struct Format {
+    /// The bits below the exponent.
+    significand: u32,
+    bias: u32,
+    /// `x86_fp80` stores the leading one that the others imply.
+    leading_one: u128,
+}
+
+impl Format {
+    pub fn of(ty: Type) -> Format {
+        let (significand, bias) = match ty.kind() {
+            Kind::Half => (10, 15),
+            Kind::BFloat => (7, 127),
+            Kind::Float => (23, 127),
+            Kind::Double => (52, 1023),
+            Kind::X87 => (64, 16383),
+            _ => (112, 16383),
+        };
+        Format { significand, bias, leading_one: if ty.kind() == Kind::X87 { 1 << 63 } else { 0 } }
+    }
+
+    /// The bits of two to the `exponent`, or of infinity if that is too large.
+    pub fn power_of_two(self, exponent: u32) -> u128 {
+        u128::from(self.bias + exponent.min(self.bias + 1)) << self.significand | self.leading_one
+    }
+
+    fn infinity(self) -> u128 {
+        self.power_of_two(u32::MAX)
+    }
+
+    fn smallest_normal(self) -> u128 {
+        1 << self.significand | self.leading_one
+    }
+
+    fn smallest_quiet_nan(self) -> u128 {
+        self.infinity() | 1 << (self.significand - 1 - u32::from(self.leading_one != 0))
+    }
+}
+
+/// The two letters by which libgcc names a type.
+pub(super) fn mode(ty: Type) -> &'static str {
+    match ty {
+        Type::HALF => "hf",
+        Type::FLOAT => "sf",
+        Type::DOUBLE => "df",
+        Type::X87 => "xf",
+        Type::QUAD => "tf",
+        Type::I32 => "si",
+        Type::I128 => "ti",
+        _ => "di",
+    }
+}
+
+impl Legalizer<'_> {
+    pub(super) fn lower_float(&mut self, instruction: Instruction) -> Value {
+        use Opcode::*;
+        let [left, right, addend] = instruction.fields;
+        let name = match instruction.opcode {
+            FloatNegate | FloatAbsolute | CopySign => return self.change_sign(instruction),
+            FloatClass => return self.float_class(left, instruction.immediate(1)),
+            FloatCompare if matches!(instruction.float_predicate(), FloatPredicate::False | FloatPredicate::True) => {
+                return self.number(Type::I1, instruction.detail.into());
+            }
+            MultiplyAdd => {
+                let product = self.binary(FloatMultiply, left, right);
+                return self.binary(FloatAdd, product, addend);
+            }
+            _ if self.type_of(left).bits() == 16 => return self.through_float(instruction),
+            FloatCompare => return self.compare_quads(instruction.float_predicate(), left, right),
+            SquareRoot => return self.call_libm("sqrt", instruction.ty, &[left]),
+            FloatAdd => "__addtf3",
+            FloatSubtract => "__subtf3",
+            FloatMultiply => "__multf3",
+            FloatDivide => "__divtf3",
+            _ => return self.unsupported(&instruction),
+        };
+        self.call(name, Type::QUAD, &[left, right])
+    }
+
+    /// Does an operation on 16-bit floats in `float`, which is precise enough that rounding twice does no harm.
+    pub(super) fn through_float(&mut self, instruction: Instruction) -> Value {
+        let operands: Values =
+            self.operands(&instruction).into_iter().map(|value| self.at_least_float(value)).collect();
+        if !instruction.ty.is_float() {
+            return self.emit_like(&instruction, instruction.ty, &operands);
+        }
+        let result = self.emit_like(&instruction, Type::FLOAT, &operands);
+        self.cast(Opcode::FloatTruncate, result, instruction.ty)
+    }
+
+    pub(super) fn at_least_float(&mut self, value: Value) -> Value {
+        match self.type_of(value) {
+            Type::HALF | Type::BFLOAT => self.cast(Opcode::FloatExtend, value, Type::FLOAT),
+            _ => value,
+        }
+    }
+
+    pub(super) fn change_sign(&mut self, instruction: Instruction) -> Value {
+        use Opcode::*;
+        let ty = instruction.ty;
+        // An `fp128` stays in its vector register.
+        let carrier = if ty == Type::QUAD { integers(64) } else { ty.with_lane(Type::integer(ty.bits())) };
+        let [sign, magnitude] = if ty == Type::QUAD {
+            [[0, 1 << 63], [u64::MAX, u64::MAX >> 1]].map(|words: [u64; 2]| {
+                let lanes = words.map(|word| self.cursor.constant(Type::I64, word));
+                self.composite(carrier, &lanes)
+            })
+        } else {
+            [self.signed_minimum(carrier), self.signed_maximum(carrier)]
+        };
+        let bits = self.bitcast(instruction.fields[0], carrier);
+        let mut result = match instruction.opcode {
+            FloatNegate => self.binary(Xor, bits, sign),
+            _ => self.binary(And, bits, magnitude),
+        };
+        if instruction.opcode == CopySign {
+            let source = self.bitcast(instruction.fields[1], carrier);
+            let copied = self.binary(And, source, sign);
+            result = self.binary(Or, result, copied);
+        }
+        self.bitcast(result, ty)
+    }
+
+    fn compare_quads(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+        use FloatPredicate::*;
+        let (name, test) = match predicate {
+            OrderedEqual => ("__eqtf2", Predicate::Equal),
+            OrderedGreater => ("__gttf2", Predicate::SignedGreater),
+            OrderedGreaterEqual => ("__getf2", Predicate::SignedGreaterEqual),
+            OrderedLess => ("__lttf2", Predicate::SignedLess),
+            OrderedLessEqual => ("__letf2", Predicate::SignedLessEqual),
+            Ordered => ("__unordtf2", Predicate::Equal),
+            OrderedNotEqual => {
+                let [ordered, differ] = [Ordered, UnorderedNotEqual].map(|test| self.compare_quads(test, left, right));
+                return self.binary(Opcode::And, ordered, differ);
+            }
+            _ => {
+                let inverse = self.compare_quads(predicate.inverse(), left, right);
+                return self.not(inverse);
+            }
+        };
+        let order = self.call(name, Type::I32, &[left, right]);
+        self.compare_with(test, order, 0)
+    }
+
+    /// `llvm.is.fpclass`. Each class is a range of the bits, read as an integer, so neighbours make one test.
+    pub(super) fn float_class(&mut self, value: Value, classes: u32) -> Value {
+        let format = Format::of(self.type_of(value));
+        let bits = self.bits_of(value);
+        let ty = self.type_of(bits);
+        let sign: u128 = 1 << (ty.bits() - 1);
+        let (infinity, quiet) = (format.infinity(), format.smallest_quiet_nan());
+        let starts = [0, 1, format.smallest_normal(), infinity, infinity + 1, quiet, sign];
+        // The mask's bits for zero, subnormal, normal, infinite, signaling and quiet.
+        let [positive, negative] =
+            [[6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]].map(|bits| bits.map(|bit| classes >> bit & 1));
+        let sides = [(positive, 0), (negative, sign)];
+        let (bits, sides) = match positive == negative {
+            true => (self.binary_with(Opcode::And, bits, sign - 1), &sides[..1]),
+            false => (bits, &sides[..]),
+        };
+        let mut is_member = self.number(ty.with_lane(Type::I1), 0);
+        for (wanted, sign) in sides {
+            let mut first = 0;
+            for run in wanted.chunk_by(|left, right| left == right) {
+                let (start, end) = (starts[first], starts[first + run.len()]);
+                first += run.len();
+                if run[0] != 0 {
+                    let distance = self.binary_with(Opcode::Subtract, bits, sign + start);
+                    let is_within = self.compare_with(Predicate::UnsignedLess, distance, end - start);
+                    is_member = self.binary(Opcode::Or, is_member, is_within);
+                }
+            }
+        }
+        is_member
+    }
+}

@@ -1,0 +1,197 @@
+//! Which legal values hold a value of any type within a function.
+//!
+//! An aggregate is its leaves in order. An odd integer is the next legal one, and a wide one is `i64` words, lowest
+//! first; the bits above its width are undefined. For vectors see [`VectorLayout`].
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Legalizer, Values};
+use crate::ir::{Instruction, Kind, Opcode, Type, Value};
+
+/// The most legal values that one value may be split into.
+pub const MAX_PARTS: usize = 2048;
+
+pub(super) type PartTypes = SmallVec<[Type; 4]>;
+
+#[inline]
+pub fn is_legal_type(ty: Type) -> bool {
+    if ty.is_vector() {
+        return ty.total_bits() == 128 && register_of(ty.lane()) == Some(ty);
+    }
+    match ty.kind() {
+        Kind::Integer => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
+        kind => kind != Kind::Aggregate,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum VectorLayout {
+    /// Lanes side by side in as many registers as they need; the last one's spare lanes are undefined.
+    Packed,
+    /// `i1` lanes, packed as integers that are all ones or all zeros.
+    Mask,
+    /// Lanes that no register has, each held as a scalar.
+    Scalars,
+}
+
+impl VectorLayout {
+    pub fn of(vector: Type) -> VectorLayout {
+        match register_of(vector.lane()) {
+            Some(_) => VectorLayout::Packed,
+            None if vector.bits() == 1 => VectorLayout::Mask,
+            None => VectorLayout::Scalars,
+        }
+    }
+}
+
+pub(super) fn is_packed(ty: Type) -> bool {
+    ty.is_vector() && VectorLayout::of(ty) == VectorLayout::Packed
+}
+
+pub(super) fn is_mask(ty: Type) -> bool {
+    ty.is_vector() && ty.bits() == 1
+}
+
+/// The legal vector that holds such lanes.
+#[inline]
+pub(super) fn register_of(lane: Type) -> Option<Type> {
+    match lane {
+        Type::HALF | Type::BFLOAT => Some(Type::I16.vector(8)),
+        _ => matches!(lane.bits(), 8 | 16 | 32 | 64).then(|| lane.vector(128 / lane.bits())),
+    }
+}
+
+/// The legal vector of integers `bits` wide.
+pub(super) const fn integers(bits: u32) -> Type {
+    Type::integer(bits).vector(128 / bits)
+}
+
+#[inline]
+pub(super) fn parts_of_scalar(scalar: Type) -> (Type, u32) {
+    match scalar.bits() {
+        _ if is_legal_type(scalar) => (scalar, 1),
+        bits @ ..=64 => (Type::integer(bits.next_power_of_two().max(8)), 1),
+        bits => (Type::I64, bits.div_ceil(64)),
+    }
+}
+
+pub(super) fn parts_of_vector(vector: Type) -> (Type, u32) {
+    let register = match register_of(vector.lane()) {
+        Some(register) => register,
+        None if vector.bits() == 1 => integers((128 / vector.lanes().next_power_of_two()).clamp(8, 64)),
+        None => {
+            let (part, count) = parts_of_scalar(vector.lane());
+            return (part, count * vector.lanes());
+        }
+    };
+    (register, vector.lanes().div_ceil(register.lanes()))
+}
+
+pub(super) fn held_parts(leaf: Type) -> (Type, u32) {
+    if leaf.is_vector() { parts_of_vector(leaf) } else { parts_of_scalar(leaf) }
+}
+
+impl Legalizer<'_> {
+    pub(super) fn leaves(&self, ty: Type) -> SmallVec<[(Type, u64); 4]> {
+        let mut leaves = SmallVec::new();
+        self.types.for_each_leaf(ty, 0, &mut |leaf: Type, offset: u64| leaves.push((leaf, offset)));
+        leaves
+    }
+
+    pub(super) fn part_count(&self, ty: Type) -> usize {
+        self.leaves(ty).iter().map(|&(leaf, _)| held_parts(leaf).1 as usize).sum()
+    }
+
+    pub(super) fn part_types(&self, ty: Type) -> PartTypes {
+        let parts = self.leaves(ty).into_iter().map(|(leaf, _)| held_parts(leaf));
+        parts.flat_map(|(part, count)| std::iter::repeat_n(part, count as usize)).collect()
+    }
+
+    /// The value of type `ty` that is made of `parts`.
+    pub(super) fn assemble(&mut self, ty: Type, parts: &[Value]) -> Value {
+        if is_legal_type(ty) {
+            return parts[0];
+        }
+        let instruction = self.cursor.function.pooled(Opcode::Parts, ty, parts);
+        self.cursor.function.create(instruction)
+    }
+
+    /// The aggregate, or vector of scalars, whose members or leaves are `members`.
+    pub(super) fn join(&mut self, ty: Type, members: &[Value]) -> Value {
+        let parts = self.all_parts(members);
+        self.assemble(ty, &parts)
+    }
+
+    pub(super) fn all_parts(&mut self, values: &[Value]) -> Values {
+        values.iter().flat_map(|&value| self.parts(value)).collect()
+    }
+
+    /// The legal values that hold `value`, of the types that `part_types` lists.
+    pub(super) fn parts(&mut self, value: Value) -> Values {
+        if self.is_ready(value) {
+            return smallvec![value];
+        }
+        let instruction = self.function()[value];
+        let ty = instruction.ty;
+        match instruction.opcode {
+            Opcode::Parts => self.operands(&instruction),
+            Opcode::Constant => smallvec![self.cursor.constant(parts_of_scalar(ty).0, instruction.bits())],
+            Opcode::WideConstant => (0..parts_of_scalar(ty).1 as usize)
+                .map(|index| {
+                    let word = self.function().words[instruction.span().range()].get(index).copied();
+                    self.cursor.constant(Type::I64, word.unwrap_or(0))
+                })
+                .collect(),
+            Opcode::Composite if ty.is_vector() => self.pack_lanes(ty, &self.operands(&instruction)),
+            Opcode::Composite => self.all_parts(&self.operands(&instruction)),
+            // Even an undefined mask must have lanes of all ones or all zeros.
+            Opcode::Undefined if !ty.is_aggregate() && !is_mask(ty) => {
+                self.part_types(ty).into_iter().map(|part| self.cursor.undefined(part)).collect()
+            }
+            _ => {
+                debug_assert!(matches!(instruction.opcode, Opcode::Zero | Opcode::Undefined));
+                self.part_types(ty).into_iter().map(|part| self.number(part, 0)).collect()
+            }
+        }
+    }
+
+    /// The scalars and vectors in `value`.
+    pub(super) fn leaf_values(&mut self, value: Value) -> Values {
+        if !self.type_of(value).is_aggregate() {
+            return smallvec![value];
+        }
+        let parts = self.parts(value);
+        let mut rest = parts.as_slice();
+        let mut values = Values::new();
+        for (leaf, _) in self.leaves(self.type_of(value)) {
+            let (own, others) = rest.split_at(held_parts(leaf).1 as usize);
+            values.push(self.assemble(leaf, own));
+            rest = others;
+        }
+        values
+    }
+
+    /// Where a member lies among an aggregate's parts.
+    fn member_range(&self, aggregate: Type, index: u32) -> std::ops::Range<usize> {
+        let count = |index: u32| self.types.member(aggregate, index.into()).map_or(0, |(ty, _)| self.part_count(ty));
+        let start: usize = match self.types.aggregate(aggregate).offsets.is_empty() {
+            true => count(0) * index as usize,
+            false => (0..index).map(count).sum(),
+        };
+        start..start + count(index)
+    }
+
+    pub(super) fn extract_member(&mut self, instruction: Instruction) -> Value {
+        let aggregate = instruction.fields[0];
+        let range = self.member_range(self.type_of(aggregate), instruction.immediate(1));
+        let parts = self.parts(aggregate);
+        self.assemble(instruction.ty, &parts[range])
+    }
+
+    pub(super) fn insert_member(&mut self, instruction: Instruction) -> Value {
+        let range = self.member_range(instruction.ty, instruction.immediate(2));
+        let mut parts = self.parts(instruction.fields[0]);
+        parts[range].copy_from_slice(&self.parts(instruction.fields[1]));
+        self.assemble(instruction.ty, &parts)
+    }
+}
