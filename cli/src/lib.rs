@@ -3,5 +3,5 @@
 pub use objwright_core::error::Error;
 pub use objwright_core::options::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 pub use objwright_core::statistics::Statistics;
-pub use objwright_elf::relink;
 pub use objwright_elf::{Compiled, compile};
+pub use objwright_elf::{check, relink};

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod context;
+pub mod decode;
 pub mod error;
 pub mod id;
 pub mod ir;

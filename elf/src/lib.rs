@@ -1,6 +1,8 @@
 //! ELF objects: writing them, relinking them and checking them.
 
+pub mod check;
 pub mod convention_notes;
+mod disassemble;
 pub mod relink;
 mod write;
 

@@ -1,7 +1,9 @@
 //! One module per subcommand.
 
 mod cc;
+mod check;
 mod compile;
+mod disasm;
 mod flags;
 mod llc;
 mod manual;
@@ -40,6 +42,10 @@ pub enum Command {
     Cxx(cc::Arguments),
     /// Merge objects and archives into one object: hide, rename, trim and patch
     Relink(relink::Arguments),
+    /// Check objects and archives from any compiler: structure, mixed inputs and unwind tables
+    Check(check::Arguments),
+    /// List an object's instructions, with relocations by name and each change of the unwind rule
+    Disasm(disasm::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(objwright completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -73,6 +79,8 @@ impl Command {
             Command::Cc(arguments) => cc::run(arguments, cc::Language::C),
             Command::Cxx(arguments) => cc::run(arguments, cc::Language::Cxx),
             Command::Relink(arguments) => relink::run(arguments),
+            Command::Check(arguments) => check::run(arguments),
+            Command::Disasm(arguments) => disasm::run(arguments),
             Command::Completions { shell } => manual::print_completions(shell),
             Command::Man => manual::print_page(),
         }

@@ -1,0 +1,82 @@
+//! What the audit is given: one object, laid out and relocated as if it were linked alone.
+
+use std::ops::Range;
+
+use objwright_core::decode::{Machine, RegisterSet};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Convention {
+    pub preserved: RegisterSet,
+    pub stack_alignment: u32,
+    /// `None` if the caller pops stack arguments.
+    pub popped_bytes: Option<u32>,
+}
+
+impl Convention {
+    pub(super) fn c(machine: Machine) -> Convention {
+        Convention { preserved: machine.preserved_by_c(), stack_alignment: 16, popped_bytes: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionSymbol {
+    pub range: Range<u64>,
+    /// If not, the range runs to the end of the section, and the audit shortens it.
+    pub is_sized: bool,
+    /// A piece of another function, such as `f.cold`, which is entered by a jump with the frame in place.
+    pub is_part: bool,
+}
+
+pub struct Image {
+    pub machine: Machine,
+    /// The bytes from [`Image::BASE`] on. They end below 2 GiB.
+    pub memory: Vec<u8>,
+    /// The executable sections, in order.
+    pub code: Vec<Range<u64>>,
+    pub eh_frames: Vec<Range<u64>>,
+    /// The slots of the global offset table, which the program never changes.
+    pub constant_pointers: Range<u64>,
+    pub functions: Vec<FunctionSymbol>,
+    /// Sorted addresses that something takes or names. They are labels in code, and bound the tables in data.
+    pub landmarks: Vec<u64>,
+    /// By the address of a function, defined or not.
+    pub conventions: FxHashMap<u64, Convention>,
+    /// By the return address of a call.
+    pub call_conventions: FxHashMap<u64, Convention>,
+    /// Run-time helpers that prologues call, which keep every register and accept any stack.
+    pub prologue_helpers: Vec<u64>,
+}
+
+impl Image {
+    /// High enough that ordinary constants do not look like addresses.
+    pub const BASE: u64 = 0x2b00_0000;
+
+    /// The bytes from an address to the end of the image.
+    pub(super) fn bytes_from(&self, address: u64) -> &[u8] {
+        self.memory.get(address.wrapping_sub(Image::BASE) as usize..).unwrap_or_default()
+    }
+
+    pub(super) fn bytes(&self, range: &Range<u64>) -> &[u8] {
+        self.bytes_from(range.start).get(..range.end.wrapping_sub(range.start) as usize).unwrap_or_default()
+    }
+
+    pub(super) fn contains(&self, address: u64) -> bool {
+        !self.bytes_from(address).is_empty()
+    }
+
+    pub(super) fn read(&self, address: u64, size: u8) -> Option<u64> {
+        let bytes = self.bytes_from(address).get(..size.into())?;
+        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
+
+    pub(super) fn landmarks_after(&self, address: u64) -> &[u64] {
+        &self.landmarks[self.landmarks.partition_point(|&landmark| landmark <= address)..]
+    }
+}
+
+/// The index of the item whose range holds `address`, among items that are sorted and do not overlap.
+pub(super) fn find<T>(items: &[T], address: u64, range: impl Fn(&T) -> &Range<u64>) -> Option<usize> {
+    let index = items.partition_point(|item| range(item).start <= address).checked_sub(1)?;
+    range(&items[index]).contains(&address).then_some(index)
+}

@@ -1,0 +1,124 @@
+//! Inputs that are each right and cannot be linked together.
+
+use goblin::elf::section_header::{SHF_GROUP, SHN_ABS};
+use goblin::elf::sym;
+use rustc_hash::FxHashMap;
+
+use super::inputs::Input;
+use super::object::{Object, Symbol};
+use super::{Finding, Findings, Kind, attributes, relocations};
+
+struct Source {
+    name: String,
+    archive: Option<String>,
+}
+
+/// The first inputs to say each thing about a global symbol.
+#[derive(Default)]
+struct Global {
+    definition: Option<usize>,
+    definition_in_archive: Option<usize>,
+    is_thread_local: Option<(bool, usize)>,
+}
+
+#[derive(Default)]
+pub struct Link {
+    sources: Vec<Source>,
+    target: Option<(String, usize)>,
+    float_abi: Option<(&'static str, usize)>,
+    protected: Option<(&'static str, usize)>,
+    unprotected: Vec<usize>,
+    globals: FxHashMap<Box<[u8]>, Global>,
+}
+
+impl Link {
+    pub fn add(&mut self, input: &Input, object: &Object, findings: &mut Findings) {
+        let this = self.sources.len();
+        self.sources.push(Source { name: input.name.clone(), archive: input.archive.map(String::from) });
+        let target = object.target();
+        let (expected, first) = self.target.get_or_insert_with(|| (target.clone(), this));
+        if target != *expected {
+            return findings.in_file(
+                Kind::MixedTargets,
+                format!("it is for {target}, but {} is for {expected}", self.sources[*first].name),
+            );
+        }
+        if let Some(abi) = attributes::float_abi(object)
+            && let (expected, first) = *self.float_abi.get_or_insert((abi, this))
+            && abi != expected
+        {
+            findings.in_file(
+                Kind::MixedFloatAbi,
+                format!("it is {abi}, but {} is {expected} (Tag_ABI_VFP_args)", self.sources[first].name),
+            );
+        }
+        match attributes::branch_protection(object) {
+            Some((name, true)) => self.protected = self.protected.or(Some((name, this))),
+            Some((_, false)) => self.unprotected.push(this),
+            None => {}
+        }
+        for (index, symbol) in object.symbols.iter().enumerate().filter(|(_, symbol)| !symbol.is_local()) {
+            for (kind, cause) in self.add_global(object, symbol, this) {
+                findings.about_symbol(kind, index, cause);
+            }
+        }
+    }
+
+    fn add_global(&mut self, object: &Object, symbol: &Symbol, this: usize) -> Vec<(Kind, String)> {
+        let mut conflicts: Vec<(Kind, String)> = Vec::new();
+        let global = self.globals.entry(symbol.name.unwrap_or_default().into()).or_default();
+        // Assemblers give every thread-local symbol its type, so one without a type is not.
+        let is_thread_local = relocations::is_thread_local(object, symbol).unwrap_or(false);
+        let (expected, first) = *global.is_thread_local.get_or_insert((is_thread_local, this));
+        if is_thread_local != expected {
+            let [here, there] =
+                [is_thread_local, expected].map(|is| if is { "thread-local" } else { "not thread-local" });
+            conflicts.push((
+                Kind::ThreadLocalMismatch,
+                format!("it is {here} here, but {there} in {}", self.sources[first].name),
+            ));
+        }
+
+        let is_unique = |section: usize| {
+            let section = &object.sections[section];
+            !section.has_flag(SHF_GROUP) && !section.name.is_some_and(|name| name.starts_with(b".gnu.linkonce."))
+        };
+        if symbol.entry.st_bind() == sym::STB_GLOBAL
+            && symbol.section.map_or(symbol.entry.st_shndx == SHN_ABS as usize, is_unique)
+        {
+            // An archive's member is linked only if it is needed, so other inputs may override it.
+            let archive = &self.sources[this].archive;
+            let (kind, definition) = match archive {
+                None => (Kind::DuplicateSymbol, &mut global.definition),
+                Some(_) => (Kind::DuplicateInArchive, &mut global.definition_in_archive),
+            };
+            match definition.map(|first| &self.sources[first]) {
+                Some(first) if first.archive == *archive => {
+                    conflicts.push((kind, format!("it is defined in {} too", first.name)))
+                }
+                _ => *definition = Some(this),
+            }
+        }
+        conflicts
+    }
+
+    pub fn finish(self) -> Vec<Finding> {
+        let Some((feature, supporter)) = self.protected else { return Vec::new() };
+        let sources = &self.sources;
+        let by_archive = self
+            .unprotected
+            .chunk_by(|&one, &other| sources[one].archive.is_some() && sources[one].archive == sources[other].archive);
+        by_archive
+            .map(|group| {
+                let mut cause = format!(
+                    "it is not marked for {feature}, which turns {feature} off for the whole link, though {} has it",
+                    sources[supporter].name
+                );
+                if group.len() > 1 {
+                    cause += &format!(" (the first of {} such members)", group.len());
+                }
+                Finding::new(Kind::BranchProtectionOff, &sources[group[0]].name, cause)
+            })
+            .collect()
+    }
+}
