@@ -43,6 +43,9 @@ fn root_reason(link: &Link, id: In<SectionId>) -> Option<Reason> {
         [b".init", b".fini", b".ctors", b".dtors", b".init_array", b".fini_array", b".preinit_array", b".jcr"];
     if section.has(elf::SHF_GNU_RETAIN) {
         Some(Reason::Retained)
+    } else if section.name == b".stapsdt.base" {
+        // Only the notes of SystemTap probes refer to it, and tracers need it to find them.
+        Some(Reason::Input)
     } else if section.described().is_some() {
         None
     } else if matches!(section.kind, elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY)

@@ -107,6 +107,6 @@ fn is_joinable(section: &Section) -> bool {
         && !section.is_linked_to
         && !section.has(elf::SHF_EXCLUDE)
         && section.alignment() <= limits::PADDED_ALIGNMENT
-        // Linkers reverse the entries within each `.ctors` and `.dtors`, and each `.sframe` has a header.
-        && ![&b".ctors"[..], b".dtors", b".sframe"].iter().any(|prefix| section.name.starts_with(prefix))
+        // Linkers reverse the entries within each `.ctors` and `.dtors`, and each `.sframe` or `.ctf` has a header.
+        && ![&b".ctors"[..], b".dtors", b".sframe", b".ctf"].iter().any(|prefix| section.name.starts_with(prefix))
 }

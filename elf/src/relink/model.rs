@@ -284,6 +284,8 @@ pub struct Symbol {
     pub output: u32,
     /// Whether this section symbol must become a symbol of its own; see `references`.
     pub is_anchor: bool,
+    /// Whether this copy of a global symbol stands for a local reference that a patch redirected; see `replace`.
+    pub is_direct: bool,
 }
 
 impl Symbol {

@@ -192,7 +192,14 @@ impl<'a> Parser<'a> {
                     .origin
                     .error(format_args!("this is GCC's LTO bitcode, not machine code; {advice}")));
             }
-            let symbol = Symbol { name_length: name.len() as u32, place, global: None, output: 0, is_anchor: false };
+            let symbol = Symbol {
+                name_length: name.len() as u32,
+                place,
+                global: None,
+                output: 0,
+                is_anchor: false,
+                is_direct: false,
+            };
             self.object.symbols.push(symbol);
         }
         Ok(())

@@ -23,7 +23,11 @@ pub enum Target {
 pub fn target(link: &Link, (id, object): (ObjectId, &Object), from: &Section, symbol: SymbolId) -> Target {
     let own = &object.symbols[symbol];
     if let Some(global) = own.global {
-        return if link.globals[global].is_present { Target::Global(global) } else { Target::Dropped };
+        return match link.globals[global].is_present {
+            true if own.is_direct => by_section(link, global).unwrap_or(Target::Global(global)),
+            true => Target::Global(global),
+            false => Target::Dropped,
+        };
     }
     let home = match own.place {
         Place::Section(home) => home,
@@ -38,6 +42,16 @@ pub fn target(link: &Link, (id, object): (ObjectId, &Object), from: &Section, sy
         None if section.is_allocated() && !from.is_allocated() => Target::Dropped,
         None => in_twin(link, In(id, home), object.value(symbol)),
     }
+}
+
+/// The definition of `global` as a section and offset, if that means the same as its name.
+#[cold]
+fn by_section(link: &Link, global: GlobalId) -> Option<Target> {
+    let (In(object, symbol), home) = (link.globals[global].definition?, &link[link.home(global)?]);
+    let object = &link.objects[object];
+    let is_plain = matches!(object.entry(symbol).st_type(), elf::STT_FUNC | elf::STT_OBJECT | elf::STT_NOTYPE);
+    let output = home.output.filter(|_| is_plain && home.group.is_none() && !home.has(elf::SHF_MERGE))?;
+    Some(Target::Section(output, home.offset.wrapping_add(object.value(symbol))))
 }
 
 #[cold]

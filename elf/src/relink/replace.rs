@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::{Text, demangled};
 use super::model::{
-    In, Link, Object, ObjectId, Relocation, Role, Section, SectionId, SymbolId, relocation, symbol_of, type_of,
+    In, Link, Object, ObjectId, Relocation, Role, Section, SectionId, Symbol, SymbolId, relocation, symbol_of, type_of,
 };
 use super::references::names_a_slot;
 
@@ -64,6 +64,16 @@ impl OldDefinitions {
     fn redirect(&self, link: &mut Link, id: ObjectId) -> BTreeSet<String> {
         let (machine, arena, object) = (link.machine(), link.arena, &mut link.objects[id]);
         let (mut named, mut unsure): (FxHashSet<SymbolId>, BTreeSet<Address>) = Default::default();
+        // The code cannot reach a symbol that a shared library exports, so it gets a copy that binds directly.
+        let mut entries = object.entries.to_vec();
+        let mut direct: FxHashMap<SymbolId, usize> = FxHashMap::default();
+        for &old in self.by_address.values() {
+            direct.insert(old, entries.len());
+            entries.push(*object.entry(old));
+            object.symbols.push(Symbol { is_direct: true, ..object.symbols[old] });
+        }
+        object.entries = arena.records(&entries);
+
         for section_id in object.section_ids() {
             let section = &object.sections[section_id];
             // Unwind records, and tables such as `__mcount_loc`, describe the old code itself.
@@ -90,7 +100,8 @@ impl OldDefinitions {
                 match meant.filter(|(start, _)| !self.shared.contains(start)) {
                     Some((&(_, start), old)) => {
                         let addend = offset.wrapping_sub(start) as i64;
-                        *entry = relocation(entry.r_offset.get(LE), old.index() as u32, type_of(entry), addend);
+                        let symbol = if names_a_slot(machine, type_of(entry)) { old.index() } else { direct[old] };
+                        *entry = relocation(entry.r_offset.get(LE), symbol as u32, type_of(entry), addend);
                     }
                     None => _ = unsure.insert(address),
                 }

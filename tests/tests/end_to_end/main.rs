@@ -4,4 +4,5 @@ mod abi_matrix;
 mod commands;
 mod compiler_driver;
 mod programs;
+mod relink;
 mod system_tools;

@@ -7,6 +7,7 @@ mod instructions;
 mod latency;
 mod measure;
 mod plot;
+mod relink;
 mod report;
 mod run_time;
 
@@ -45,6 +46,7 @@ const TABLES: &[(&str, Table)] = &[
     ("instructions", instructions::executed),
     ("text", code_size::text),
     ("frames", code_size::frames),
+    ("relink", relink::cost),
 ];
 
 /// Measures a release build of objwright, or the binary that OBJWRIGHT names, beside its peers.
