@@ -1,15 +1,24 @@
 //! The IR and the code generator. This crate knows no object format.
 
+pub mod allocate;
 pub mod analysis;
+pub mod compiled;
 pub mod context;
+pub mod convention;
 pub mod decode;
+pub mod driver;
+pub mod emit;
 pub mod error;
+pub mod frame;
 pub mod id;
 pub mod ir;
+pub mod layout;
 pub mod legalize;
+pub mod machine;
 pub mod options;
 pub mod prepare;
 pub mod read;
+pub mod select;
 pub mod statistics;
 pub mod target;
 pub mod validate;

@@ -1,0 +1,139 @@
+//! A compiled function: plain data, from which any object format can be written.
+
+use crate::ir::{ConventionNumber, Exceptions, HandlerId, LabelId, SymbolId};
+use crate::machine::{Register, RegisterSet};
+
+#[derive(Clone, Debug, Default)]
+pub struct CompiledFunction {
+    pub code: Vec<u8>,
+    pub alignment: u32,
+    /// In rising order of offset.
+    pub relocations: Vec<Relocation>,
+    pub constants: Vec<PoolConstant>,
+    /// Each table's targets, as offsets in `code`. An entry is stored as 32 bits: its target less the table's address.
+    pub jump_tables: Vec<Vec<u32>>,
+    /// Where each label of the function lies. A label that is missing is unreachable, and may lie anywhere in it.
+    pub labels: Vec<(LabelId, u32)>,
+    pub unwind: Unwind,
+    /// The invokes, in rising order. An exception passes through the rest of the function.
+    pub call_sites: Vec<CallSite>,
+    pub exceptions: Exceptions,
+    pub frame: FrameSummary,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u32,
+    pub kind: RelocationKind,
+    pub target: RelocationTarget,
+    /// As in ELF: on x86-64 it includes the distance from the field to the end of the instruction.
+    pub addend: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationTarget {
+    Symbol(SymbolId),
+    Label(LabelId),
+    /// An index in `constants`.
+    Constant(u32),
+    /// An index in `jump_tables`.
+    JumpTable(u32),
+}
+
+/// Each comment gives the ELF name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationKind {
+    /// `R_X86_64_PLT32`.
+    X86Call,
+    /// `R_X86_64_PC32`.
+    X86Relative,
+    /// `R_X86_64_GOTPCRELX`.
+    X86Got,
+    /// `R_X86_64_REX_GOTPCRELX`.
+    X86RexGot,
+    /// `R_X86_64_TLSGD`.
+    X86GeneralDynamic,
+    /// `R_X86_64_TLSLD`.
+    X86LocalDynamic,
+    /// `R_X86_64_DTPOFF32`.
+    X86ModuleOffset,
+    /// `R_X86_64_GOTTPOFF`.
+    X86InitialExec,
+    /// `R_X86_64_TPOFF32`.
+    X86LocalExec,
+
+    /// `R_AARCH64_CALL26`.
+    A64Call,
+    /// `R_AARCH64_JUMP26`.
+    A64Jump,
+    /// `R_AARCH64_ADR_PREL_PG_HI21`.
+    A64Page,
+    /// `R_AARCH64_ADD_ABS_LO12_NC`.
+    A64AddLow,
+    /// `R_AARCH64_LDSTn_ABS_LO12_NC`, for an access of this many bytes.
+    A64AccessLow(u8),
+    /// `R_AARCH64_ADR_GOT_PAGE`.
+    A64GotPage,
+    /// `R_AARCH64_LD64_GOT_LO12_NC`.
+    A64GotLow,
+    /// `R_AARCH64_TLSDESC_ADR_PAGE21`.
+    A64DescriptorPage,
+    /// `R_AARCH64_TLSDESC_LD64_LO12`.
+    A64DescriptorLoad,
+    /// `R_AARCH64_TLSDESC_ADD_LO12`.
+    A64DescriptorAdd,
+    /// `R_AARCH64_TLSDESC_CALL`.
+    A64DescriptorCall,
+    /// `R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21`.
+    A64InitialExecPage,
+    /// `R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC`.
+    A64InitialExecLow,
+    /// `R_AARCH64_TLSLE_ADD_TPREL_HI12`.
+    A64LocalExecHigh,
+    /// `R_AARCH64_TLSLE_ADD_TPREL_LO12_NC`.
+    A64LocalExecLow,
+}
+
+/// The low `size` bytes of `bits`, aligned to `size`, which is 4, 8 or 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PoolConstant {
+    pub bits: u128,
+    pub size: u8,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unwind {
+    /// Where each register lies while it is saved, as an offset from the CFA.
+    pub saves: Vec<(Register, i32)>,
+    /// The state from each offset on, in rising order. Before the first, it is the state at any function's entry.
+    pub rows: Vec<(u32, UnwindRow)>,
+    pub signs_with_b_key: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnwindRow {
+    pub cfa_register: Register,
+    pub cfa_offset: i32,
+    /// The registers whose callers' values are in the frame now.
+    pub saved: RegisterSet,
+    pub return_address_signed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    pub start: u32,
+    pub end: u32,
+    pub landing_pad: u32,
+    pub handler: HandlerId,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FrameSummary {
+    pub convention: ConventionNumber,
+    /// From the CFA down to the stack pointer, without what is allocated at run time.
+    pub size: u32,
+    /// The registers that the function gives back unchanged.
+    pub preserved: RegisterSet,
+    /// The bytes of arguments that it removes when it returns.
+    pub popped: u32,
+}

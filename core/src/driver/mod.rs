@@ -1,0 +1,110 @@
+//! Takes each function of a module through the pipeline, on as many threads as help.
+
+mod pipeline;
+
+use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::compiled::CompiledFunction;
+use crate::error::{Error, Result};
+use crate::id::IdVec;
+use crate::ir::{Function, FunctionId, Module};
+use crate::options::Options;
+use crate::read;
+use crate::statistics::Statistics;
+use pipeline::Worker;
+
+/// A thread pays for itself from about this many bytes of function bodies.
+const BYTES_PER_THREAD: usize = 48 << 10;
+const THREAD_STACK: usize = 8 << 20;
+pub const LEAST_REGISTERS: u8 = 4;
+
+/// Where function bodies come from: text, or a builder.
+pub trait Bodies: Sync {
+    type Scratch: Default;
+
+    /// Clears `function` and fills it with the body.
+    fn load(&self, module: &Module, id: FunctionId, function: &mut Function, scratch: &mut Self::Scratch)
+    -> Result<()>;
+
+    /// About how many bytes of text the body is, or would be.
+    fn size(&self, id: FunctionId) -> usize;
+}
+
+impl Bodies for read::Source<'_> {
+    type Scratch = read::Scratch;
+
+    fn load(
+        &self,
+        module: &Module,
+        id: FunctionId,
+        function: &mut Function,
+        scratch: &mut read::Scratch,
+    ) -> Result<()> {
+        self.read_body(module, id, function, scratch)
+    }
+
+    fn size(&self, id: FunctionId) -> usize {
+        self.body_size(id)
+    }
+}
+
+#[derive(Default)]
+pub struct CompiledModule {
+    pub functions: IdVec<FunctionId, CompiledFunction>,
+    /// In the order of the text.
+    pub warnings: Vec<Error>,
+    pub statistics: Statistics,
+}
+
+/// Neither the result nor the error depends on the threads: of several faulty functions, the first is reported.
+pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options) -> Result<CompiledModule> {
+    if options.registers.is_some_and(|limit| limit < LEAST_REGISTERS) {
+        return Err(Error::new(format!("the allocator needs at least {LEAST_REGISTERS} registers in each class")));
+    }
+    let mut queue: Vec<FunctionId> = module.functions.ids().collect();
+    let useful = (queue.iter().map(|&id| bodies.size(id)).sum::<usize>() / BYTES_PER_THREAD).min(queue.len());
+    let allowed = || options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let threads = if useful > 1 { useful.min(allowed()) } else { 1 };
+    // Largest first: no thread is left with a long job at the end, and scratch memory grows once.
+    queue.sort_by_key(|&id| Reverse(bodies.size(id).max(1).ilog2()));
+
+    let (next, first_fault) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+    let work = || {
+        let mut worker: Worker<B> = Worker::new(module, bodies, options);
+        let mut done: Vec<(FunctionId, Result<CompiledFunction>)> = Vec::new();
+        while let Some(&id) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
+            if id.index() < first_fault.load(Ordering::Relaxed) {
+                let outcome =
+                    worker.compile(id).inspect_err(|_| _ = first_fault.fetch_min(id.index(), Ordering::Relaxed));
+                done.push((id, outcome));
+            }
+        }
+        (done, worker.finish())
+    };
+    let shares = std::thread::scope(|scope| {
+        // A thread that the system refuses only leaves more for the others.
+        let spawn = |_| std::thread::Builder::new().stack_size(THREAD_STACK).spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let own = work();
+        let joined = helpers.into_iter().map(|helper| helper.join().expect("workers catch their panics"));
+        [own].into_iter().chain(joined).collect::<Vec<_>>()
+    });
+
+    let mut compiled = CompiledModule::default();
+    compiled.functions.resize_with(queue.len(), CompiledFunction::default);
+    for (done, (warnings, statistics)) in shares {
+        compiled.warnings.extend(warnings);
+        compiled.statistics.merge(&statistics);
+        for (id, outcome) in done {
+            match outcome {
+                Ok(function) => compiled.functions[id] = function,
+                Err(error) if id.index() == first_fault.load(Ordering::Relaxed) => return Err(error),
+                Err(_) => {}
+            }
+        }
+    }
+    compiled.warnings.sort_by_key(Error::offset);
+    Ok(compiled)
+}

@@ -1,0 +1,185 @@
+//! The passes that one function goes through, and the memory that a thread reuses between functions.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use super::Bodies;
+use crate::analysis::ControlFlow;
+use crate::compiled::{CompiledFunction, FrameSummary};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::frame::{Frame, Plan, Wrapper};
+use crate::ir::{Function, FunctionId, Module};
+use crate::layout::Layout;
+use crate::machine::{Allocatable, MachineFunction};
+use crate::options::{Allocator, Options};
+use crate::statistics::Statistics;
+use crate::{allocate, emit, legalize, prepare, select, validate};
+
+pub(super) struct Worker<'a, B: Bodies> {
+    module: &'a Module,
+    bodies: &'a B,
+    options: &'a Options,
+    reading: B::Scratch,
+    memory: Memory,
+    /// The pass that is running, for an internal error to name.
+    pass: &'static str,
+    started: Instant,
+    /// The function whose listing is printed after each pass, in a build with debug assertions.
+    dumped: Option<std::ffi::OsString>,
+}
+
+#[derive(Default)]
+struct Memory {
+    function: Function,
+    flow: ControlFlow,
+    validate: validate::Scratch,
+    prepare: prepare::Scratch,
+    legalize: legalize::Scratch,
+    select: select::Scratch,
+    machine: MachineFunction,
+    allocatable: Allocatable,
+    allocate: allocate::Scratch,
+    frame: Frame,
+    wrapper: Wrapper,
+    layout: Layout,
+    emit: emit::Scratch,
+    statistics: Statistics,
+}
+
+/// What a pass leaves behind.
+#[derive(Clone, Copy)]
+enum Leaves {
+    Ir,
+    MachineIr,
+    Nothing,
+}
+
+impl<'a, B: Bodies> Worker<'a, B> {
+    pub fn new(module: &'a Module, bodies: &'a B, options: &'a Options) -> Self {
+        let dumped = if cfg!(debug_assertions) { std::env::var_os("OBJWRIGHT_DUMP") } else { None };
+        let (reading, memory) = (B::Scratch::default(), Memory::default());
+        Worker { module, bodies, options, reading, memory, pass: "", started: Instant::now(), dumped }
+    }
+
+    pub fn finish(self) -> (Vec<Error>, Statistics) {
+        (self.memory.validate.warnings, self.memory.statistics)
+    }
+
+    pub fn compile(&mut self, id: FunctionId) -> Result<CompiledFunction> {
+        let symbol = &self.module.symbols[self.module.functions[id].symbol];
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run_passes(id))).unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let (name, cause) = (symbol.display_name(), text.unwrap_or("no message"));
+            Err(Error::new(format!("internal error in the pass `{}` on the function `{name}`: {cause}", self.pass)))
+        });
+        if outcome.is_err() {
+            // A pass that stopped halfway may have left its scratch memory in any state.
+            (self.reading, self.memory) = Default::default();
+        }
+        outcome.map_err(|error| error.or_at(symbol.position))
+    }
+
+    fn run_passes(&mut self, id: FunctionId) -> Result<CompiledFunction> {
+        let (module, bodies) = (self.module, self.bodies);
+        let context = &Context::new(module, self.options, id)?;
+        self.memory.flow.invalidate();
+        self.memory.statistics.functions += 1;
+
+        self.pass = "read bodies";
+        bodies.load(module, id, &mut self.memory.function, &mut self.reading)?;
+        self.end_pass(context, Leaves::Nothing);
+        self.run(context, "validate", Leaves::Ir, |it| {
+            validate::validate(module, &mut it.function, &mut it.flow, &mut it.validate)
+        })?;
+        self.prepare(context, prepare::EARLY)?;
+        self.run(context, "legalize", Leaves::Ir, |it| {
+            legalize::legalize(context, &mut it.function, &mut it.flow, &mut it.legalize)
+        })?;
+        self.prepare(context, prepare::LATE)?;
+        self.run(context, "select", Leaves::MachineIr, |it| {
+            select::select(context, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
+        })?;
+
+        let convention = context.machine().convention(context.header.signature.convention)?;
+        let plan = Plan::new(context, &self.memory.machine, convention);
+        let allocator = context.options.allocator.unwrap_or(if context.optimize {
+            Allocator::Coloring
+        } else {
+            Allocator::LinearScan
+        });
+        self.run(context, "allocate", Leaves::MachineIr, |it| {
+            plan.list_allocatable(context, convention, &mut it.allocatable);
+            let verify = context.options.verify;
+            allocate::allocate(
+                &mut it.machine,
+                &it.allocatable,
+                allocator,
+                verify,
+                &mut it.allocate,
+                &mut it.statistics,
+            )
+        })?;
+        self.run(context, "frame", Leaves::Nothing, |it| {
+            it.frame.build(context, &it.function, &it.machine, plan)?;
+            it.wrapper.wrap(context, &mut it.machine, &it.frame);
+            Ok(())
+        })?;
+        self.run(context, "lay out", Leaves::MachineIr, |it| {
+            if context.optimize {
+                (context.machine().polish)(&mut it.machine);
+            }
+            it.layout.compute(context, &mut it.machine, &it.frame, &it.wrapper.coverage);
+            Ok(())
+        })?;
+
+        let mut compiled = CompiledFunction::default();
+        self.run(context, "encode", Leaves::Nothing, |it| {
+            emit::emit(context, &it.machine, (&it.frame, &it.wrapper.coverage), &it.layout, &mut it.emit, &mut compiled)
+        })?;
+        let Memory { function, frame, .. } = &mut self.memory;
+        compiled.exceptions = std::mem::take(&mut function.exceptions);
+        compiled.frame =
+            FrameSummary { convention: convention.number, size: frame.depth, preserved: frame.preserved, popped: 0 };
+        Ok(compiled)
+    }
+
+    fn prepare(&mut self, context: &Context, passes: &[prepare::Pass]) -> Result<()> {
+        passes.iter().try_for_each(|pass| {
+            self.run(context, pass.name, Leaves::Ir, |it| {
+                (pass.run)(context, &mut it.function, &mut it.flow, &mut it.prepare)
+            })
+        })
+    }
+
+    fn run(
+        &mut self,
+        context: &Context,
+        name: &'static str,
+        leaves: Leaves,
+        pass: impl FnOnce(&mut Memory) -> Result<()>,
+    ) -> Result<()> {
+        self.pass = name;
+        pass(&mut self.memory)?;
+        self.end_pass(context, leaves);
+        Ok(())
+    }
+
+    fn end_pass(&mut self, context: &Context, leaves: Leaves) {
+        if self.options.time_passes {
+            let now = Instant::now();
+            self.memory.statistics.add_time(self.pass, now - std::mem::replace(&mut self.started, now));
+        }
+        if self
+            .dumped
+            .as_ref()
+            .is_some_and(|name| *name.as_encoded_bytes() == *self.module.symbols[context.header.symbol].name)
+        {
+            match leaves {
+                Leaves::Ir => eprintln!("; after {}\n{}", self.pass, self.memory.function.listing(self.module)),
+                Leaves::MachineIr => eprintln!("; after {}\n{}", self.pass, self.memory.machine.listing(context)),
+                Leaves::Nothing => {}
+            }
+        }
+    }
+}

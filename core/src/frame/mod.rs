@@ -1,0 +1,136 @@
+//! Stack frames. This is the policy, for all targets; each target's assembler maps the [`Step`]s to instructions.
+//!
+//! From high addresses to low, a frame holds: the return address if calls push it, the saved registers, the slots,
+//! and the outgoing arguments. A frame is a value beside the function, which it never changes, and the emitter writes
+//! its steps; so no function can be framed twice, and the unwind rows always follow from the steps.
+
+mod plan;
+mod slots;
+mod steps;
+mod wrap;
+
+pub use plan::Plan;
+pub use steps::{State, Step, Transfer, probe_interval};
+pub use wrap::{Coverage, Wrapper};
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::id::IdVec;
+use crate::ir::{Function, FunctionFlags, Slot};
+use crate::machine::{Anchor, MachineFunction, Operation, Register, RegisterSet};
+
+pub const MOST_FRAME_BYTES: u64 = 1 << 30;
+
+#[derive(Default)]
+pub struct Frame {
+    pub plan: Plan,
+    pub prologue: Vec<Step>,
+    pub epilogue: Vec<Step>,
+    pub saved: RegisterSet,
+    /// The registers that the function must give back unchanged.
+    pub preserved: RegisterSet,
+    /// Where each saved register lies, as an offset from the CFA.
+    pub saves: Vec<(Register, i32)>,
+    /// From the CFA down to the stack pointer, before any realignment.
+    pub depth: u32,
+    /// The bytes of slots that lie below the stack pointer.
+    pub red_zone: u32,
+    /// The room for outgoing arguments, which stays at the stack pointer when that moves.
+    pub outgoing: u32,
+    /// From the CFA down to where the frame pointer points.
+    frame_pointer_depth: u32,
+    /// From the bottom of the frame, red zone included; `None` for a slot that nothing uses.
+    offsets: IdVec<Slot, Option<u32>>,
+    packer: slots::Packer,
+}
+
+impl Frame {
+    /// Builds the frame of an allocated function.
+    pub fn build(&mut self, context: &Context, ir: &Function, function: &MachineFunction, plan: Plan) -> Result<()> {
+        let machine = context.machine();
+        let convention = machine.convention(context.header.signature.convention)?;
+        let needs = &function.needs;
+        self.plan = plan;
+        self.preserved = (convention.preserved | convention.preserved_low_half) - needs.results;
+        self.choose_saved(context, function, convention.preserved);
+        self.lay_out_saves(context, convention.preserved_low_half);
+
+        let stack_alignment = if machine.link_register.is_some() { 16 } else { 8 };
+        let call_alignment =
+            needs.outgoing_alignment.max(if needs.makes_calls { convention.stack_alignment } else { 0 });
+        self.outgoing =
+            needs.outgoing_size.next_multiple_of(if needs.dynamic_stack { call_alignment.max(16) } else { 8 });
+        let from_top = machine.link_register.is_none() && plan.frame_pointer && plan.realign.is_none();
+        let (size, alignment) =
+            self.packer.pack(context, ir, function, self.outgoing.into(), from_top, &mut self.offsets);
+        if size > MOST_FRAME_BYTES {
+            return Err(Error::new(format!("this function's frame passes the limit of {MOST_FRAME_BYTES} bytes")));
+        }
+        let dynamic_alignment = if needs.dynamic_stack { 16 } else { 0 };
+        let alignment = (alignment as u32).max(call_alignment).max(stack_alignment).max(dynamic_alignment).min(16);
+        let mut locals = (self.depth + size as u32).next_multiple_of(alignment) - self.depth;
+        let is_still = !needs.makes_calls && !needs.dynamic_stack && plan.realign.is_none();
+        let has_red_zone = is_still && !context.options.no_red_zone && !context.has(FunctionFlags::NO_RED_ZONE);
+        self.red_zone = if has_red_zone { locals.min(machine.red_zone) } else { 0 };
+        locals -= self.red_zone;
+        self.finish_steps(context, locals, needs.dynamic_stack);
+        Ok(())
+    }
+
+    fn choose_saved(&mut self, context: &Context, function: &MachineFunction, preserved_whole: RegisterSet) {
+        let machine = context.machine();
+        let mut written = RegisterSet::EMPTY;
+        for clobbers in &function.clobbers {
+            written |= clobbers.whole | clobbers.upper_half & preserved_whole;
+        }
+        self.packer.begin(function);
+        for block in function.blocks.iter() {
+            for instruction in &function.instructions[block.instructions.range()] {
+                self.packer.count(instruction);
+                for operand in function.operands(instruction) {
+                    if operand.is_definition() || instruction.operation == Operation::Swap {
+                        written.insert(operand.location);
+                    }
+                }
+            }
+        }
+        self.saved = (written | machine.scratch) & self.preserved;
+        if self.plan.frame_pointer {
+            self.saved.insert(machine.frame_pointer);
+        }
+        if self.plan.base_pointer && self.preserved.contains(machine.base_pointer) {
+            self.saved.insert(machine.base_pointer);
+        }
+        if let Some(link) = machine.link_register
+            && (function.needs.makes_calls || self.plan.frame_pointer || written.contains(link))
+        {
+            self.saved.insert(link);
+        }
+    }
+
+    /// The register and offset of a place in the frame, between the prologue and the epilogue.
+    #[inline]
+    pub fn locate(&self, context: &Context, anchor: Anchor) -> (Register, i32) {
+        let machine = context.machine();
+        let from_cfa = |offset: i32| match self.plan.is_addressed_by_frame_pointer(machine) {
+            true => (machine.frame_pointer, offset + self.frame_pointer_depth as i32),
+            false => (machine.stack_pointer, offset + self.depth as i32),
+        };
+        match anchor {
+            Anchor::Slot(slot) => {
+                let offset = self.offsets[slot].expect("a slot in use has a place") as i32 - self.red_zone as i32;
+                match self.plan.realign {
+                    Some(_) if self.plan.base_pointer => (machine.base_pointer, offset),
+                    Some(_) => (machine.stack_pointer, offset),
+                    None => from_cfa(offset - self.depth as i32),
+                }
+            }
+            Anchor::Incoming => from_cfa(0),
+            _ => (machine.stack_pointer, 0),
+        }
+    }
+
+    pub fn has_place(&self, slot: Slot) -> bool {
+        self.offsets[slot].is_some()
+    }
+}

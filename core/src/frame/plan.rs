@@ -1,0 +1,72 @@
+//! What must be decided before allocation: which registers the frame keeps for itself.
+
+use crate::context::Context;
+use crate::convention::Convention;
+use crate::ir::FunctionFlags;
+use crate::machine::{Allocatable, MachineFunction, RegisterSet};
+use crate::options::FramePointer;
+use crate::target::Machine;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Plan {
+    pub frame_pointer: bool,
+    pub base_pointer: bool,
+    /// The alignment that the prologue forces on the stack pointer.
+    pub realign: Option<u32>,
+    /// The stack pointer moves at run time.
+    pub dynamic: bool,
+    /// A leaf that makes no frame record still leaves its caller's chain intact.
+    reserves_frame_pointer: bool,
+}
+
+impl Plan {
+    pub fn new(context: &Context, function: &MachineFunction, convention: &Convention) -> Plan {
+        let (attributes, needs) = (&context.header.attributes, &function.needs);
+        let slots = function.slots.iter().map(|slot| slot.alignment.min(1 << 30) as u32).max().unwrap_or(0);
+        let wanted = slots.max(needs.outgoing_alignment).max(attributes.stack_alignment);
+        let distrusts_caller = attributes.stack_alignment != 0 || context.has(FunctionFlags::REALIGN_STACK);
+        let realign = (wanted > convention.stack_alignment || distrusts_caller).then_some(wanted.max(16));
+        let policy = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
+        let asked = policy == FramePointer::All || policy == FramePointer::NonLeaf && needs.makes_calls;
+        let frame_pointer = asked || needs.dynamic_stack || needs.frame_address || realign.is_some();
+        Plan {
+            frame_pointer,
+            base_pointer: needs.dynamic_stack && realign.is_some(),
+            realign,
+            dynamic: needs.dynamic_stack,
+            reserves_frame_pointer: frame_pointer || policy != FramePointer::None,
+        }
+    }
+
+    /// Offsets from the frame pointer are shorter on a machine that pushes, and longer on one that does not.
+    pub(super) fn is_addressed_by_frame_pointer(&self, machine: &Machine) -> bool {
+        self.frame_pointer && (self.dynamic || self.realign.is_some() || machine.link_register.is_none())
+    }
+
+    /// The registers that the frame keeps from the allocator.
+    pub fn reserved(&self, machine: &Machine) -> RegisterSet {
+        let kept = [(self.reserves_frame_pointer, machine.frame_pointer), (self.base_pointer, machine.base_pointer)];
+        kept.into_iter().filter_map(|(is_kept, register)| is_kept.then_some(register)).collect()
+    }
+
+    pub fn list_allocatable(&self, context: &Context, convention: &Convention, allocatable: &mut Allocatable) {
+        let machine = context.machine();
+        let (preserved, reserved) = (convention.preserved | convention.preserved_low_half, self.reserved(machine));
+        allocatable.set = RegisterSet::EMPTY;
+        for (order, registers) in allocatable.order.iter_mut().zip(machine.registers) {
+            let usable = || registers.iter().copied().filter(|&register| !reserved.contains(register));
+            order.clear();
+            order.extend(usable().filter(|&register| !preserved.contains(register)));
+            let free = order.len();
+            order.extend(usable().filter(|&register| preserved.contains(register)));
+            if let Some(limit) = context.options.registers.map(usize::from).filter(|&limit| limit < order.len()) {
+                // A limit keeps some of each kind, so that values can still cross calls in registers.
+                let kept_preserved = (limit / 2).min(order.len() - free).max(limit.saturating_sub(free));
+                order.drain(limit - kept_preserved..free);
+                order.truncate(limit);
+            }
+            allocatable.set |= order.iter().copied().collect();
+        }
+        allocatable.preserved = allocatable.set & preserved;
+    }
+}

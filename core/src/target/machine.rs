@@ -1,0 +1,68 @@
+//! All that the shared passes know of a target.
+
+use crate::convention::Convention;
+use crate::emit::Emitter;
+use crate::error::{Error, Result};
+use crate::ir::{ConventionNumber, Value};
+use crate::machine::{Anchor, Instruction, MachineFunction, Register, RegisterSet, VReg};
+use crate::options::Architecture;
+use crate::select::Selector;
+
+pub struct Machine {
+    /// Every register that may be allocated, by class, in order of preference.
+    pub registers: [&'static [Register]; 2],
+    /// Never allocated: the encoder uses them within one instruction or frame step.
+    pub scratch: RegisterSet,
+    pub stack_pointer: Register,
+    pub frame_pointer: Register,
+    /// Addresses the locals when the stack is realigned and also moves at run time.
+    pub base_pointer: Register,
+    /// Holds the return address, on a machine whose calls do not push it. Such a machine saves registers in pairs.
+    pub link_register: Option<Register>,
+    /// Holds the callee of an indirect tail call while the epilogue runs.
+    pub tail_call_register: Register,
+    /// Holds the end of the frame while a loop probes it.
+    pub probe_register: Register,
+    pub red_zone: u32,
+    pub function_alignment: u32,
+    /// 1 leaves loops unaligned.
+    pub loop_alignment: u32,
+    /// The first is C's.
+    pub conventions: &'static [Convention],
+
+    /// Selects every instruction that [`Selector`] does not take itself.
+    pub select: fn(&mut Selector, Value) -> Result<()>,
+    /// Extends a narrow integer to 32 bits, with its sign if asked.
+    pub extend: fn(&mut Selector, Value, bool) -> VReg,
+    /// Adds any constant to a 64-bit register, leaving the flags alone.
+    pub add_offset: fn(&mut Selector, VReg, i64) -> VReg,
+    /// Copies `size` bytes, too many to unroll, from an address to a place in the frame, without a call.
+    pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
+    /// Whether a float or vector constant of this width needs no pool. A vector's two halves both hold the bits.
+    pub is_float_immediate: fn(u8, u64) -> bool,
+    /// Improves allocated code at `-O2`. It may turn instructions into `Operation::Nothing`.
+    pub polish: fn(&mut MachineFunction),
+    /// Calls [`Emitter::run`] with the target's assembler.
+    pub emit: fn(&mut Emitter) -> Result<()>,
+    /// The mnemonic of a `Target` or `Branch` instruction, for listings.
+    pub name: fn(&Instruction) -> String,
+}
+
+impl Machine {
+    pub fn of(architecture: Architecture) -> &'static Machine {
+        match architecture {
+            Architecture::X86_64 => &super::x86_64::MACHINE,
+            Architecture::AArch64 => &super::aarch64::MACHINE,
+        }
+    }
+
+    pub fn convention(&self, number: ConventionNumber) -> Result<&'static Convention> {
+        let found = self.conventions.iter().find(|convention| convention.number == number);
+        found.ok_or_else(|| Error::new(format!("the calling convention `{number}` is not supported on this target")))
+    }
+
+    /// The bytes that a call pushes.
+    pub fn return_address_size(&self) -> u32 {
+        if self.link_register.is_some() { 0 } else { 8 }
+    }
+}
