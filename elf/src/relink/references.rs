@@ -62,7 +62,7 @@ fn in_twin(link: &Link, duplicate: In<SectionId>, value: u64) -> Target {
 }
 
 /// Decides which symbols the output has, and counts the relocations that stay.
-pub fn survey(link: &mut Link, outputs: &mut Vec<OutputSection>) -> Result<(), Error> {
+pub fn survey(link: &mut Link, outputs: &mut [OutputSection]) -> Result<(), Error> {
     for id in link.globals.ids() {
         let is_housed = link.home(id).is_none_or(|home| link[home].is_kept());
         let global = &mut link.globals[id];
@@ -81,7 +81,7 @@ pub fn survey(link: &mut Link, outputs: &mut Vec<OutputSection>) -> Result<(), E
         for relocation in section.relocations {
             match target(link, (id.0, object), section, symbol_of(relocation)) {
                 Target::Local | Target::Global(_) => {}
-                Target::Section(output, _) => outputs[output].needs_symbol = true,
+                Target::Section(output, _) => outputs[output.index()].needs_symbol = true,
                 Target::Dropped if only_describes(section) => count -= 1,
                 Target::Dropped => {
                     let home = object.symbols[symbol_of(relocation)].section().map(|home| object.sections[home].name);
@@ -92,7 +92,7 @@ pub fn survey(link: &mut Link, outputs: &mut Vec<OutputSection>) -> Result<(), E
                 }
             }
         }
-        outputs[output].relocation_count += count;
+        outputs[output.index()].relocation_count += count;
     }
     Ok(())
 }

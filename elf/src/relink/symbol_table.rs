@@ -97,10 +97,10 @@ impl OutputSymbol {
     }
 
     /// The entry without its name, and the index of its section, or 0 if it is in none.
-    pub fn entry(self, link: &Link, sections: &Vec<OutputSection>) -> (elf::Sym64<LE>, u32) {
+    pub fn entry(self, link: &Link, sections: &[OutputSection]) -> (elf::Sym64<LE>, u32) {
         let (mut entry, index) = match self {
             OutputSymbol::Null => (blank(elf::STB_LOCAL, elf::STT_NOTYPE), 0),
-            OutputSymbol::Section(id) => (blank(elf::STB_LOCAL, elf::STT_SECTION), sections[id].index),
+            OutputSymbol::Section(id) => (blank(elf::STB_LOCAL, elf::STT_SECTION), sections[id.index()].index),
             // Groups are the first sections.
             OutputSymbol::Signature(position) => (blank(elf::STB_LOCAL, elf::STT_NOTYPE), position + 1),
             OutputSymbol::Local(symbol) => moved(link, sections, symbol),
@@ -125,7 +125,7 @@ fn blank(binding: elf::SymbolBind, kind: elf::SymbolType) -> elf::Sym64<LE> {
 }
 
 /// An input's entry, following its section to the output.
-fn moved(link: &Link, sections: &Vec<OutputSection>, In(object, symbol): In<SymbolId>) -> (elf::Sym64<LE>, u32) {
+fn moved(link: &Link, sections: &[OutputSection], In(object, symbol): In<SymbolId>) -> (elf::Sym64<LE>, u32) {
     let object = &link.objects[object];
     let mut entry = *object.entry(symbol);
     let Some(section) = object.symbols[symbol].section().map(|home| &object.sections[home]) else { return (entry, 0) };
@@ -135,10 +135,10 @@ fn moved(link: &Link, sections: &Vec<OutputSection>, In(object, symbol): In<Symb
     if object.symbols[symbol].is_anchor {
         entry.set_st_info(elf::STB_LOCAL, if section.has(elf::SHF_TLS) { elf::STT_TLS } else { elf::STT_NOTYPE });
     }
-    (entry, section.output.map_or(0, |output| sections[output].index))
+    (entry, section.output.map_or(0, |output| sections[output.index()].index))
 }
 
-fn global_entry(link: &Link, sections: &Vec<OutputSection>, id: GlobalId) -> (elf::Sym64<LE>, u32) {
+fn global_entry(link: &Link, sections: &[OutputSection], id: GlobalId) -> (elf::Sym64<LE>, u32) {
     let global = &link.globals[id];
     let Some(definition @ In(object, symbol)) = global.definition else {
         let binding = if global.has_strong_reference { elf::STB_GLOBAL } else { elf::STB_WEAK };

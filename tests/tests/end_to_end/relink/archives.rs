@@ -45,7 +45,7 @@ fn the_result_can_be_an_indexed_archive() {
     job.main("int my_top();", r#"printf("%d", my_top());"#);
     job.prints("main.o -L. -ltop", "41");
 
-    job.relink("libtop.a", "--keep my_top libtop.a");
+    job.command("-o libtop.a --keep my_top libtop.a").succeeds_quietly();
     assert_eq!(job.exports("libtop.a").iter().filter(|name| name.starts_with("my_")).collect::<Vec<_>>(), ["my_top"]);
 }
 

@@ -9,6 +9,8 @@ mod refusals;
 mod sections;
 mod symbols;
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -88,10 +90,29 @@ impl Job {
         self.here(objwright(), &format!("relink {arguments}"))
     }
 
-    /// Relinks without a warning, to a file that readelf finds sound.
+    /// How many findings of each kind `objwright check` has for these files.
+    fn findings(&self, files: &[&str]) -> HashMap<String, usize> {
+        let output = self.here(objwright(), "check --json --separately").args(files).finish();
+        let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect("check prints a report");
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        for finding in report["findings"].as_array().unwrap() {
+            *counts.entry(finding["kind"].to_string()).or_default() += 1;
+        }
+        counts
+    }
+
+    /// Relinks without a warning, to a file that readelf finds sound and `objwright check` no worse than the inputs.
     #[track_caller]
     fn relink(&self, output: &str, arguments: &str) {
+        let is_input = |word: &&str| [".o", ".a", ".rlib"].iter().any(|suffix| word.ends_with(suffix));
+        let inputs: Vec<&str> = arguments.split_whitespace().filter(is_input).collect();
         self.command(&format!("-o {output} {arguments}")).succeeds_quietly();
+        // Most results have no finding, which saves checking their inputs.
+        let before = LazyCell::new(|| self.findings(&inputs));
+        for (kind, count) in self.findings(&[output]) {
+            let is_inherited = before.get(&kind).is_some_and(|&inherited| count <= inherited);
+            assert!(is_inherited, "{arguments}: {}", self.here(objwright(), "check --strict").arg(output).succeeds());
+        }
         self.tool("readelf", &format!("-WSgsrn --debug-dump=frames {output}"));
     }
 
