@@ -6,4 +6,4 @@ mod disassemble;
 pub mod relink;
 mod write;
 
-pub use write::{Compiled, compile};
+pub use write::{Compiled, compile, compile_bodies};

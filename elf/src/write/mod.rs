@@ -1,7 +1,25 @@
-//! IR text to an object in one call.
+//! A module to an object in one call.
+//!
+//! `writer` lays the compiled functions and the variables out in a `model` of the object, which `serialize` turns
+//! into bytes. This part is serial, and its output depends on the module alone.
 
+mod model;
+mod notes;
+mod references;
+mod relocation_types;
+mod sections;
+mod serialize;
+mod symbols;
+mod unwind;
+mod writer;
+
+use std::time::Instant;
+
+use objwright_core::driver::{Bodies, CompiledModule, compile_module};
 use objwright_core::error::Error;
+use objwright_core::ir::Module;
 use objwright_core::options::Options;
+use objwright_core::read::read_module;
 use objwright_core::statistics::Statistics;
 
 /// What a compilation made.
@@ -16,6 +34,25 @@ pub struct Compiled {
 
 /// Compiles a module of LLVM's textual IR.
 pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
-    let _ = (text, options);
-    Err(Error::new("code generation is not available"))
+    let start = Instant::now();
+    let (module, source) = read_module(text, options)?;
+    let reading = start.elapsed();
+    let mut compiled = compile_bodies(&module, &source, options)?;
+    if options.time_passes {
+        compiled.statistics.passes.insert(0, ("read module", reading));
+    }
+    Ok(compiled)
+}
+
+/// Compiles a module that has been read or built, taking its functions from `bodies`.
+pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
+    let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
+    let start = Instant::now();
+    let model = writer::Writer::write(module, &functions, options)?;
+    drop(functions);
+    let object = serialize::serialize(model)?;
+    if options.time_passes {
+        statistics.add_time("write object", start.elapsed());
+    }
+    Ok(Compiled { object, warnings, statistics })
 }

@@ -1,0 +1,251 @@
+//! Turns the model into the bytes of a relocatable ELF file.
+//!
+//! Section headers come in this order: groups, which must precede their members; the sections; their relocations;
+//! the symbol and string tables.
+
+use object::LittleEndian;
+use object::elf;
+use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
+use objwright_core::error::{Error, Result};
+use objwright_core::id::IdVec;
+use objwright_core::options::Architecture;
+
+use super::model::{Entry, EntryId, GroupId, Location, Object, Place, SectionId, Target};
+
+/// Sections lie in the file at their own alignment, up to this.
+const MOST_FILE_ALIGNMENT: u64 = 4096;
+const RELOCATION_PREFIX: &[u8] = b".rela";
+
+struct Serializer {
+    encoder: Encoder<LittleEndian>,
+    file: Vec<u8>,
+    headers: Vec<SectionHeader>,
+    section_names: Vec<u8>,
+    first_section: u32,
+    symbol_table: u32,
+    entry_numbers: IdVec<EntryId, u32>,
+    /// The number of each section's own symbol; 0 if nothing refers to it.
+    section_symbols: IdVec<SectionId, u32>,
+}
+
+pub fn serialize(mut object: Object) -> Result<Vec<u8>> {
+    let machine = if object.architecture == Architecture::X86_64 { elf::EM_X86_64 } else { elf::EM_AARCH64 };
+    let uses_extensions = object.entries.iter().any(|entry| entry.ty == elf::STT_GNU_IFUNC)
+        || object.sections.iter().any(|section| section.kind.has(elf::SHF_GNU_RETAIN));
+    let os_abi = if uses_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
+    let header = FileHeader { os_abi, e_type: elf::ET_REL, e_machine: machine, ..FileHeader::default() };
+
+    let first_section = 1 + object.groups.len();
+    let relocated = object.sections.iter().filter(|section| !section.relocations.is_empty()).count();
+    let mut serializer = Serializer {
+        encoder: Encoder::new(LittleEndian, true, machine),
+        file: Vec::with_capacity(estimate_size(&object)),
+        headers: Vec::new(),
+        section_names: vec![0],
+        first_section: first_section as u32,
+        symbol_table: (first_section + object.sections.len() + relocated) as u32,
+        entry_numbers: IdVec::default(),
+        section_symbols: IdVec::default(),
+    };
+    serializer.file.resize(serializer.encoder.file_header_size() as usize, 0);
+    let symbols = serializer.number_symbols(&object);
+    serializer.write_groups(&object);
+    serializer.write_sections(&mut object);
+    serializer.write_symbol_table(symbols);
+    serializer.finish(&header)
+}
+
+fn estimate_size(object: &Object) -> usize {
+    let sections = object.sections.iter().map(|section| {
+        let contents = if section.kind.ty == elf::SHT_NOBITS { 0 } else { section.size as usize };
+        contents + 24 * section.relocations.len() + section.name.len() + 256
+    });
+    1024 + sections.sum::<usize>() + object.entries.iter().map(|entry| 29 + entry.name.len()).sum::<usize>()
+}
+
+fn add_string(table: &mut Vec<u8>, text: &[u8]) -> u32 {
+    if text.is_empty() {
+        return 0;
+    }
+    let offset = table.len() as u32;
+    table.extend_from_slice(text);
+    table.push(0);
+    offset
+}
+
+struct SymbolTable {
+    symbols: Vec<u8>,
+    names: Vec<u8>,
+    /// Each symbol's section, where that does not fit in the symbol; empty if all do.
+    large_sections: Vec<u8>,
+    count: u32,
+    locals: u32,
+}
+
+impl Serializer {
+    fn number_symbols(&mut self, object: &Object) -> SymbolTable {
+        let mut table =
+            SymbolTable { symbols: Vec::new(), names: vec![0], large_sections: Vec::new(), count: 0, locals: 0 };
+        self.add_symbol(&mut table, &Entry::local(&[], Location::Undefined));
+        if let Some(name) = object.source_filename {
+            let file_name = name.rsplit(|&byte| byte == b'/').next().unwrap_or(name);
+            self.add_symbol(&mut table, &Entry { ty: elf::STT_FILE, ..Entry::local(file_name, Location::Absolute) });
+        }
+        self.section_symbols.reset(object.sections.len(), 0);
+        for relocation in object.sections.iter().flat_map(|section| &section.relocations) {
+            if let Target::Section(section) = relocation.target
+                && self.section_symbols[section] == 0
+            {
+                let entry =
+                    Entry { ty: elf::STT_SECTION, ..Entry::local(&[], Location::At(Place { section, offset: 0 })) };
+                self.section_symbols[section] = self.add_symbol(&mut table, &entry);
+            }
+        }
+        self.entry_numbers.reset(object.entries.len(), 0);
+        for wants_locals in [true, false] {
+            table.locals = table.count;
+            for (id, entry) in object.entries.entries() {
+                if (entry.binding == elf::STB_LOCAL) == wants_locals {
+                    self.entry_numbers[id] = self.add_symbol(&mut table, entry);
+                }
+            }
+        }
+        table
+    }
+
+    fn add_symbol(&self, table: &mut SymbolTable, entry: &Entry) -> u32 {
+        let (section, st_shndx, st_value) = match entry.location {
+            Location::Undefined => (None, elf::SHN_UNDEF, 0),
+            Location::At(place) => (Some(self.first_section + place.section.0), elf::SHN_UNDEF, place.offset),
+            Location::Common { alignment } => (None, elf::SHN_COMMON, alignment),
+            Location::Absolute => (None, elf::SHN_ABS, 0),
+            Location::Group(group) => (Some(1 + group.0), elf::SHN_UNDEF, 0),
+        };
+        let st_name = add_string(&mut table.names, &entry.name);
+        let st_info = elf::SymbolInfo::new(entry.binding, entry.ty);
+        let symbol = Sym { section, st_name, st_info, st_other: entry.other, st_shndx, st_value, st_size: entry.size };
+        if let Some(section) = self.encoder.symbol(&mut table.symbols, &symbol) {
+            table.large_sections.resize(4 * table.count as usize, 0);
+            table.large_sections.extend(section.to_le_bytes());
+        }
+        table.count += 1;
+        table.count - 1
+    }
+
+    /// Pads the file, has `write` add the contents, and records the header.
+    fn add(&mut self, header: SectionHeader, write: impl FnOnce(&mut Serializer)) {
+        let start = self.file.len().next_multiple_of(header.sh_addralign.min(MOST_FILE_ALIGNMENT) as usize);
+        self.file.resize(start, 0);
+        write(self);
+        let sh_size = header.sh_size.max((self.file.len() - start) as u64);
+        self.headers.push(SectionHeader { sh_offset: start as u64, sh_size, ..header });
+    }
+
+    fn add_table(&mut self, name: &[u8], header: SectionHeader, contents: &[u8]) {
+        let sh_name = add_string(&mut self.section_names, name);
+        self.add(SectionHeader { sh_name, ..header }, |this| this.file.extend_from_slice(contents));
+    }
+
+    fn write_groups(&mut self, object: &Object) {
+        let mut members: Vec<(GroupId, u32)> = Vec::new();
+        let mut next_relocations = self.first_section + object.sections.len() as u32;
+        for (id, section) in object.sections.entries() {
+            members.extend(section.group.map(|group| (group, self.first_section + id.0)));
+            if !section.relocations.is_empty() {
+                members.extend(section.group.map(|group| (group, next_relocations)));
+                next_relocations += 1;
+            }
+        }
+        members.sort_by_key(|&(group, _)| group);
+        let mut members = members.into_iter().peekable();
+        let sh_name = if object.groups.is_empty() { 0 } else { add_string(&mut self.section_names, b".group") };
+        for (id, group) in object.groups.entries() {
+            let (sh_link, sh_info) = (self.symbol_table, self.entry_numbers[group.signature]);
+            self.add(SectionHeader { sh_name, sh_link, sh_info, ..self.encoder.comdat_section_header() }, |this| {
+                this.file.extend(if group.deduplicate { elf::GRP_COMDAT.0 } else { 0 }.to_le_bytes());
+                while let Some((_, member)) = members.next_if(|&(group, _)| group == id) {
+                    this.file.extend(member.to_le_bytes());
+                }
+            });
+        }
+    }
+
+    /// Frees each section's bytes as soon as the file has them.
+    fn write_sections(&mut self, object: &mut Object) {
+        let group_flag = |group: Option<GroupId>| group.map_or(elf::SectionFlags(0), |_| elf::SHF_GROUP);
+        for section in object.sections.iter_mut() {
+            if !section.relocations.is_empty() {
+                // The two names share their bytes.
+                self.section_names.extend_from_slice(RELOCATION_PREFIX);
+            }
+            let header = SectionHeader {
+                sh_name: add_string(&mut self.section_names, &section.name),
+                sh_type: section.kind.ty,
+                sh_flags: section.kind.flags | group_flag(section.group),
+                sh_size: section.size,
+                sh_addralign: section.alignment,
+                sh_entsize: section.kind.entry_size.into(),
+                ..SectionHeader::default()
+            };
+            self.add(header, |this| {
+                if section.kind.ty != elf::SHT_NOBITS {
+                    let end = this.file.len() + section.size as usize;
+                    this.file.extend_from_slice(&std::mem::take(&mut section.bytes));
+                    this.file.resize(end, 0);
+                }
+            });
+        }
+        for (id, section) in object.sections.entries().filter(|(_, section)| !section.relocations.is_empty()) {
+            let sh_info = self.first_section + id.0;
+            let header = SectionHeader {
+                sh_name: self.headers[sh_info as usize - 1].sh_name - RELOCATION_PREFIX.len() as u32,
+                sh_flags: elf::SHF_INFO_LINK | group_flag(section.group),
+                sh_link: self.symbol_table,
+                sh_info,
+                ..self.encoder.relocation_section_header(true)
+            };
+            self.add(header, |this| {
+                for relocation in &section.relocations {
+                    let r_sym = match relocation.target {
+                        Target::Entry(entry) => this.entry_numbers[entry],
+                        Target::Section(section) => this.section_symbols[section],
+                    };
+                    let (r_offset, r_type, r_addend) = (relocation.offset.into(), relocation.ty, relocation.addend);
+                    this.encoder.relocation(&mut this.file, true, &Rel { r_offset, r_sym, r_type, r_addend });
+                }
+            });
+        }
+    }
+
+    fn write_symbol_table(&mut self, mut table: SymbolTable) {
+        let encoder = self.encoder;
+        self.add_table(b".symtab", encoder.symtab_section_header(self.symbol_table + 1, table.locals), &table.symbols);
+        self.add_table(b".strtab", encoder.strtab_section_header(), &table.names);
+        if !table.large_sections.is_empty() {
+            table.large_sections.resize(4 * table.count as usize, 0);
+            self.add_table(
+                b".symtab_shndx",
+                encoder.symtab_shndx_section_header(self.symbol_table),
+                &table.large_sections,
+            );
+        }
+    }
+
+    fn finish(mut self, header: &FileHeader) -> Result<Vec<u8>> {
+        let sh_name = add_string(&mut self.section_names, b".shstrtab");
+        self.add(SectionHeader { sh_name, ..self.encoder.strtab_section_header() }, |this| {
+            this.file.append(&mut this.section_names);
+        });
+        self.file.resize(self.file.len().next_multiple_of(8), 0);
+        let last = self.headers.len() as u32;
+        let e_shoff = self.file.len() as u64;
+        let layout = FileHeaderLayout { e_shoff, section_num: last + 1, shstrtab_index: last, ..Default::default() };
+        self.encoder.null_section_header(&mut self.file, &layout);
+        for section in &self.headers {
+            self.encoder.section_header(&mut self.file, section);
+        }
+        let written = self.encoder.file_header(&mut self.file.as_mut_slice(), header, &layout);
+        written.map_err(|error| Error::new(error.to_string()))?;
+        Ok(self.file)
+    }
+}

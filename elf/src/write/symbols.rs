@@ -1,0 +1,149 @@
+//! Entries of the symbol table: definitions, aliases, versions and the names of groups.
+//!
+//! A symbol that is undefined or private gets its entry when it is first needed. So the table's order follows from
+//! the module alone, and not from the order in which threads asked for runtime functions.
+
+use std::borrow::Cow;
+
+use object::elf;
+use objwright_core::error::{Error, Result};
+use objwright_core::ir::{ConventionNumber, Definition, Linkage, Symbol, SymbolId, SymbolVersion, Visibility};
+use objwright_core::options::Architecture;
+
+use super::model::{Entry, EntryId, Group, GroupId, Location, Place};
+use super::writer::Writer;
+
+const VECTOR_CONVENTION: ConventionNumber = ConventionNumber(97);
+
+impl<'a> Writer<'a> {
+    /// The symbol's group, which is named later, by `define_symbols`.
+    pub fn group_of(&mut self, symbol: &Symbol) -> Option<GroupId> {
+        let comdat = symbol.comdat?;
+        if self.groups[comdat] == GroupId::NONE {
+            let deduplicate = self.module.comdats[comdat].deduplicate;
+            self.groups[comdat] = self.object.groups.push(Group { signature: EntryId::NONE, deduplicate });
+        }
+        Some(self.groups[comdat])
+    }
+
+    pub fn define_symbols(&mut self) -> Result<()> {
+        let module = self.module;
+        for (id, symbol) in module.symbols.declared.entries() {
+            if matches!(symbol.definition, Definition::Alias { .. } | Definition::IndirectFunction { .. }) {
+                self.place_alias(id).map_err(self.blame(id))?;
+            }
+            if symbol.linkage != Linkage::Private && (symbol.is_defined() || symbol.is_retained) {
+                let entry = self.entry(id);
+                if let Some(comdat) = symbol.comdat.filter(|&comdat| module.comdats[comdat].name == symbol.name)
+                    && let Some(group) = self.groups[comdat].get()
+                {
+                    self.object.groups[group].signature = entry;
+                }
+            }
+        }
+        for (comdat, &group) in module.comdats.iter().zip(self.groups.iter()) {
+            if group != GroupId::NONE && self.object.groups[group].signature == EntryId::NONE {
+                let entry = Entry::local(&*comdat.name, Location::Group(group));
+                self.object.groups[group].signature = self.object.entries.push(entry);
+            }
+        }
+        module.symbol_versions.iter().for_each(|version| self.add_version(version));
+        Ok(())
+    }
+
+    fn skip_alias(&self, id: SymbolId) -> (SymbolId, i64) {
+        match self.module.symbols[id].definition {
+            Definition::Alias { target, offset, .. } => (target, offset),
+            _ => (id, 0),
+        }
+    }
+
+    /// Whether the symbol's value is a function that chooses the real one.
+    pub fn is_indirect(&self, id: SymbolId) -> bool {
+        matches!(self.module.symbols[self.skip_alias(id).0].definition, Definition::IndirectFunction { .. })
+    }
+
+    /// Puts an alias at its target, and an indirect function at its resolver.
+    fn place_alias(&mut self, id: SymbolId) -> Result<()> {
+        let (mut target, mut offset) = self.skip_alias(id);
+        if let Definition::IndirectFunction { resolver } = self.module.symbols[target].definition {
+            (target, offset) = self.skip_alias(resolver);
+        }
+        let placed = self.symbols[target];
+        let Some(place) = placed.place.filter(|_| !self.is_indirect(target)) else {
+            let [name, target] = [id, target].map(|id| self.module.symbols[id].display_name());
+            return Err(Error::new(format!("`@{name}` stands for `@{target}`, which has no place in this object")));
+        };
+        self.symbols[id].place = Some(place.plus(offset as u64));
+        self.symbols[id].size = match self.module.symbols[id].definition {
+            Definition::Alias { size, .. } if !self.module.symbols[target].is_function => size,
+            _ => placed.size.saturating_sub(offset as u64),
+        };
+        Ok(())
+    }
+
+    pub fn entry(&mut self, id: SymbolId) -> EntryId {
+        if self.symbols[id].entry == EntryId::NONE {
+            self.symbols[id].entry = self.object.entries.push(self.describe(id));
+        }
+        self.symbols[id].entry
+    }
+
+    fn describe(&self, id: SymbolId) -> Entry<'a> {
+        let (symbol, placed) = (&self.module.symbols[id], self.symbols[id]);
+        let location = match placed.place {
+            Some(place) => Location::At(place),
+            None if symbol.is_defined() => Location::Common { alignment: symbol.alignment.max(1) },
+            None => Location::Undefined,
+        };
+        let binding = match symbol.linkage {
+            Linkage::Private | Linkage::Internal => elf::STB_LOCAL,
+            Linkage::Weak => elf::STB_WEAK,
+            Linkage::Common if placed.place.is_some() => elf::STB_WEAK,
+            Linkage::External | Linkage::Common => elf::STB_GLOBAL,
+        };
+        let ty = match () {
+            () if symbol.thread_local.is_some() => elf::STT_TLS,
+            () if !symbol.is_defined() => elf::STT_NOTYPE,
+            () if self.is_indirect(id) => elf::STT_GNU_IFUNC,
+            () if symbol.is_function || self.module.symbols[self.skip_alias(id).0].is_function => elf::STT_FUNC,
+            () => elf::STT_OBJECT,
+        };
+        // The dynamic linker must not bind such a function lazily, since that would clobber its registers.
+        let is_variant = self.module.architecture == Architecture::AArch64 && symbol.convention == VECTOR_CONVENTION;
+        let other = if is_variant { elf::STO_AARCH64_VARIANT_PCS } else { elf::SymbolOther::default() };
+        let other = other.with_visibility(match symbol.visibility {
+            Visibility::Default => elf::STV_DEFAULT,
+            Visibility::Hidden => elf::STV_HIDDEN,
+            Visibility::Protected => elf::STV_PROTECTED,
+        });
+        let name = match symbol.linkage {
+            Linkage::Private => Cow::Owned([b".L", &*symbol.name].concat()),
+            _ => Cow::Borrowed(&*symbol.name),
+        };
+        Entry { name, binding, ty, other, location, size: placed.size }
+    }
+
+    /// A temporary symbol, which linkers leave out of their output.
+    pub fn temporary_entry(&mut self, place: Place) -> EntryId {
+        let name = format!(".LC{}", self.object.entries.len());
+        self.object.entries.push(Entry::local(name.into_bytes(), Location::At(place)))
+    }
+
+    /// A definition gains a second name. A reference, and a definition versioned with `@@@`, is renamed.
+    fn add_version(&mut self, version: &'a SymbolVersion) {
+        let entry = self.entry(version.symbol);
+        let (name, is_defined) = (&*version.versioned_name, self.module.symbols[version.symbol].is_defined());
+        match name.windows(3).position(|window| window == b"@@@") {
+            Some(at) => {
+                let kept = at + if is_defined { 2 } else { 1 };
+                self.object.entries[entry].name = [&name[..kept], &name[at + 3..]].concat().into();
+            }
+            None if is_defined => {
+                let versioned = Entry { name: name.into(), ..self.object.entries[entry].clone() };
+                self.object.entries.push(versioned);
+            }
+            None => self.object.entries[entry].name = name.into(),
+        }
+    }
+}
