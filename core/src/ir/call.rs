@@ -3,7 +3,7 @@
 //! Signatures keep the types that the front end wrote, even after legalization has split the values: a convention
 //! needs to know which parts belong together.
 
-use super::{SymbolId, Type};
+use super::{FunctionFlags, SymbolId, Type};
 use crate::id::Span;
 
 /// A calling convention, by LLVM's number.
@@ -12,6 +12,9 @@ pub struct ConventionNumber(pub u32);
 
 impl ConventionNumber {
     pub const C: ConventionNumber = ConventionNumber(0);
+    pub const FAST: ConventionNumber = ConventionNumber(8);
+    pub const TAIL: ConventionNumber = ConventionNumber(18);
+    pub const SWIFT_TAIL: ConventionNumber = ConventionNumber(20);
 
     /// The conventions that LLVM's text spells with a keyword.
     pub const KEYWORDS: &[(&str, u32)] = &[
@@ -96,6 +99,20 @@ bitflags::bitflags! {
         const RETURNS_TWICE = 1 << 5;
         const COLD = 1 << 6;
         const NO_BUILTIN = 1 << 7;
+    }
+}
+
+impl CallFlags {
+    /// What the attributes of a call, or of its callee, say about the call.
+    #[inline]
+    pub fn implied_by(attributes: FunctionFlags) -> CallFlags {
+        let mut flags = CallFlags::empty();
+        flags.set(CallFlags::NO_RETURN, attributes.contains(FunctionFlags::NO_RETURN));
+        flags.set(CallFlags::NO_UNWIND, attributes.contains(FunctionFlags::NO_UNWIND));
+        flags.set(CallFlags::RETURNS_TWICE, attributes.contains(FunctionFlags::RETURNS_TWICE));
+        flags.set(CallFlags::COLD, attributes.contains(FunctionFlags::COLD));
+        flags.set(CallFlags::NO_BUILTIN, attributes.contains(FunctionFlags::NO_BUILTIN));
+        flags
     }
 }
 

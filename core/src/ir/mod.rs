@@ -11,6 +11,8 @@ mod instruction;
 mod module;
 mod opcode;
 mod print;
+mod reachability;
+mod spelling;
 mod types;
 
 pub use attributes::*;
@@ -20,4 +22,5 @@ pub use function::*;
 pub use instruction::*;
 pub use module::*;
 pub use opcode::*;
+pub use reachability::*;
 pub use types::*;

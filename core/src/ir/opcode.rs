@@ -252,6 +252,11 @@ opcodes! {
 }
 
 impl Opcode {
+    /// Whether it gives its one operand's value in another type.
+    pub const fn is_conversion(self) -> bool {
+        self as u8 >= Opcode::Truncate as u8 && self as u8 <= Opcode::Bitcast as u8
+    }
+
     pub const fn is_commutative(self) -> bool {
         use Opcode::*;
         matches!(self, Add | Multiply | And | Or | Xor | UnsignedMin | UnsignedMax | SignedMin | SignedMax)

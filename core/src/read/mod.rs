@@ -1,41 +1,107 @@
 //! Reads LLVM's textual IR, versions 14 to 22.
+//!
+//! [`read_module`] first outlines the file, which finds every definition while passing over bodies at the speed of
+//! `memchr`. With all names known, it reads types, function headers and initializers. Function bodies are read
+//! later, on any thread, straight into the IR; metadata is read only when something asks.
+//!
+//! The reader checks what only the text shows, such as names and written types. The validator checks the rest.
 
+mod attributes;
+mod body;
+mod data;
+mod globals;
+mod intrinsics;
+mod labels;
+mod lexer;
+mod literal;
+mod metadata;
+mod names;
+mod outline;
+mod parser;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use body::Scratch;
+pub use lexer::Lexer;
+
+use self::attributes::AttributeSet;
+use self::intrinsics::Intrinsic;
+use self::names::{NameTable, NumberedMap};
 use crate::error::{Error, Position, Result};
-use crate::ir::{Function, FunctionId, MetadataId, Module};
-use crate::options::Options;
+use crate::id::{IdVec, Span};
+use crate::ir::{FunctionId, Module, Parameter, SymbolId, Type};
+use crate::options::{Architecture, OptLevel, Options};
 
-/// The text of a module, with an index of the parts that `read_module` left unread.
+/// Positions are 32 bits wide, and the tables of local names use two of those bits.
+const MAX_TEXT_SIZE: usize = (1 << 31) - 1;
+
+/// The text of a module, with an index of the parts that [`read_module`] left unread.
+#[derive(Default)]
 pub struct Source<'t> {
     pub text: &'t [u8],
+    type_names: NameTable,
+    /// `None` until the definition is read.
+    named_types: Vec<Option<Type>>,
+    global_names: NameTable,
+    globals: Vec<Global>,
+    comdat_names: NameTable,
+    attribute_groups: NumberedMap<AttributeSet>,
+    metadata: metadata::Index<'t>,
+    labels: labels::Labels<'t>,
+    bodies: IdVec<FunctionId, BodyText>,
+    /// For a function whose parameters have attributes that its callers may omit: its result, then its parameters.
+    prototypes: IdVec<SymbolId, Option<Box<[Parameter]>>>,
+    keeps_lifetimes: bool,
 }
 
-/// A thread's working memory, kept from function to function.
-#[derive(Default)]
-pub struct Scratch {}
+/// What `@name` stands for.
+#[derive(Clone, Copy)]
+enum Global {
+    Symbol(SymbolId),
+    Intrinsic(Intrinsic),
+    /// A variable such as `llvm.used`, which instructs the compiler and has no address.
+    Directive,
+}
+
+#[derive(Clone, Copy)]
+struct BodyText {
+    /// The `(` of the parameter list.
+    parameters: Position,
+    /// From the opening brace to the closing one.
+    braces: Span,
+}
 
 /// Reads everything but function bodies and the bodies of metadata nodes.
-pub fn read_module<'t>(_text: &'t [u8], _options: &Options) -> Result<(Module, Source<'t>)> {
-    Err(Error::new("the reader is not written yet"))
+pub fn read_module<'t>(text: &'t [u8], options: &Options) -> Result<(Module, Source<'t>)> {
+    refuse_other_formats(text)?;
+    let mut source = Source { text, keeps_lifetimes: options.level != OptLevel::O0, ..Source::default() };
+    let mut module = Module::new(Architecture::X86_64);
+    let outline = outline::outline(&mut source, &mut module)?;
+    settings::read_target(&outline, options, &mut module)?;
+    parser::read_named_types(&mut source, &module.types, &outline.types)?;
+    let defaults = settings::read_flags(&source, &mut module)?;
+    globals::read_globals(&mut source, &mut module, &outline.items, defaults)?;
+    settings::read_assembly(&source, &outline, &mut module)?;
+    Ok((module, source))
 }
 
-impl<'t> Source<'t> {
-    /// Clears `function` and fills it with the body of `id`.
-    pub fn read_body(&self, _: &Module, _: FunctionId, _: &mut Function, _: &mut Scratch) -> Result<()> {
-        Err(Error::new("the reader is not written yet"))
-    }
-
+impl Source<'_> {
     /// The length of a body's text.
-    pub fn body_size(&self, _: FunctionId) -> usize {
-        0
+    pub fn body_size(&self, id: FunctionId) -> usize {
+        self.bodies[id].braces.len()
     }
+}
 
-    /// The text from just after the `=` of a node's definition to the end of the file.
-    pub fn metadata_text(&self, _: MetadataId) -> Option<(Position, &'t [u8])> {
-        None
-    }
-
-    /// The operands of named metadata such as `llvm.dbg.cu`.
-    pub fn named_metadata(&self, _: &str) -> &[MetadataId] {
-        &[]
-    }
+fn refuse_other_formats(text: &[u8]) -> Result<()> {
+    Err(Error::new(match text {
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            "this is LLVM bitcode, not textual IR: convert it with `llvm-dis`, or give clang `-S -emit-llvm`"
+        }
+        [0x7f, b'E', b'L', b'F', ..] => "this is an ELF file, not LLVM IR: `objwright relink` and `check` take objects",
+        _ if text.starts_with(b"!<arch>\n") => "this is an archive, not LLVM IR: `objwright relink` takes archives",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "this file is in UTF-16: save it as UTF-8",
+        _ if text.len() > MAX_TEXT_SIZE => "this file is larger than the limit of 2 GiB: split the module",
+        _ => return Ok(()),
+    }))
 }

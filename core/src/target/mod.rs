@@ -5,6 +5,7 @@ mod features;
 pub use features::Features;
 
 pub mod aarch64;
+pub mod intrinsics;
 mod machine;
 pub mod x86_64;
 

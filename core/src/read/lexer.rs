@@ -1,0 +1,376 @@
+//! A position in the text, and the few ways to move it. There is no token list.
+//!
+//! Between calls, the position is always at the start of a token or at the end of the text.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr2, memchr3, memrchr3};
+
+use super::names::Name;
+use crate::error::{Error, Position, Result};
+
+const BLANK: u8 = 1;
+const NAME: u8 = 2;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b' ' | b'\t' | b'\n' | b'\r' | b';' => BLANK,
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => NAME,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+pub fn is_name_byte(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == NAME
+}
+
+#[derive(Clone, Copy)]
+pub struct Lexer<'t> {
+    pub text: &'t [u8],
+    pub at: usize,
+}
+
+impl<'t> Lexer<'t> {
+    pub fn new(text: &'t [u8], position: Position) -> Lexer<'t> {
+        let mut lexer = Lexer { text, at: position as usize };
+        lexer.advance(0);
+        lexer
+    }
+
+    /// Zero past the end.
+    #[inline(always)]
+    pub fn byte(&self, at: usize) -> u8 {
+        self.text.get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.byte(self.at)
+    }
+
+    #[inline(always)]
+    pub fn peek_second(&self) -> u8 {
+        self.byte(self.at + 1)
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.at as Position
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.at >= self.text.len()
+    }
+
+    /// Moves to the first token at or after `at`.
+    #[inline(always)]
+    pub fn seek(&mut self, mut at: usize) {
+        let mut byte = self.byte(at);
+        if byte == b' ' {
+            at += 1;
+            byte = self.byte(at);
+        }
+        self.at = if CLASSES[usize::from(byte)] == BLANK { skip_blanks(self.text, at) } else { at };
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, length: usize) {
+        self.seek(self.at + length);
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_token(&[byte])) }
+    }
+
+    #[inline(always)]
+    pub fn is_at_word(&self, word: &str) -> bool {
+        let end = self.at + word.len();
+        self.text.get(self.at..end) == Some(word.as_bytes()) && !is_name_byte(self.byte(end))
+    }
+
+    #[inline(always)]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.is_at_word(word);
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word.as_bytes())) }
+    }
+
+    #[inline(always)]
+    fn word_at(&self, start: usize) -> &'t [u8] {
+        let rest = self.text.get(start..).unwrap_or_default();
+        &rest[..rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())]
+    }
+
+    /// The run of name characters here, which may be empty.
+    #[inline(always)]
+    pub fn peek_word(&self) -> &'t [u8] {
+        self.word_at(self.at)
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self) -> &'t [u8] {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    /// The decimal digits from `start` on, modulo 2^64, and where they end.
+    #[inline(always)]
+    pub fn digits(&self, start: usize) -> (u64, usize) {
+        let (mut value, mut at): (u64, usize) = (0, start);
+        while let digit @ 0..=9 = self.byte(at).wrapping_sub(b'0') {
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            at += 1;
+        }
+        (value, at)
+    }
+
+    /// A count, size or index.
+    #[inline(always)]
+    pub fn unsigned(&mut self) -> Result<u64> {
+        let (value, end) = self.digits(self.at);
+        if end == self.at || is_name_byte(self.byte(end)) {
+            return Err(self.expected("a number that is not negative"));
+        }
+        if end - self.at > 19 && String::from_utf8_lossy(self.peek_word()).parse::<u64>().is_err() {
+            return Err(self.error("this number does not fit in 64 bits"));
+        }
+        self.seek(end);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    pub fn unsigned32(&mut self) -> Result<u32> {
+        let position = self.position();
+        let value = self.unsigned()?;
+        if value >= u32::MAX.into() { Err(Error::at(position, "this number is too large")) } else { Ok(value as u32) }
+    }
+
+    /// The number in `!12` or `#3`.
+    #[inline(always)]
+    pub fn number_after_sigil(&mut self) -> Result<u32> {
+        self.at += 1;
+        self.unsigned32()
+    }
+
+    /// What stands between quotes, with its escapes still in it.
+    pub fn raw_string(&mut self) -> Result<&'t [u8]> {
+        if self.peek() != b'"' {
+            return Err(self.expected("a string"));
+        }
+        let rest = &self.text[self.at + 1..];
+        let length = memchr(b'"', rest).ok_or_else(|| self.error("this string is never closed"))?;
+        self.advance(length + 2);
+        Ok(&rest[..length])
+    }
+
+    pub fn string(&mut self) -> Result<Cow<'t, [u8]>> {
+        self.raw_string().map(unescape)
+    }
+
+    /// The name after the sigil here.
+    #[inline]
+    pub fn name(&mut self) -> Result<Name<'t>> {
+        self.at += 1;
+        self.bare_name()
+    }
+
+    #[inline]
+    pub fn bare_name(&mut self) -> Result<Name<'t>> {
+        let (position, word) = (self.position(), self.peek_word());
+        if word.is_empty() {
+            if self.peek() != b'"' {
+                return Err(self.expected("a name"));
+            }
+            let name = self.string()?;
+            if name.is_empty() || memchr(0, &name).is_some() {
+                return Err(Error::at(position, "a name cannot be empty or hold a zero byte"));
+            }
+            return Ok(Name::Text(name));
+        }
+        if word.iter().all(u8::is_ascii_digit) {
+            return self.unsigned32().map(Name::Number);
+        }
+        self.advance(word.len());
+        Ok(Name::Text(Cow::Borrowed(word)))
+    }
+
+    /// Passes the `(`, `[` or `{` here and all up to its partner, at the speed of `memchr`. Returns where the partner is.
+    pub fn skip_group(&mut self) -> Result<usize> {
+        let open = self.peek();
+        let close = if open == b'(' { b')' } else { open + 2 };
+        let (text, mut at, mut depth) = (self.text, self.at + 1, 1usize);
+        while depth > 0 {
+            let Some(distance) = memchr3(open, close, b'"', &text[at..]) else {
+                let message = format!("the file ends before the closing `{}`", char::from(close));
+                return Err(Error::at(self.last_position(), message).with_note(self.position(), "it opens here"));
+            };
+            let (passed, found) = (&text[at..at + distance], at + distance);
+            at = found + 1;
+            if memrchr3(b';', b'\n', b'\r', passed).is_some_and(|last| passed[last] == b';') {
+                at = line_end(text, at);
+            } else if text[found] == b'"' {
+                at += Lexer { text, at: found }.raw_string()?.len() + 1;
+            } else if text[found] == open {
+                depth += 1;
+            } else {
+                depth -= 1;
+            }
+        }
+        self.seek(at);
+        Ok(at - 1)
+    }
+
+    pub fn skip_optional_parentheses(&mut self) -> Result<()> {
+        if self.peek() == b'(' {
+            self.skip_group()?;
+        }
+        Ok(())
+    }
+
+    /// Passes one word, name, string, bracketed group or punctuation mark.
+    pub fn skip_term(&mut self) -> Result<()> {
+        match self.peek() {
+            b'(' | b'[' | b'{' => drop(self.skip_group()?),
+            _ => self.skip_token()?,
+        }
+        Ok(())
+    }
+
+    pub fn skip_token(&mut self) -> Result<()> {
+        if self.is_at_end() {
+            return Err(self.expected("more"));
+        }
+        let sigil = usize::from(matches!(self.peek(), b'@' | b'%' | b'$' | b'!' | b'^' | b'#'));
+        if self.byte(self.at + sigil) == b'"' {
+            self.at += sigil;
+            self.raw_string()?;
+        } else {
+            self.advance((sigil + self.word_at(self.at + sigil).len()).max(1));
+        }
+        Ok(())
+    }
+
+    fn last_position(&self) -> Position {
+        self.text.trim_ascii_end().len().saturating_sub(1) as Position
+    }
+
+    /// The token at `position`, shortened, for a message.
+    #[cold]
+    pub fn token_at(&self, position: Position) -> String {
+        let start = position as usize;
+        let mut lexer = Lexer { text: self.text, at: start };
+        let _ = lexer.skip_token();
+        let token = &self.text[start..lexer.at.max(start + 1).min(self.text.len())];
+        let length = match token.iter().position(|&byte| byte == b'"') {
+            Some(quote @ ..=1) => memchr(b'"', &token[quote + 1..]).map_or(token.len(), |end| quote + end + 2),
+            _ => token.iter().position(|&byte| CLASSES[usize::from(byte)] == BLANK).unwrap_or(token.len()),
+        };
+        printable(&token[..length])
+    }
+
+    #[cold]
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::at(self.position().min(self.last_position()), message)
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Error {
+        if self.is_at_end() {
+            return self.error(format!("expected {what}, but the file ends here"));
+        }
+        self.error(format!("expected {what}, found `{}`", self.token_at(self.position())))
+    }
+
+    #[cold]
+    fn expected_token(&self, token: &[u8]) -> Error {
+        self.expected(&format!("`{}`", printable(token)))
+    }
+
+    /// An error that says something of the token at `position`.
+    #[cold]
+    pub fn token_error(&self, position: Position, predicate: &str) -> Error {
+        Error::at(position, format!("`{}` {predicate}", self.token_at(position)))
+    }
+
+    #[cold]
+    pub fn unsupported(&self, position: Position) -> Error {
+        self.token_error(position, "is not supported")
+    }
+}
+
+fn line_end(text: &[u8], at: usize) -> usize {
+    memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |distance| at + distance)
+}
+
+fn skip_blanks(text: &[u8], mut at: usize) -> usize {
+    // An instruction on a line of its own, as LLVM prints it.
+    if let Some(&[b'\n', b' ', b' ', next]) = text.get(at..at + 4)
+        && CLASSES[usize::from(next)] != BLANK
+    {
+        return at + 3;
+    }
+    loop {
+        match text.get(at) {
+            Some(b' ') => {
+                // Labels are followed by long runs of spaces.
+                let chunk = text[at..].first_chunk().map_or(u64::from(b' '), |&chunk| u64::from_le_bytes(chunk));
+                at += (chunk ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+            }
+            Some(b'\n' | b'\r' | b'\t') => at += 1,
+            Some(b';') => at = line_end(text, at),
+            _ => return at,
+        }
+    }
+}
+
+/// Replaces `\\` and `\XX`.
+pub fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
+    if memchr(b'\\', raw).is_none() {
+        return Cow::Borrowed(raw);
+    }
+    let hex = |at: usize| raw.get(at).and_then(|&digit| char::from(digit).to_digit(16));
+    let (mut bytes, mut at) = (Vec::with_capacity(raw.len()), 0);
+    while let Some(&byte) = raw.get(at) {
+        let (byte, length) = match byte {
+            b'\\' if raw.get(at + 1) == Some(&b'\\') => (byte, 2),
+            b'\\' => hex(at + 1).zip(hex(at + 2)).map_or((byte, 1), |(high, low)| ((high << 4 | low) as u8, 3)),
+            _ => (byte, 1),
+        };
+        bytes.push(byte);
+        at += length;
+    }
+    Cow::Owned(bytes)
+}
+
+/// Input text made fit for a message: short, and free of control characters.
+#[cold]
+pub fn printable(bytes: &[u8]) -> String {
+    const LONGEST: usize = 200;
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]).replace(char::is_control, "\u{fffd}");
+    if bytes.len() > LONGEST { text + "…" } else { text }
+}

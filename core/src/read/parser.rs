@@ -1,0 +1,354 @@
+//! A lexer that knows the module's names, and its reading of types.
+
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+use super::lexer::{Lexer, is_name_byte};
+use super::{Global, Source};
+use crate::error::{Error, Position, Result};
+use crate::id::Span;
+use crate::ir::{MAX_INTEGER_BITS, MAX_TYPE_DEPTH, MAX_VECTOR_BITS, MAX_VECTOR_LANES, Shape, SymbolId, Type, Types};
+
+pub struct Parser<'a> {
+    pub lexer: Lexer<'a>,
+    pub source: &'a Source<'a>,
+    pub types: &'a Types,
+    /// How many types and constants are open.
+    pub depth: u32,
+    /// The structs written out last, which spare their next uses the table's lock.
+    recent_structs: [Type; 4],
+    /// The named types that the text so far holds by value and that have not been read yet.
+    missing_types: Vec<usize>,
+}
+
+impl<'a> Deref for Parser<'a> {
+    type Target = Lexer<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Lexer<'a> {
+        &self.lexer
+    }
+}
+
+impl DerefMut for Parser<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.lexer
+    }
+}
+
+pub struct FunctionType {
+    pub result: Type,
+    pub parameters: SmallVec<[Type; 8]>,
+    pub variadic: bool,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(source: &'a Source<'a>, types: &'a Types, position: Position) -> Parser<'a> {
+        let lexer = Lexer::new(source.text, position);
+        Parser { lexer, source, types, depth: 0, recent_structs: [Type::VOID; 4], missing_types: Vec::new() }
+    }
+
+    /// Opens a level of nesting, which the caller closes by lowering `depth`.
+    pub fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
+        if self.depth > MAX_TYPE_DEPTH {
+            return Err(self.error(format!("this nests deeper than the limit of {MAX_TYPE_DEPTH} levels")));
+        }
+        Ok(())
+    }
+
+    /// Checks that a definition has been read to its end.
+    pub fn finish(&self, text: Span) -> Result<()> {
+        if self.position() == text.end { Ok(()) } else { Err(self.expected("the end of this definition")) }
+    }
+
+    #[inline]
+    pub fn global(&mut self) -> Result<Option<Global>> {
+        let name = self.name()?;
+        Ok(self.source.global_names.get(&name).map(|index| self.source.globals[index]))
+    }
+
+    #[inline]
+    pub fn symbol(&mut self) -> Result<SymbolId> {
+        if self.peek() != b'@' {
+            return Err(self.expected("a global name"));
+        }
+        let position = self.position();
+        match self.global()? {
+            Some(Global::Symbol(symbol)) => Ok(symbol),
+            Some(_) => Err(self.token_error(position, "has no address")),
+            None => Err(self.token_error(position, "is not defined")),
+        }
+    }
+
+    /// Whether a type surely starts here, so that a search for keywords can be skipped.
+    #[inline(always)]
+    pub fn is_at_common_type(&self) -> bool {
+        matches!((self.peek(), self.peek_second()), (b'i', b'0'..=b'9') | (b'p', b't') | (b'v', b'o') | (..b'a', _))
+    }
+
+    /// Any type. One that has no size, such as a function type or an opaque struct, is `Type::OPAQUE`.
+    #[inline(always)]
+    pub fn any_type(&mut self) -> Result<Type> {
+        match self.common_type() {
+            Some(ty) => Ok(ty),
+            None => self.type_or_function(&mut None),
+        }
+    }
+
+    /// A type that a value or an object in memory can have.
+    #[inline(always)]
+    pub fn sized_type(&mut self) -> Result<Type> {
+        match self.common_type() {
+            Some(ty) => Ok(ty),
+            None => self.uncommon_sized_type(),
+        }
+    }
+
+    fn uncommon_sized_type(&mut self) -> Result<Type> {
+        let position = self.position();
+        match self.type_or_function(&mut None)? {
+            Type::VOID | Type::OPAQUE => Err(self.token_error(position, "begins a type that has no size")),
+            ty => Ok(ty),
+        }
+    }
+
+    /// The five types that make up nearly all text, when no suffix follows.
+    #[inline(always)]
+    pub fn common_type(&mut self) -> Option<Type> {
+        let (ty, length) = match *self.text.get(self.at..)?.first_chunk()? {
+            [b'p', b't', b'r', b' ' | b','] => (Type::POINTER, 3),
+            [b'i', b'3', b'2', b' ' | b','] => (Type::I32, 3),
+            [b'i', b'6', b'4', b' ' | b','] => (Type::I64, 3),
+            [b'i', b'8', b' ' | b',', _] => (Type::I8, 2),
+            [b'i', b'1', b' ', _] => (Type::I1, 2),
+            _ => return None,
+        };
+        let mut ahead = self.lexer;
+        ahead.advance(length);
+        if matches!(ahead.peek(), b'*' | b'(' | b'a') {
+            return None;
+        }
+        self.lexer.at = ahead.at;
+        Some(ty)
+    }
+
+    /// As `any_type`, but describes a function type in `function`.
+    pub fn type_or_function(&mut self, function: &mut Option<FunctionType>) -> Result<Type> {
+        let missing = self.missing_types.len();
+        let mut ty = self.base_type()?;
+        loop {
+            match self.peek() {
+                b'*' => {
+                    self.advance(1);
+                    self.missing_types.truncate(missing);
+                    (ty, *function) = (Type::POINTER, None);
+                }
+                b'(' => (ty, *function) = (Type::OPAQUE, Some(self.function_type(ty)?)),
+                b'a' if self.address_space()? => {}
+                _ => return Ok(ty),
+            }
+        }
+    }
+
+    /// Passes `addrspace(0)` if it is here.
+    pub fn address_space(&mut self) -> Result<bool> {
+        let position = self.position();
+        if !self.eat_word("addrspace") {
+            return Ok(false);
+        }
+        self.expect(b'(')?;
+        match self.unsigned()? {
+            0 => self.expect(b')').map(|()| true),
+            space => Err(Error::at(position, format!("`addrspace({space})` is not supported"))),
+        }
+    }
+
+    fn base_type(&mut self) -> Result<Type> {
+        let position = self.position();
+        match self.peek() {
+            b'%' => {
+                let name = self.name()?;
+                let index = self.source.type_names.get(&name);
+                let index = index.ok_or_else(|| self.token_error(position, "is not defined as a type"))?;
+                Ok(self.source.named_types[index].unwrap_or_else(|| {
+                    self.missing_types.push(index);
+                    Type::OPAQUE
+                }))
+            }
+            b'i' if self.peek_second().is_ascii_digit() => {
+                let (bits, end) = self.digits(self.at + 1);
+                if is_name_byte(self.byte(end)) {
+                    return Err(self.expected("a type"));
+                }
+                if end - self.at > 10 || !(1..=MAX_INTEGER_BITS.into()).contains(&bits) {
+                    let limit = format!("is outside the limit of 1 to {MAX_INTEGER_BITS} bits");
+                    return Err(self.token_error(position, &limit));
+                }
+                self.seek(end);
+                Ok(Type::integer(bits as u32))
+            }
+            open @ (b'[' | b'{' | b'<') => {
+                self.descend()?;
+                self.advance(1);
+                let ty = match open {
+                    b'[' => self.array_type(),
+                    b'{' => self.struct_type(false),
+                    _ if self.eat(b'{') => self.struct_type(true),
+                    _ => self.vector_type(),
+                };
+                self.depth -= 1;
+                ty.map_err(|error| error.or_at(position))
+            }
+            _ => Ok(match self.word() {
+                b"ptr" => Type::POINTER,
+                b"void" => Type::VOID,
+                b"double" => Type::DOUBLE,
+                b"float" => Type::FLOAT,
+                b"half" => Type::HALF,
+                b"bfloat" => Type::BFLOAT,
+                b"x86_fp80" => Type::X87,
+                b"fp128" => Type::QUAD,
+                b"metadata" | b"token" | b"label" => Type::OPAQUE,
+                b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => return Err(self.unsupported(position)),
+                _ => return Err(Lexer::new(self.text, position).expected("a type")),
+            }),
+        }
+    }
+
+    fn member_type(&mut self) -> Result<Type> {
+        let position = self.position();
+        match self.any_type()? {
+            Type::VOID => Err(Error::at(position, "`void` can only be a function's result")),
+            ty => Ok(ty),
+        }
+    }
+
+    fn length_and_member(&mut self, close: u8) -> Result<(u64, Type)> {
+        let length = self.unsigned()?;
+        self.expect_word("x")?;
+        let member = self.member_type()?;
+        self.expect(close)?;
+        Ok((length, member))
+    }
+
+    fn array_type(&mut self) -> Result<Type> {
+        match self.length_and_member(b']')? {
+            (_, Type::OPAQUE) => Ok(Type::OPAQUE),
+            (length, element) => self.types.intern(Shape::Array { element, length }),
+        }
+    }
+
+    fn vector_type(&mut self) -> Result<Type> {
+        if self.is_at_word("vscale") {
+            return Err(self.error("scalable vectors (`vscale`) are not supported"));
+        }
+        let (lanes, lane) = self.length_and_member(b'>')?;
+        if lane.is_aggregate() || lane.is_vector() || lane == Type::OPAQUE {
+            return Err(Error::new("the lanes of a vector must be integers, pointers or floats"));
+        }
+        if !(1..=MAX_VECTOR_LANES.into()).contains(&lanes) || lanes as u32 * lane.bits() > MAX_VECTOR_BITS {
+            let limit = format!("1 to {MAX_VECTOR_LANES} lanes and {MAX_VECTOR_BITS} bits");
+            return Err(Error::new(format!("this vector is outside the limit of {limit}")));
+        }
+        Ok(lane.vector(lanes as u32))
+    }
+
+    fn struct_type(&mut self, packed: bool) -> Result<Type> {
+        let mut fields: SmallVec<[Type; 16]> = SmallVec::new();
+        while !self.eat(b'}') {
+            if !fields.is_empty() {
+                self.expect(b',')?;
+            }
+            fields.push(self.member_type()?);
+        }
+        if packed {
+            self.expect(b'>')?;
+        }
+        if fields.contains(&Type::OPAQUE) {
+            return Ok(Type::OPAQUE);
+        }
+        self.intern_struct(&fields, packed)
+    }
+
+    pub fn intern_struct(&mut self, fields: &[Type], packed: bool) -> Result<Type> {
+        let is_it = |ty: &Type| {
+            ty.is_aggregate()
+                && matches!(&self.types.aggregate(*ty).shape,
+                    Shape::Struct { fields: known, packed: is_packed } if **known == *fields && *is_packed == packed)
+        };
+        if let Some(known) = self.recent_structs.into_iter().find(is_it) {
+            return Ok(known);
+        }
+        self.recent_structs.rotate_right(1);
+        self.recent_structs[0] = self.types.intern(Shape::Struct { fields: fields.into(), packed })?;
+        Ok(self.recent_structs[0])
+    }
+
+    fn function_type(&mut self, result: Type) -> Result<FunctionType> {
+        self.descend()?;
+        let mut parameters = SmallVec::new();
+        let variadic = self.parameter_list(|parser| parser.member_type().map(|ty| parameters.push(ty)))?;
+        self.depth -= 1;
+        Ok(FunctionType { result, parameters, variadic })
+    }
+
+    /// Reads `(a, b, ...)` and returns whether it ends with the dots.
+    pub fn parameter_list(&mut self, mut parameter: impl FnMut(&mut Self) -> Result<()>) -> Result<bool> {
+        self.expect(b'(')?;
+        if self.eat(b')') {
+            return Ok(false);
+        }
+        loop {
+            let variadic = self.eat_word("...");
+            if !variadic {
+                parameter(self)?;
+            }
+            if variadic || !self.eat(b',') {
+                return self.expect(b')').map(|()| variadic);
+            }
+        }
+    }
+
+    #[cold]
+    pub fn mismatch(&self, position: Position, found: Type, wanted: Type) -> Error {
+        let (found, wanted) = (self.types.name(found), self.types.name(wanted));
+        Error::at(position, format!("this has type {found}, where {wanted} is needed"))
+    }
+
+    /// Reads a type that must be `wanted`.
+    #[inline(always)]
+    pub fn expect_type(&mut self, wanted: Type) -> Result<()> {
+        let position = self.position();
+        match self.any_type()? {
+            found if found == wanted => Ok(()),
+            found => Err(self.mismatch(position, found, wanted)),
+        }
+    }
+}
+
+/// Reads the named types, each after those that it holds by value. No definition is read more than twice.
+pub fn read_named_types(source: &mut Source, types: &Types, definitions: &[Span]) -> Result<()> {
+    source.named_types = vec![None; definitions.len()];
+    let mut is_waiting = vec![false; definitions.len()];
+    let mut stack: Vec<usize> = (0..definitions.len()).rev().collect();
+    while let Some(&index) = stack.last() {
+        if source.named_types[index].is_some() {
+            stack.pop();
+            continue;
+        }
+        let mut parser = Parser::new(source, types, definitions[index].start);
+        let ty = if parser.eat_word("opaque") { Type::OPAQUE } else { parser.any_type()? };
+        parser.finish(definitions[index])?;
+        let missing = parser.missing_types;
+        if missing.is_empty() {
+            source.named_types[index] = Some(ty);
+        } else if std::mem::replace(&mut is_waiting[index], true) {
+            return Err(Error::at(definitions[index].start, "this type contains itself"));
+        }
+        stack.extend(missing);
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! What applies to the whole module: its target, data layout, flags and assembly.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::lexer::printable;
+use super::metadata::Operand;
+use super::names::Name;
+use super::outline::Outline;
+use super::{Global, Source};
+use crate::error::{Error, Position, Result};
+use crate::ir::{FunctionFlags, Linkage, Module, Symbol, SymbolId, SymbolVersion};
+use crate::options::{Architecture, Options};
+
+pub fn read_target(outline: &Outline, options: &Options, module: &mut Module) -> Result<()> {
+    module.architecture = match (options.target, &outline.triple) {
+        (Some(architecture), _) => architecture,
+        (None, Some((position, triple))) => {
+            Architecture::from_triple(&printable(triple)).map_err(|error| error.or_at(*position))?
+        }
+        (None, None) => Architecture::host().ok_or_else(|| Error::new("the module names no target: give one"))?,
+    };
+    let Some((position, layout)) = &outline.layout else { return Ok(()) };
+    // What every supported version of LLVM writes, and what only some do.
+    let required: &[&str] = match module.architecture {
+        Architecture::X86_64 => &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"],
+        Architecture::AArch64 => &["e", "m:e", "i8:8:32", "i16:16:32", "i64:64", "i128:128", "n32:64", "S128"],
+    };
+    let optional = ["p270:32:32", "p271:32:32", "p272:64:64", "i128:128", "Fn32"];
+    let layout = String::from_utf8_lossy(layout);
+    let entries: Vec<&str> = layout.split('-').collect();
+    let stray = entries.iter().find(|entry| !required.contains(entry) && !optional.contains(entry));
+    let problem = stray.map(|entry| format!("has `{}`", printable(entry.as_bytes())));
+    let lacking = || required.iter().find(|entry| !entries.contains(entry)).map(|entry| format!("lacks `{entry}`"));
+    if let Some(problem) = problem.or_else(lacking) {
+        let triple = module.architecture.triple();
+        return Err(Error::at(*position, format!("this is not the data layout of {triple}: it {problem}")));
+    }
+    if !entries.contains(&"i128:128") {
+        module.types.wide_integer_alignment = 8;
+    }
+    Ok(())
+}
+
+/// Prefixes of module flags that, unless zero, change the code in ways that we do not implement.
+const REFUSED_FLAGS: &[&str] = &[
+    "branch-protection-pauth-lr",
+    "function_return_thunk_extern",
+    "guarded-control-stack",
+    "kcfi",
+    "override-stack-alignment",
+    "ptrauth-",
+    "stack-protector-guard",
+];
+
+/// Fills `module.flags`, and returns the flags of functions that do not state their own.
+pub fn read_flags(source: &Source, module: &mut Module) -> Result<FunctionFlags> {
+    const SMALL_CODE_MODEL: i64 = 1;
+    let (flags, mut defaults) = (&mut module.flags, FunctionFlags::empty());
+    let mut operands: Vec<Operand> = Vec::new();
+    for &node in source.named_metadata("llvm.module.flags") {
+        operands.clear();
+        let position = source.visit_tuple(node, |operand| operands.push(operand))?;
+        let [Operand::Integer(_), Operand::String(name), value] = operands[..] else {
+            return Err(Error::at(position, "a module flag must hold a number, a name and a value"));
+        };
+        let is_on = value != Operand::Integer(0);
+        match (name, value) {
+            (b"PIE Level", _) => flags.executable = is_on,
+            (b"RtLibUseGOT", _) => flags.runtime_through_got = is_on,
+            (b"cf-protection-branch", _) => flags.protect_branches = is_on,
+            (b"cf-protection-return", _) => flags.protect_returns = is_on,
+            (b"branch-target-enforcement", _) => flags.branch_targets = is_on,
+            (b"sign-return-address", _) => flags.sign_return_address = is_on,
+            (b"sign-return-address-all", _) => defaults.set(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS, is_on),
+            (b"sign-return-address-with-bkey", _) => defaults.set(FunctionFlags::SIGN_WITH_B_KEY, is_on),
+            (b"Dwarf Version", Operand::Integer(version)) => flags.dwarf_version = version.try_into().ok(),
+            (b"Code Model", _) if value != Operand::Integer(SMALL_CODE_MODEL) => {
+                return Err(Error::at(position, "only the small `Code Model` is supported: drop `-mcmodel`"));
+            }
+            _ if is_on && REFUSED_FLAGS.iter().any(|prefix| name.starts_with(prefix.as_bytes())) => {
+                return Err(Error::at(position, format!("the module flag `{}` is not supported", printable(name))));
+            }
+            _ => {}
+        }
+    }
+    for &node in source.named_metadata("hipe.literals") {
+        operands.clear();
+        source.visit_tuple(node, |operand| operands.push(operand))?;
+        if let [Operand::String(name), Operand::Integer(value)] = operands[..] {
+            flags.hipe_literals.push((String::from_utf8_lossy(name).into_owned(), value));
+        }
+    }
+    defaults.set(FunctionFlags::BRANCH_TARGETS, flags.branch_targets);
+    defaults.set(FunctionFlags::SIGN_RETURN_ADDRESS, flags.sign_return_address);
+    Ok(defaults)
+}
+
+/// Applies the `.globl`, `.weak` and `.symver` directives of `module asm`, and refuses all else.
+pub fn read_assembly(source: &Source, outline: &Outline, module: &mut Module) -> Result<()> {
+    let mut added: FxHashMap<&[u8], SymbolId> = FxHashMap::default();
+    for (position, text) in &outline.assembly {
+        for line in text.split(|byte| b"\n;".contains(byte)).map(<[u8]>::trim_ascii) {
+            let mut words = line.split(|byte| b" \t,".contains(byte)).filter(|word| !word.is_empty());
+            let (directive, operands) = (words.next().unwrap_or_default(), words.collect::<Vec<&[u8]>>());
+            let is_plain = |word: &&[u8]| word.iter().all(|&byte| super::lexer::is_name_byte(byte) || byte == b'@');
+            let mut symbol = |name, module: &mut Module| {
+                *added.entry(name).or_insert_with(|| find_or_declare(source, module, name, *position))
+            };
+            match (directive, &operands[..]) {
+                ([] | [b'#', ..] | [b'/', b'/', ..], _) => {}
+                (b".globl" | b".global" | b".weak", names) if names.iter().all(is_plain) => {
+                    for &name in names {
+                        let id = symbol(name, module);
+                        let symbol = &mut module.symbols.declared[id];
+                        if directive == b".weak" {
+                            symbol.linkage = Linkage::Weak;
+                        } else if symbol.is_local() {
+                            symbol.linkage = Linkage::External;
+                        }
+                        // Naming an undefined symbol is how a header makes the linker pull in its library.
+                        symbol.is_retained |= !symbol.is_defined();
+                    }
+                }
+                (b".symver", &[name, versioned]) if operands.iter().all(is_plain) && versioned.contains(&b'@') => {
+                    let symbol = symbol(name, module);
+                    module.symbol_versions.push(SymbolVersion { symbol, versioned_name: versioned.into() });
+                }
+                _ => {
+                    let message = format!(
+                        "module assembly other than `.globl`, `.weak` and `.symver` is not supported: `{}`",
+                        printable(line)
+                    );
+                    return Err(Error::at(*position, message));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn find_or_declare(source: &Source, module: &mut Module, name: &[u8], position: Position) -> SymbolId {
+    match source.global_names.get(&Name::Text(Cow::Borrowed(name))).map(|index| source.globals[index]) {
+        Some(Global::Symbol(symbol)) => symbol,
+        _ => module.symbols.declared.push(Symbol { name: name.into(), alignment: 1, position, ..Symbol::default() }),
+    }
+}

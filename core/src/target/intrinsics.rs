@@ -1,0 +1,52 @@
+//! The intrinsics that belong to one machine: their names and types. Selection knows them by their place here.
+
+use crate::ir::Type;
+use crate::options::Architecture;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    pub result: Type,
+    pub parameters: &'static [Type],
+    /// The places of the operands that must be constants.
+    pub immediates: &'static [usize],
+}
+
+/// Declares an enum of a machine's intrinsics, each with its name after `llvm.` and its signature.
+macro_rules! intrinsics {
+    ($name:ident {
+        $($variant:ident = $text:literal ($($parameter:expr),*) -> $result:expr $(, constant $($immediate:literal)*)?;)*
+    }) => {
+        $crate::byte_enum! {
+            /// What `immediate(2)` of a `TargetIntrinsic` stands for.
+            pub enum $name { $($variant,)* }
+        }
+
+        impl $name {
+            const TABLE: &[(&str, Signature)] = &[$(($text, Signature {
+                result: $result,
+                parameters: &[$($parameter),*],
+                immediates: &[$($($immediate),*)?],
+            }),)*];
+        }
+    };
+}
+
+intrinsics!(X86Intrinsic {
+    Pause = "x86.sse2.pause" () -> Type::VOID;
+});
+
+intrinsics!(AArch64Intrinsic {
+    Isb = "aarch64.isb" (Type::I32) -> Type::VOID, constant 0;
+    Hint = "aarch64.hint" (Type::I32) -> Type::VOID, constant 0;
+    Dmb = "aarch64.dmb" (Type::I32) -> Type::VOID, constant 0;
+    Dsb = "aarch64.dsb" (Type::I32) -> Type::VOID, constant 0;
+});
+
+/// `name` is what follows `llvm.`, type suffixes included.
+pub fn find(architecture: Architecture, name: &str) -> Option<(u32, Signature)> {
+    let table = match architecture {
+        Architecture::X86_64 => X86Intrinsic::TABLE,
+        Architecture::AArch64 => AArch64Intrinsic::TABLE,
+    };
+    table.iter().position(|entry| entry.0 == name).map(|index| (index as u32, table[index].1))
+}

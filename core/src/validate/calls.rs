@@ -1,0 +1,95 @@
+//! Signatures, calls and the rules for `musttail`.
+
+use super::{Validator, frame_too_large};
+use crate::error::{Error, Position, Result};
+use crate::ir::{
+    Call, CallFlags, ConventionNumber, Kind, MAX_ALIGNMENT, MAX_FRAME_SIZE, Opcode, Parameter, ParameterFlags, Type,
+    Value,
+};
+
+const EXTENSIONS: ParameterFlags = ParameterFlags::ZERO_EXTEND.union(ParameterFlags::SIGN_EXTEND);
+
+impl Validator<'_> {
+    pub(super) fn check_header(&self) -> Result<()> {
+        let header = &self.module.functions[self.function.id];
+        let position = self.module.symbols[header.symbol].position;
+        self.check_size(header.signature.result.ty, position)?;
+        self.check_passing(&header.signature.result, &header.signature.parameters, position)
+    }
+
+    #[inline]
+    fn check_passing(&self, result: &Parameter, parameters: &[Parameter], position: Position) -> Result<()> {
+        let mut copied: u64 = 0;
+        for parameter in parameters.iter().chain([result]).filter(|parameter| !parameter.flags.is_empty()) {
+            let flags = parameter.flags;
+            let suits = !flags.contains(EXTENSIONS)
+                && (parameter.ty.kind() == Kind::Integer || !flags.intersects(EXTENSIONS))
+                && (parameter.ty == Type::POINTER
+                    || !flags.intersects(ParameterFlags::BY_VALUE | ParameterFlags::STRUCT_RETURN))
+                && (parameter.ty.is_integer_like() || EXTENSIONS.contains(flags));
+            if !suits || !EXTENSIONS.contains(result.flags) {
+                let ty = self.module.types.name(parameter.ty);
+                return Err(Error::at(position, format!("a parameter or result of type {ty} has an unfit attribute")));
+            }
+            if flags.contains(ParameterFlags::BY_VALUE) {
+                let alignment = 1 << parameter.stack_alignment.unwrap_or(0);
+                copied += self.module.types.size(parameter.pointee) + alignment;
+                if copied > MAX_FRAME_SIZE / 4 || alignment > MAX_ALIGNMENT {
+                    return Err(frame_too_large(position));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `following` is the rest of the block.
+    pub(super) fn check_call(&mut self, value: Value, following: &[Value]) -> Result<()> {
+        let (function, instruction) = (self.function, &self.function[value]);
+        let (call, operands) = (&function.calls[instruction.call()], function.operands(value));
+        let (callee, described) = (&function[operands[0]], &function.arguments[call.arguments.range()]);
+        let types = operands[1..].iter().map(|&argument| function[argument].ty);
+        if callee.ty != Type::POINTER || !types.eq(described.iter().map(|argument| argument.ty)) {
+            return Err(self.ill_typed(instruction));
+        }
+        self.check_passing(&call.result, described, instruction.position)?;
+        if callee.opcode == Opcode::Symbol
+            && callee.offset() == 0
+            && let symbol = &self.module.symbols[callee.symbol()]
+            && symbol.convention != call.convention
+            && symbol.is_function
+        {
+            let (used, name, declared) = (call.convention, symbol.display_name(), symbol.convention);
+            let warning =
+                Error::at(instruction.position, format!("this call uses `{used}`, but `@{name}` has `{declared}`"));
+            self.scratch.warnings.push(warning.with_note(symbol.position, "the function is declared here"));
+        }
+        if call.flags.contains(CallFlags::MUST_TAIL)
+            && let Some(problem) = self.tail_call_problem(value, call, following)
+        {
+            return Err(Error::at(instruction.position, format!("a `musttail` call {problem}")));
+        }
+        Ok(())
+    }
+
+    fn tail_call_problem(&self, value: Value, call: &Call, following: &[Value]) -> Option<&'static str> {
+        let (function, caller) = (self.function, &self.module.functions[self.function.id].signature);
+        let is_result = |&result: &Value| result == value || function[result].opcode == Opcode::Undefined;
+        let returns_it =
+            |&next: &Value| function[next].opcode == Opcode::Return && function.operands(next).iter().all(is_result);
+        let passing = |parameter: &Parameter| (parameter.ty, parameter.flags - EXTENSIONS);
+        let named = &function.arguments[call.arguments.range()][..call.named as usize];
+        let is_variadic = call.flags.contains(CallFlags::VARIADIC);
+        Some(if !following.first().is_some_and(returns_it) || call.result.ty != caller.result.ty {
+            "must be followed by a `ret` of its result"
+        } else if call.convention != caller.convention {
+            "must use its caller's convention"
+        } else if matches!(call.convention, ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL) {
+            (is_variadic || caller.variadic).then_some("cannot be variadic under this convention")?
+        } else if is_variadic != caller.variadic || !named.iter().map(passing).eq(caller.parameters.iter().map(passing))
+        {
+            "must have its caller's parameter types and attributes, except under `tailcc` and `swifttailcc`"
+        } else {
+            return None;
+        })
+    }
+}
