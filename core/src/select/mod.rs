@@ -225,6 +225,11 @@ impl<'a> Selector<'a> {
         Anchor::JumpTable(self.out.jump_tables.len() as u32 - 1)
     }
 
+    /// The instruction right before the root.
+    pub fn preceding(&self) -> Option<Value> {
+        self.pending.last().copied()
+    }
+
     /// If `value` comes right before the root, leaves it to the root to select, results and all.
     pub fn take_preceding(&mut self, value: Value) -> bool {
         let Some((_, rest)) = self.pending.split_last().filter(|&(&last, _)| last == value) else { return false };

@@ -1,27 +1,41 @@
-//! The x86_64 target.
+//! x86-64, with SSE2 and whatever else the function's features allow.
+
+mod conventions;
+mod encode;
+mod forms;
+mod opcodes;
+mod polish;
+mod registers;
+mod select;
 
 use super::Machine;
-use crate::machine::{Register, RegisterSet};
+use crate::machine::RegisterSet;
+use registers::*;
 
 pub static MACHINE: Machine = Machine {
-    registers: [&[], &[]],
-    scratch: RegisterSet::EMPTY,
-    stack_pointer: Register::NONE,
-    frame_pointer: Register::NONE,
-    base_pointer: Register::NONE,
+    // Registers that need no REX prefix come first.
+    registers: [
+        &[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, RBX, RBP, R14, R15, R12, R13],
+        XMM.split_at(SCRATCH.number() as usize).0,
+    ],
+    scratch: RegisterSet::of(&[SCRATCH]),
+    stack_pointer: RSP,
+    frame_pointer: RBP,
+    // Not rbx, which `cpuid` and `cmpxchg16b` need.
+    base_pointer: R15,
     link_register: None,
-    tail_call_register: Register::NONE,
-    probe_register: Register::NONE,
-    red_zone: 0,
+    tail_call_register: R11,
+    probe_register: R11,
+    red_zone: 128,
     function_alignment: 16,
-    loop_alignment: 1,
-    conventions: &[],
-    select: |selector, value| Err(selector.unsupported(value)),
-    extend: |selector, value, _| selector.register(value),
-    add_offset: |_, register, _| register,
-    copy_to_frame: |_, _, _, _| {},
-    is_float_immediate: |_, _| false,
-    polish: |_| {},
-    emit: |_| Ok(()),
-    name: |_| String::new(),
+    loop_alignment: 16,
+    conventions: conventions::TABLE,
+    select: select::select,
+    extend: |selector, value, signed| select::X86(selector).extended(value, signed),
+    add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),
+    copy_to_frame: |selector, source, place, size| select::X86(selector).copy_to_frame(source, place, size),
+    is_float_immediate: |width, bits| width == 16 && bits == u64::MAX,
+    polish: polish::polish,
+    emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
+    name: forms::name,
 };

@@ -1,0 +1,78 @@
+//! Encodes x86-64 through iced-x86. Only direct branches, whose sizes relaxation decides, are written here by hand.
+
+mod branches;
+mod forms;
+mod sequences;
+mod shared;
+mod steps;
+mod writer;
+
+use iced_x86::{Code, Encoder};
+
+use crate::emit::{Assembler, Conditional, Emitter, Landing};
+use crate::error::Result;
+use crate::frame::Step;
+use crate::ir::FunctionFlags;
+use crate::machine::{Instruction, Operation};
+use writer::Writer;
+
+pub struct X86Assembler(Encoder);
+
+impl X86Assembler {
+    pub fn new() -> X86Assembler {
+        X86Assembler(Encoder::new(64))
+    }
+
+    fn writer<'w, 'a>(&'w mut self, emitter: &'w mut Emitter<'a>) -> Writer<'w, 'a> {
+        Writer { encoder: &mut self.0, emitter }
+    }
+}
+
+impl Assembler for X86Assembler {
+    const UNIT: u32 = 1;
+
+    #[inline]
+    fn instruction(
+        &mut self,
+        emitter: &mut Emitter,
+        instruction: &Instruction,
+        following: &[Instruction],
+    ) -> Result<()> {
+        match instruction.operation {
+            Operation::Target | Operation::IndirectJump => self.writer(emitter).target_instruction(instruction),
+            _ => self.writer(emitter).shared_instruction(instruction, following),
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, emitter: &mut Emitter, step: Step) -> Result<()> {
+        self.writer(emitter).step(step);
+        Ok(())
+    }
+
+    /// Jumps through a table say `notrack` instead.
+    fn landing(&mut self, emitter: &mut Emitter, landing: Landing) {
+        let is_exempt = landing == Landing::Entry && emitter.context.has(FunctionFlags::NO_CONTROL_FLOW_CHECK);
+        if emitter.context.module.flags.protect_branches && landing != Landing::JumpTable && !is_exempt {
+            self.writer(emitter).put(Code::Endbr64, &[]);
+        }
+    }
+
+    fn trap(&mut self, emitter: &mut Emitter) {
+        self.writer(emitter).put(Code::Ud2, &[]);
+    }
+
+    #[inline]
+    fn branch_size(branch: Option<Conditional>, distance: i64) -> Option<u32> {
+        branches::size(branches::condition_of(branch), distance)
+    }
+
+    #[inline]
+    fn write_branch(code: &mut Vec<u8>, branch: Option<Conditional>, distance: i64, size: u32) {
+        branches::write(code, branches::condition_of(branch), distance, size);
+    }
+
+    fn pad(code: &mut Vec<u8>, size: u32) {
+        branches::pad(code, size);
+    }
+}

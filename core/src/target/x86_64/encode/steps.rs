@@ -1,0 +1,47 @@
+//! The instructions for each step of a prologue or epilogue.
+
+use iced_x86::Code;
+
+use super::super::forms::Condition;
+use super::super::opcodes::{ADD, AND, COMPARE, OR, SUBTRACT};
+use super::super::registers::{RAX, RBP, RSP};
+use super::writer::{Argument, Memory, Writer, register};
+use crate::frame::Step;
+
+impl Writer<'_, '_> {
+    pub fn step(&mut self, step: Step) {
+        let (machine, stack) = (self.emitter.context.machine(), register(RSP, 8));
+        match step {
+            Step::Save(transfer) if transfer.moves_by != 0 => self.put(Code::Push_r64, &[register(transfer.first, 8)]),
+            Step::Restore(transfer) if transfer.moves_by != 0 => {
+                self.put(Code::Pop_r64, &[register(transfer.first, 8)])
+            }
+            Step::Save(transfer) => self.store(Memory::at(RSP, transfer.offset as i32), transfer.first, transfer.width),
+            Step::Restore(transfer) => {
+                self.load(transfer.first, Memory::at(RSP, transfer.offset as i32), transfer.width)
+            }
+            // One byte instead of four.
+            Step::Allocate(8) => self.put(Code::Push_r64, &[register(RAX, 8)]),
+            Step::Allocate(bytes) => self.with_immediate(&SUBTRACT, 8, stack, bytes as i32),
+            Step::Release(bytes) => self.with_immediate(&ADD, 8, stack, bytes as i32),
+            Step::SetFramePointer => self.copy(RBP, RSP, 8),
+            Step::SetBasePointer => self.copy(machine.base_pointer, RSP, 8),
+            Step::Realign(alignment) => self.with_immediate(&AND, 8, stack, -(alignment as i32)),
+            Step::RecoverStackPointer(below) => self.load_address(RSP, Memory::at(RBP, -(below as i32))),
+            Step::Probe => self.probe(),
+            Step::SetProbeLimit(total) => self.load_address(machine.probe_register, Memory::at(RSP, -(total as i32))),
+            Step::ProbeLoop { interval, .. } => {
+                let next_page = self.emitter.offset();
+                self.with_immediate(&SUBTRACT, 8, stack, interval as i32);
+                self.probe();
+                self.put(COMPARE.from_memory.of(8), &[stack, register(machine.probe_register, 8)]);
+                self.repeat_from(next_page, Some(Condition::NotEqual));
+            }
+            Step::SignReturnAddress | Step::AuthenticateReturnAddress => unreachable!("only a link register is signed"),
+        }
+    }
+
+    pub fn probe(&mut self) {
+        self.with_immediate(&OR, 8, Argument::Memory(Memory::at(RSP, 0)), 0);
+    }
+}

@@ -1,0 +1,5 @@
+//! Peepholes on allocated code.
+
+use crate::machine::MachineFunction;
+
+pub fn polish(_: &mut MachineFunction) {}

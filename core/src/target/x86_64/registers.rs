@@ -1,0 +1,32 @@
+//! The registers by name.
+
+use crate::machine::Register;
+
+pub const RAX: Register = Register::integer(0);
+pub const RCX: Register = Register::integer(1);
+pub const RDX: Register = Register::integer(2);
+pub const RBX: Register = Register::integer(3);
+pub const RSP: Register = Register::integer(4);
+pub const RBP: Register = Register::integer(5);
+pub const RSI: Register = Register::integer(6);
+pub const RDI: Register = Register::integer(7);
+pub const R8: Register = Register::integer(8);
+pub const R9: Register = Register::integer(9);
+pub const R10: Register = Register::integer(10);
+pub const R11: Register = Register::integer(11);
+pub const R12: Register = Register::integer(12);
+pub const R13: Register = Register::integer(13);
+pub const R14: Register = Register::integer(14);
+pub const R15: Register = Register::integer(15);
+
+pub const XMM: &[Register; 16] = &{
+    let (mut registers, mut number) = ([Register::NONE; 16], 0);
+    while number < 16 {
+        registers[number as usize] = Register::float(number);
+        number += 1;
+    }
+    registers
+};
+
+/// Carries copies between slots, and lends out an integer register by holding its value meanwhile.
+pub const SCRATCH: Register = Register::float(15);

@@ -1,0 +1,147 @@
+//! The stack, thread-local storage, traps and other machine state.
+
+use iced_x86::Code;
+
+use super::super::forms::{Form, THREAD_SEGMENT, X86Fields, instruction, plain};
+use super::super::opcodes::{AND, LOAD, OR, SHIFT_LEFT, SHIFT_RIGHT};
+use super::super::registers::{RAX, RBP, RCX, RDX, RSP};
+use super::X86;
+use super::address::Address;
+use super::operands::{Source, implicit};
+use crate::error::Result;
+use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
+use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
+
+/// Where glibc and musl keep the stack protector's secret, from the thread pointer.
+const STACK_GUARD_OFFSET: i32 = 0x28;
+const IN_FRAME: InstructionFlags = InstructionFlags::NEEDS_FRAME.union(InstructionFlags::VOLATILE);
+
+impl X86<'_, '_> {
+    pub fn system(&mut self, value: Value) -> Result<()> {
+        let operation = self.at(value);
+        let operand = operation.fields[0];
+        self.out.needs.dynamic_stack |=
+            matches!(operation.opcode, Opcode::DynamicAllocate | Opcode::StackSave | Opcode::StackRestore);
+        match operation.opcode {
+            Opcode::ThreadLocalAddress => self.thread_local(value),
+            Opcode::DynamicAllocate => {
+                let operands = [
+                    Operand::write(self.destination(value), 8).overlapping(),
+                    Operand::read(self.register(operand), 8),
+                ];
+                let allocate = instruction(Form::AllocateStack, Code::INVALID).with_immediate(operation.detail.into());
+                self.emit(allocate.with_flags(IN_FRAME), &operands);
+            }
+            Opcode::StackSave => {
+                let destination = self.destination(value);
+                self.read_register(destination, RSP);
+            }
+            Opcode::StackRestore => {
+                let source = Operand::read(self.register(operand), 8);
+                self.emit(instruction(Form::WriteStackPointer, Code::INVALID).with_flags(IN_FRAME), &[source]);
+            }
+            Opcode::ReturnAddress | Opcode::FrameAddress => self.walk_frames(value),
+            Opcode::ReadState => self.read_state(value),
+            Opcode::Prefetch if operation.detail & 8 != 0 => {}
+            Opcode::Prefetch => {
+                let codes = [Code::Prefetchnta_m8, Code::Prefetcht2_m8, Code::Prefetcht1_m8, Code::Prefetcht0_m8];
+                let address = self.address(operand);
+                self.emit_on_memory(plain(codes[usize::from(operation.detail & 3)]), address, &[]);
+            }
+            Opcode::Trap => {
+                let is_breakpoint = TrapKind::from_byte(operation.detail) == TrapKind::Debug;
+                self.emit(
+                    plain(if is_breakpoint { Code::Int3 } else { Code::Ud2 }).with_flags(InstructionFlags::VOLATILE),
+                    &[],
+                );
+            }
+            Opcode::TargetIntrinsic => self.emit(plain(Code::Pause).with_flags(InstructionFlags::VOLATILE), &[]),
+            _ => return Err(self.unsupported(value)),
+        }
+        Ok(())
+    }
+
+    fn read_register(&mut self, destination: VReg, register: Register) {
+        let read = instruction(Form::ReadRegister, Code::INVALID).with_immediate(register.0.into());
+        self.emit(read.with_flags(IN_FRAME), &[Operand::write(destination, 8)]);
+    }
+
+    fn thread_local(&mut self, value: Value) {
+        let symbol = self.at(value).symbol();
+        let model = self.context.thread_local_model(symbol);
+        let mut access = instruction(Form::ThreadLocal, Code::INVALID).anchored(Anchor::Symbol(symbol), 0);
+        let mut destination = Operand::write(self.destination(value), 8);
+        if model <= ThreadLocalModel::LocalDynamic {
+            self.out.needs.makes_calls = true;
+            self.out.needs.outgoing_alignment = self.out.needs.outgoing_alignment.max(16);
+            access.clobbers = self.0.out.intern_clobbers(self.0.machine.conventions[0].clobbers());
+            (access.flags, destination) = (InstructionFlags::NEEDS_FRAME, destination.in_register(RAX));
+        }
+        self.emit(access, &[destination]);
+    }
+
+    fn walk_frames(&mut self, value: Value) {
+        let (destination, levels) = (self.destination(value), self.at(value).immediate(0));
+        let wants_return_address = self.at(value).opcode == Opcode::ReturnAddress;
+        if wants_return_address && levels == 0 {
+            return self.convert(
+                LOAD.of(8),
+                destination,
+                8,
+                Source::Memory(Address::anchored(Anchor::Incoming, -8)),
+                8,
+            );
+        }
+        self.out.needs.frame_address = true;
+        let mut pointer = self.temporary(Class::Integer, 8);
+        self.read_register(pointer, RBP);
+        for offset in (0..levels).map(|_| 0).chain(wants_return_address.then_some(8)) {
+            let next = self.temporary(Class::Integer, 8);
+            self.convert(LOAD.of(8), next, 8, Source::Memory(Address::at(pointer, offset)), 8);
+            pointer = next;
+        }
+        self.copy(destination, pointer, 8);
+    }
+
+    fn read_state(&mut self, value: Value) {
+        let (destination, state) = (self.destination(value), MachineState::from_byte(self.at(value).detail));
+        match state {
+            MachineState::ThreadPointer | MachineState::StackGuard => {
+                let address =
+                    Address::at(VReg::NONE, if state == MachineState::StackGuard { STACK_GUARD_OFFSET } else { 0 });
+                let load = plain(LOAD.of(8)).with_prefix(THREAD_SEGMENT).with_flags(InstructionFlags::VOLATILE);
+                self.emit_with_address(load, &[Operand::write(destination, 8)], address);
+            }
+            MachineState::AddressOfReturnAddress | MachineState::CallerStackPointer => {
+                let offset = if state == MachineState::CallerStackPointer { 0 } else { -8 };
+                self.define_by_recipe(
+                    destination,
+                    Instruction::new(Operation::Address, 8).anchored(Anchor::Incoming, offset),
+                );
+            }
+            MachineState::CycleCounter => {
+                let [low, high, shifted] = [(); 3].map(|()| self.temporary(Class::Integer, 8));
+                let halves = [implicit(Operand::write(low, 0), RAX), implicit(Operand::write(high, 0), RDX)];
+                self.emit(plain(Code::Rdtsc).with_flags(InstructionFlags::VOLATILE), &halves);
+                self.shift_by(&SHIFT_LEFT, 8, shifted, high, 32);
+                self.arithmetic(&OR, 8, destination, shifted, Source::Register(low));
+            }
+            MachineState::RoundingMode => self.rounding_mode(destination),
+        }
+    }
+
+    /// Bits 10 and 11 of the x87 control word pick C's number for the mode out of a table of four.
+    fn rounding_mode(&mut self, destination: VReg) {
+        const TO_NEAREST_DOWN_UP_TOWARDS_ZERO: u64 = 1 | 3 << 2 | 2 << 4;
+        let word = Address::anchored(Anchor::Slot(self.scratch_slot()), 0);
+        let [control, shifted, place, entry] = [(); 4].map(|()| self.temporary(Class::Integer, 4));
+        self.emit_on_memory(plain(Code::Fnstcw_m2byte).with_flags(InstructionFlags::VOLATILE), word, &[]);
+        self.convert(LOAD.of(2), control, 4, Source::Memory(word), 2);
+        self.shift_by(&SHIFT_RIGHT, 4, shifted, control, 9);
+        self.arithmetic(&AND, 4, place, shifted, Source::Immediate(6));
+        let table = Operand::read(self.integer_constant(4, TO_NEAREST_DOWN_UP_TOWARDS_ZERO), 4).tied();
+        let operands = [Operand::write(entry, 4), table, Operand::read(place, 1).in_register(RCX).overlapping()];
+        self.emit(instruction(Form::TwoAddress, SHIFT_RIGHT.by_cl.of(4)), &operands);
+        self.arithmetic(&AND, 4, destination, entry, Source::Immediate(3));
+    }
+}
