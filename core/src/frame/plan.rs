@@ -53,6 +53,7 @@ impl Plan {
         let machine = context.machine();
         let (preserved, reserved) = (convention.preserved | convention.preserved_low_half, self.reserved(machine));
         allocatable.set = RegisterSet::EMPTY;
+        allocatable.reserve = machine.registers.iter().copied().flatten().copied().collect::<RegisterSet>() - reserved;
         for (order, registers) in allocatable.order.iter_mut().zip(machine.registers) {
             let usable = || registers.iter().copied().filter(|&register| !reserved.contains(register));
             order.clear();

@@ -42,6 +42,16 @@ pub struct Allocatable {
     pub order: [Vec<super::Register>; 2],
     /// Those that cost a save and a restore the first time that they are used.
     pub preserved: RegisterSet,
+    /// Those that may be borrowed for one instruction whose fixed operands and clobbers leave too few of `set`.
+    pub reserve: RegisterSet,
+}
+
+/// Where a value lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    Nowhere,
+    Register(super::Register),
+    Slot(Slot),
 }
 
 /// What selection learns that shapes the frame.
@@ -70,6 +80,8 @@ pub struct MachineFunction {
     pub operands: Vec<Operand>,
     pub edges: Vec<MachineEdge>,
     pub lists: Vec<VReg>,
+    /// After allocation, and parallel to `lists`: where each block parameter is when its block is entered.
+    pub parameter_places: Vec<Place>,
     pub registers: IdVec<VReg, VRegInfo>,
     /// Each takes one operand, its destination, which is not stored.
     pub recipes: IdVec<RecipeId, Instruction>,
@@ -96,6 +108,7 @@ impl MachineFunction {
         self.operands.clear();
         self.edges.clear();
         self.lists.clear();
+        self.parameter_places.clear();
         self.registers.clear();
         self.recipes.clear();
         self.clobbers.clear();
