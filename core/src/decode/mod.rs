@@ -9,7 +9,7 @@ mod x86_64;
 
 pub use machine::{Machine, Register, RegisterSet};
 use smallvec::SmallVec;
-pub use x86_64::{Field, FieldRole, fields as x86_64_fields};
+pub use x86_64::{Access, Field, FieldRole, fields as x86_64_fields};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {

@@ -62,6 +62,7 @@ impl Decoder {
             options.set_hex_prefix("0x");
             options.set_hex_suffix("");
             options.set_uppercase_hex(false);
+            options.set_small_hex_numbers_in_decimal(false);
             options.set_space_after_operand_separator(true);
             options.set_rip_relative_addresses(true);
             options.set_branch_leading_zeros(false);
@@ -256,14 +257,23 @@ fn transfer(instruction: &iced::Instruction) -> Option<Effects> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldRole {
     Branch,
-    /// A displacement from the next instruction. `reads_word` is false for `lea`, stores and vector operands.
-    RipRelative {
-        reads_word: bool,
-    },
+    /// A displacement from the next instruction.
+    RipRelative(Access),
     Displacement,
     Immediate {
         sign_extended: bool,
     },
+}
+
+/// What an instruction does with the memory that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    TakeAddress,
+    /// Reads 4 or 8 bytes.
+    ReadWord,
+    /// Calls or jumps to the address that it reads.
+    BranchThrough,
+    Other,
 }
 
 /// A part of an instruction that a relocation may fill.
@@ -281,11 +291,16 @@ pub fn fields(bytes: &[u8]) -> Option<(usize, [Option<Field>; 2])> {
     let offsets = decoder.get_constant_offsets(&instruction);
     let displacement = offsets.has_displacement().then(|| {
         let is_store = instruction.mnemonic() == Mnemonic::Mov && instruction.op0_kind() == OpKind::Memory;
-        let role = match instruction.is_ip_rel_memory_operand() {
-            true => {
-                FieldRole::RipRelative { reads_word: !is_store && matches!(instruction.memory_size().size(), 4 | 8) }
-            }
-            false => FieldRole::Displacement,
+        let access = match instruction.memory_size().size() {
+            _ if instruction.mnemonic() == Mnemonic::Lea => Access::TakeAddress,
+            _ if matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp) => Access::BranchThrough,
+            4 | 8 if !is_store => Access::ReadWord,
+            _ => Access::Other,
+        };
+        let role = if instruction.is_ip_rel_memory_operand() {
+            FieldRole::RipRelative(access)
+        } else {
+            FieldRole::Displacement
         };
         Field { offset: offsets.displacement_offset(), size: offsets.displacement_size(), role }
     });

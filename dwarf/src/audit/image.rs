@@ -28,6 +28,15 @@ pub struct FunctionSymbol {
     pub is_part: bool,
 }
 
+/// A routine that compilers call outside any convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Helper {
+    /// Called from prologues. It keeps every register and accepts any stack.
+    Prologue,
+    /// Instructions that stand in for some of the caller's own, and so may do anything to its frame.
+    Fragment,
+}
+
 pub struct Image {
     pub machine: Machine,
     /// The bytes from [`Image::BASE`] on. They end below 2 GiB.
@@ -37,6 +46,8 @@ pub struct Image {
     pub eh_frames: Vec<Range<u64>>,
     /// The slots of the global offset table, which the program never changes.
     pub constant_pointers: Range<u64>,
+    /// The addresses that stand for symbols with no bytes in the image.
+    pub outside: Range<u64>,
     pub functions: Vec<FunctionSymbol>,
     /// Sorted addresses that something takes or names. They are labels in code, and bound the tables in data.
     pub landmarks: Vec<u64>,
@@ -44,8 +55,8 @@ pub struct Image {
     pub conventions: FxHashMap<u64, Convention>,
     /// By the return address of a call.
     pub call_conventions: FxHashMap<u64, Convention>,
-    /// Run-time helpers that prologues call, which keep every register and accept any stack.
-    pub prologue_helpers: Vec<u64>,
+    /// By the address of a function, defined or not.
+    pub helpers: FxHashMap<u64, Helper>,
 }
 
 impl Image {
@@ -63,6 +74,10 @@ impl Image {
 
     pub(super) fn contains(&self, address: u64) -> bool {
         !self.bytes_from(address).is_empty()
+    }
+
+    pub(super) fn is_symbol_address(&self, address: u64) -> bool {
+        (Image::BASE..self.constant_pointers.start).contains(&address) || self.outside.contains(&address)
     }
 
     pub(super) fn read(&self, address: u64, size: u8) -> Option<u64> {

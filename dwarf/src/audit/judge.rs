@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use objwright_core::decode::{Flow, Instruction, Machine, Register};
 use rustc_hash::FxHashSet;
 
+use super::image::Helper;
 use super::rows::Mismatch;
 use super::state::State;
-use super::unwind_table::Row;
+use super::unwind_table::{Row, Rule};
 use super::value::{Place, Value};
 use super::walk::Walk;
 use super::{Call, Fault, Obstacle, Problem};
+
+const SWITCHES_STACKS: &str = "it sets the stack pointer to a value that is not known";
+const USES_FRAGMENT: &str = "it goes through outlined code or a thunk";
 
 #[derive(Default)]
 pub struct Verdict {
@@ -103,6 +107,15 @@ impl Judge<'_> {
             .is_some_and(|entry| entry.return_column != self.machine.return_address())
         {
             self.abandon(start, "its unwind entry keeps the return address in a column of its own");
+        } else if program
+            .table
+            .row_at(start)
+            .is_some_and(|row| !matches!(row.cfa, Rule::Relative(base, _) if base == self.machine.stack_pointer()))
+            && !function.is_part
+        {
+            self.abandon(start, "its first unwind row says that it is entered inside another function's frame");
+        } else if program.image.helpers.contains_key(&start) {
+            self.abandon(start, "it is a compiler's helper, which follows no convention");
         } else if function.is_part && (starts_in_frame || program.table.row_at(start).is_none()) {
             self.abandon(start, "it is part of a function that was not seen to enter it");
         } else if walk.entered.iter().any(|&index| program.functions[index].call_sites.is_none()) {
@@ -151,8 +164,8 @@ impl Judge<'_> {
             Err(Mismatch::Unsupported) => {
                 self.stop(address, "its unwind row has an expression that the audit cannot evaluate")
             }
-            Err(Mismatch::FrameAddress(_)) if !state.stack_pointer().is_on_stack() => {
-                self.abandon(address, "it sets the stack pointer to a value that is not known");
+            Err(Mismatch::FrameAddress(cfa)) if !cfa.is_on_stack() && !state.stack_pointer().is_on_stack() => {
+                self.abandon(address, SWITCHES_STACKS);
             }
             Err(mismatch) => {
                 if record.mismatch.is_none() || (is_call && !record.is_wrong_at_call) {
@@ -169,8 +182,11 @@ impl Judge<'_> {
             let Some((address, mismatch)) = record.mismatch else { continue };
             let means_to_be_exact =
                 self.walk.program.table.entry_at(address).is_some_and(|entry| entry.describes_epilogue);
-            let only_lags = record.is_ever_right && !record.is_wrong_at_call && !means_to_be_exact;
-            let fault = if only_lags { Fault::SynchronousRow } else { Fault::WrongRow };
+            let fault = match (record.is_ever_right && !record.is_wrong_at_call, means_to_be_exact) {
+                (false, _) => Fault::WrongRow,
+                (true, true) => Fault::LateRow,
+                (true, false) => Fault::SynchronousRow,
+            };
             self.report(fault, address, || record.row.explain(mismatch, machine));
         }
     }
@@ -182,8 +198,10 @@ impl Judge<'_> {
         if callee.address.zip(own).is_some_and(|(target, own)| (own.start + 1..own.end).contains(&target)) {
             return self.abandon(call.address, "it calls into its own body");
         }
-        if callee.is_prologue_helper {
-            return self.row(call.address, state, false);
+        match callee.helper {
+            Some(Helper::Prologue) => return self.row(call.address, state, false),
+            Some(Helper::Fragment) => return self.abandon(call.address, USES_FRAGMENT),
+            None => {}
         }
         self.verdict.calls.push(Call { target: callee.address, is_tail: false });
         // An unwinder reads this row while the callee runs.
@@ -205,6 +223,9 @@ impl Judge<'_> {
     fn jump(&mut self, jump: &Instruction, target: Value, state: &State) {
         let (walk, program) = (self.walk, self.walk.program);
         let callee = program.callee(target, jump);
+        if callee.helper == Some(Helper::Fragment) {
+            return self.abandon(jump.address, USES_FRAGMENT);
+        }
         if let Some(target) = callee.address {
             // A branch that is never taken may lead to an empty block at the function's end.
             let is_own_end = walk.entered.iter().any(|&index| program.functions[index].range.end == target);
@@ -256,7 +277,7 @@ impl Judge<'_> {
             }
             (Value::Stack(_), _) => Some("still realigned".into()),
             (Value::Varies, _) => Some("at a depth that depends on the path".into()),
-            _ => return self.abandon(address, "it sets the stack pointer to a value that is not known"),
+            _ => return self.abandon(address, SWITCHES_STACKS),
         };
         if let Some(imbalance) = imbalance {
             return self.report(Fault::UnbalancedStack, address, || {

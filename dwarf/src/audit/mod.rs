@@ -16,7 +16,7 @@ mod walk;
 
 use std::ops::Range;
 
-pub use image::{Convention, FunctionSymbol, Image};
+pub use image::{Convention, FunctionSymbol, Helper, Image};
 use rustc_hash::FxHashSet;
 pub use unwind_table::{Row, UnwindTable};
 
@@ -30,7 +30,9 @@ const STEPS_PER_BYTE: u64 = 200;
 pub enum Fault {
     DamagedTable,
     WrongRow,
-    /// A row that is right at calls and lags behind the code elsewhere, in a table that describes no epilogue.
+    /// A row that is right at calls, but stays in force after an instruction has made it false.
+    LateRow,
+    /// The same, in a table that describes no epilogue and so never meant to be exact.
     SynchronousRow,
     MissingRows,
     MisalignedCall,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use objwright_core::decode::{Decoder, Effect, Flow, Instruction, Machine, Operand, Operation, RegisterSet};
 
-use super::image::{Convention, FunctionSymbol, Image, find};
+use super::image::{Convention, FunctionSymbol, Helper, Image, find};
 use super::landing_pads::{self, CallSite};
 use super::unwind_table::UnwindTable;
 use super::value::{Table, Value, extend};
@@ -38,7 +38,7 @@ pub struct Callee {
     pub address: Option<u64>,
     /// `None` if the callee is elsewhere and nothing describes it.
     pub convention: Option<Convention>,
-    pub is_prologue_helper: bool,
+    pub helper: Option<Helper>,
     pub is_defined_here: bool,
     /// It is defined here and calls nothing that is not, so its compiler may know that any stack will do.
     pub is_self_contained: bool,
@@ -94,7 +94,7 @@ impl<'a> Program<'a> {
         Callee {
             address,
             convention: noted.copied().or(defined.map(|function| function.convention)),
-            is_prologue_helper: address.is_some_and(|address| self.image.prologue_helpers.contains(&address)),
+            helper: address.and_then(|address| self.image.helpers.get(&address).copied()),
             is_defined_here: defined.is_some(),
             is_self_contained: defined.is_some_and(|function| !function.calls_out),
         }

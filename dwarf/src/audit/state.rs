@@ -5,7 +5,7 @@ use objwright_core::decode::{Address, Condition, Effect, Instruction, Machine, O
 use super::image::Image;
 use super::value::{Place, Table, Value};
 
-/// Bounds the cost of a state. Saved registers are remembered up to twice this.
+/// Bounds the cost of a state. More room is left for the addresses of tables, and the most for saved registers.
 const REMEMBERED_SLOTS: usize = 48;
 
 #[derive(Clone, Debug)]
@@ -120,6 +120,10 @@ impl State {
         let base = self.operand(address.base);
         let Some(index) = address.index else {
             return match base.plus(address.offset) {
+                // A compiler that knows a switch's index may still go through the table.
+                Value::Constant(start) if signed && bytes == 4 && image.contains(start) => {
+                    Value::Element(Table { address: start as u32, origin: 0, last: 0, entry_size: 4, signed, shift: 0 })
+                }
                 _ if bytes < 8 => Value::Unknown,
                 Value::Constant(slot) if image.constant_pointers.contains(&slot) => {
                     image.read(slot, 8).map_or(Value::Unknown, Value::Constant)
@@ -169,9 +173,9 @@ impl State {
             !overlaps || (!is_direct && matches!(held, Value::Entry(_)))
         });
         let room = match value {
-            Value::Entry(_) => 2 * REMEMBERED_SLOTS,
+            Value::Entry(_) => 4 * REMEMBERED_SLOTS,
             Value::Stack(_) | Value::Element(_) => REMEMBERED_SLOTS,
-            Value::Constant(constant) if image.contains(constant) => REMEMBERED_SLOTS,
+            Value::Constant(constant) if image.contains(constant) => 2 * REMEMBERED_SLOTS,
             _ => 0,
         };
         if bytes >= 8 && self.slots.len() < room {

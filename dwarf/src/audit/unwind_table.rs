@@ -112,7 +112,7 @@ impl UnwindTable {
             let entry = partial.parse(EhFrame::cie_from_offset)?;
             let covered = entry.initial_address()..entry.end_address();
             let code = find(&image.code, covered.start, |code| code).map(|index| &image.code[index]);
-            if entry.len() == 0 {
+            if entry.len() == 0 && (covered.start == 0 || image.is_symbol_address(covered.start)) {
                 continue;
             }
             // A signal trampoline's entry starts a byte early, which can be before its section.
@@ -122,6 +122,15 @@ impl UnwindTable {
                     "an unwind entry covers addresses that are not code".into(),
                 );
                 continue;
+            }
+            // A relative pointer of zero is null, and reads as its own address.
+            let pointee = |pointer: Option<gimli::Pointer>| {
+                pointer.map(|pointer| pointer.pointer()).filter(|address| *address != 0 && !range.contains(address))
+            };
+            for (name, pointer) in [("exception table", entry.lsda()), ("personality routine", entry.personality())] {
+                if pointee(pointer).is_some_and(|address| !image.is_symbol_address(address)) {
+                    damaged(covered.start, format!("the unwind entry's pointer to its {name} leads nowhere"));
+                }
             }
             let first_row = self.rows.len();
             let mut rows = entry.rows(&section, &bases, &mut context)?;
@@ -134,10 +143,7 @@ impl UnwindTable {
             }
             self.entries.push(Entry {
                 range: covered,
-                exception_table: entry
-                    .lsda()
-                    .map(|pointer| pointer.pointer())
-                    .filter(|&address| image.contains(address)),
+                exception_table: pointee(entry.lsda()).filter(|&address| image.contains(address)),
                 is_signal_frame: entry.is_signal_trampoline(),
                 return_column: register(entry.cie().return_address_register()),
                 describes_epilogue: self.rows[first_row..]

@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
 
     fn call(&mut self, call: &Instruction, callee: Callee, mut state: State) {
         let program = self.program;
-        if !callee.is_prologue_helper {
+        if callee.helper.is_none() {
             state.call(self.preserved_by(&callee));
         }
         let function = program.function_at(call.address).map(|index| &program.functions[index]);

@@ -72,6 +72,7 @@ kinds! {
     ThreadLocalMismatch "thread-local-mismatch" Error "declare the variable thread-local everywhere or nowhere"
     BadUnwindTable "bad-unwind-table" Error "check that .cfi_startproc and .cfi_endproc pair up within one section, and the relocations of .eh_frame"
     WrongUnwindRow "wrong-unwind-row" Error "follow each instruction that moves the stack pointer, or saves or restores a register, with a .cfi directive that says so"
+    LateUnwindRow "late-unwind-row" Warning "exceptions are safe, but a profiler or signal handler that stops here is not: put the .cfi directive right after the instruction that it describes"
     SynchronousUnwindTable "synchronous-unwind-table" Warning "for profilers and signal handlers, compile with -fasynchronous-unwind-tables, or describe each step with .cfi directives"
     MissingUnwindRows "missing-unwind-rows" Warning "compile with -fasynchronous-unwind-tables, or add .cfi directives"
     MisalignedCall "misaligned-call" Error "pad the frame so that the stack is aligned at every call"

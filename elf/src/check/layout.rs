@@ -4,11 +4,12 @@
 //! Symbols that have no bytes here get addresses past the end of the image.
 
 use goblin::elf::section_header::SHF_COMPRESSED;
+use goblin::elf::sym::STT_NOTYPE;
 use objwright_core::decode::{Machine, RegisterSet};
-use objwright_dwarf::audit::{Convention, FunctionSymbol, Image};
+use objwright_dwarf::audit::{Convention, FunctionSymbol, Helper, Image};
 use rustc_hash::FxHashMap;
 
-use super::object::{Object, Section};
+use super::object::{Object, Section, Symbol};
 use super::relocation_types::{Family, Form};
 use super::relocations::{self, Sound};
 use crate::convention_notes::{self, ConventionNote};
@@ -19,8 +20,20 @@ const MOST_SYMBOLS: usize = 1 << 24;
 /// Keeps the end of one section apart from the start of the next.
 const GAP: u64 = 16;
 
-/// Called from prologues, by name or part of one.
-const PROLOGUE_HELPERS: [&str; 6] = ["morestack", "mcount", "__fentry__", "probestack", "chkstk", "inc_stack_0"];
+/// Routines that compilers call outside any convention, by how their names start after any underscores.
+const HELPERS: [(&str, Helper); 11] = [
+    ("morestack", Helper::Prologue),
+    ("runtime.morestack", Helper::Prologue),
+    ("inc_stack_0", Helper::Prologue),
+    ("mcount", Helper::Prologue),
+    ("fentry__", Helper::Prologue),
+    ("rust_probestack", Helper::Prologue),
+    ("chkstk", Helper::Prologue),
+    ("OUTLINED_FUNCTION_", Helper::Fragment),
+    ("x86_indirect_thunk", Helper::Fragment),
+    ("llvm_retpoline", Helper::Fragment),
+    ("llvm_lvi_thunk", Helper::Fragment),
+];
 
 pub struct Layout {
     pub image: Image,
@@ -51,17 +64,19 @@ impl Layout {
         if constant_pointers.end - Image::BASE > LARGEST_IMAGE || object.symbols.len() > MOST_SYMBOLS {
             return Err(format!("it passes the limit of 1 GiB of code and data or {MOST_SYMBOLS} symbols"));
         }
+        let first_outside = constant_pointers.end.next_multiple_of(GAP) + GAP;
         let image = Image {
             machine,
             memory: vec![0; (constant_pointers.end - Image::BASE) as usize],
             code: Vec::new(),
             eh_frames: Vec::new(),
             constant_pointers,
+            outside: first_outside..first_outside + GAP * object.symbols.len() as u64,
             functions: Vec::new(),
             landmarks: Vec::new(),
             conventions: FxHashMap::default(),
             call_conventions: FxHashMap::default(),
-            prologue_helpers: Vec::new(),
+            helpers: FxHashMap::default(),
         };
         let placed: Vec<(u64, usize)> =
             section_addresses.iter().enumerate().filter_map(|(index, address)| Some(((*address)?, index))).collect();
@@ -96,21 +111,17 @@ impl Layout {
         (address < self.image.constant_pointers.start).then_some((section, address - start))
     }
 
-    fn first_outside(&self) -> u64 {
-        self.image.constant_pointers.end.next_multiple_of(GAP) + GAP
-    }
-
     pub fn symbol_address(&self, object: &Object, index: usize) -> u64 {
         let symbol = &object.symbols[index];
         match symbol.section.and_then(|section| self.section_addresses[section]) {
             Some(start) => start.wrapping_add(symbol.entry.st_value),
-            None => self.first_outside() + GAP * index as u64,
+            None => self.image.outside.start + GAP * index as u64,
         }
     }
 
     /// The symbol that an address past the image stands for.
     pub fn outside_symbol(&self, address: u64) -> Option<usize> {
-        Some((address.checked_sub(self.first_outside())? / GAP) as usize)
+        Some((address.checked_sub(self.image.outside.start)? / GAP) as usize)
     }
 
     fn target(&self, object: &Object, relocation: &Sound) -> u64 {
@@ -137,10 +148,8 @@ impl Layout {
                 form => matches!(form, Form::Branch14 | Form::Branch19 | Form::Branch26),
             };
             // The addend of a relative entry in a table does not say where it points.
-            if shape.family == Family::Address
-                && !is_unwind_table
-                && if is_code { !is_branch } else { !shape.is_relative }
-            {
+            let takes_address = if is_code { !is_branch } else { !shape.is_relative && !is_unwind_table };
+            if shape.family == Family::Address && takes_address {
                 let to_next_instruction =
                     if shape.is_relative && self.image.machine == Machine::X86_64 { 4 } else { 0 };
                 self.image.landmarks.push(target.wrapping_add(to_next_instruction));
@@ -188,8 +197,8 @@ impl Layout {
 
     fn load_functions(&mut self, object: &Object, section: usize, start: u64) {
         // Assembly often leaves out a function's type and size.
-        let is_untyped_entry = |symbol: &super::object::Symbol| {
-            symbol.entry.st_type() == goblin::elf::sym::STT_NOTYPE
+        let is_untyped_entry = |symbol: &Symbol| {
+            symbol.entry.st_type() == STT_NOTYPE
                 && !symbol.is_local()
                 && !object.is_marked_data(section, symbol.entry.st_value)
         };
@@ -214,9 +223,8 @@ impl Layout {
             let address = self.symbol_address(object, index);
             self.write(self.image.constant_pointers.start + 8 * index as u64, &address.to_le_bytes());
             let name = String::from_utf8_lossy(symbol.name.unwrap_or_default());
-            if PROLOGUE_HELPERS.iter().any(|helper| name.contains(helper)) {
-                self.image.prologue_helpers.push(address);
-            }
+            let helper = HELPERS.iter().find(|(prefix, _)| name.trim_start_matches('_').starts_with(prefix));
+            self.image.helpers.extend(helper.map(|&(_, helper)| (address, helper)));
         }
     }
 

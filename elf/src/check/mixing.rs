@@ -67,8 +67,7 @@ impl Link {
     fn add_global(&mut self, object: &Object, symbol: &Symbol, this: usize) -> Vec<(Kind, String)> {
         let mut conflicts: Vec<(Kind, String)> = Vec::new();
         let global = self.globals.entry(symbol.name.unwrap_or_default().into()).or_default();
-        // Assemblers give every thread-local symbol its type, so one without a type is not.
-        let is_thread_local = relocations::is_thread_local(object, symbol).unwrap_or(false);
+        let is_thread_local = relocations::is_thread_local(object, symbol);
         let (expected, first) = *global.is_thread_local.get_or_insert((is_thread_local, this));
         if is_thread_local != expected {
             let [here, there] =

@@ -1,7 +1,7 @@
 //! Whether each relocation in code suits the instruction under it.
 
 use goblin::elf::{reloc, sym};
-use objwright_core::decode::{Decoder, FieldRole, Flow, Machine, x86_64_fields};
+use objwright_core::decode::{Access, Decoder, FieldRole, Flow, Machine, x86_64_fields};
 use rustc_hash::FxHashSet;
 
 use super::object::Object;
@@ -11,11 +11,7 @@ use super::{Findings, Kind};
 
 pub fn check(object: &Object, findings: &mut Findings) {
     let Some(machine) = object.machine() else { return };
-    let code = object
-        .sections
-        .iter()
-        .enumerate()
-        .filter(|(_, section)| section.header.is_executable() && section.header.is_alloc());
+    let code = object.sections.iter().enumerate().filter(|(_, section)| section.header.is_executable());
     let code: Vec<(usize, Vec<Sound>)> = code.map(|(index, _)| (index, relocations::sound(object, index))).collect();
     let pages = code
         .iter()
@@ -84,12 +80,18 @@ fn suits_field(relocation: &Sound, role: FieldRole, tail: i64) -> bool {
     let (shape, kind) = (relocation.shape, relocation.raw.r_type);
     match role {
         FieldRole::Branch => shape.is_relative && shape.family == Family::Address,
-        FieldRole::RipRelative { reads_word } if matches!(shape.family, Family::GotSlot | Family::TlsGotSlot) => {
-            // A slot is read whole, and only GOTPCREL may take its address.
-            let is_relaxable = kind != reloc::R_X86_64_GOTPCREL;
-            !is_relaxable || (reads_word && relocation.addend == -tail)
-        }
-        FieldRole::RipRelative { reads_word } => shape.is_relative && !(reads_word && shape.is_thread_local()),
+        FieldRole::RipRelative(access) if shape.is_relative => match shape.family {
+            // A section has no slot. Only plain GOTPCREL may take a slot's address or read part of it.
+            Family::GotSlot if relocation.symbol.entry.st_type() == sym::STT_SECTION => false,
+            _ if kind == reloc::R_X86_64_GOTPCREL => (-tail..8 - tail).contains(&relocation.addend),
+            Family::GotSlot | Family::TlsGotSlot => {
+                matches!(access, Access::ReadWord | Access::BranchThrough) && relocation.addend == -tail
+            }
+            _ if kind == reloc::R_X86_64_PLT32 || shape.is_thread_local() => access == Access::TakeAddress,
+            // A function's first bytes are not a pointer.
+            _ => access != Access::BranchThrough || !relocation.symbol.is_function() || relocation.addend != -tail,
+        },
+        FieldRole::RipRelative(_) => false,
         // The large code model finds the global offset table with a 64-bit distance.
         FieldRole::Immediate { .. } if shape.size() == 8 => true,
         FieldRole::Immediate { .. } | FieldRole::Displacement => !shape.is_relative || shape.family == Family::Offset,

@@ -79,13 +79,9 @@ pub fn check(object: &Object, findings: &mut Findings) {
     relocated_code::check(object, findings);
 }
 
-/// Whether a symbol is thread-local, if the object says.
-pub fn is_thread_local(object: &Object, symbol: &Symbol) -> Option<bool> {
-    match symbol.section {
-        Some(section) => Some(object.sections[section].has_flag(SHF_TLS)),
-        None if symbol.entry.st_type() == sym::STT_NOTYPE => None,
-        None => Some(symbol.entry.st_type() == sym::STT_TLS),
-    }
+/// Assemblers give every thread-local symbol its type, so an undefined one without a type is not.
+pub fn is_thread_local(object: &Object, symbol: &Symbol) -> bool {
+    symbol.section.map_or(symbol.entry.st_type() == sym::STT_TLS, |section| object.sections[section].has_flag(SHF_TLS))
 }
 
 fn fault(object: &Object, section: usize, relocation: &Sound) -> Option<(Kind, String)> {
@@ -101,10 +97,10 @@ fn fault(object: &Object, section: usize, relocation: &Sound) -> Option<(Kind, S
         return None;
     }
     match is_thread_local(object, symbol) {
-        Some(true) if !shape.is_thread_local() && shape.family != Family::Offset => {
+        true if !shape.is_thread_local() && shape.family != Family::Offset => {
             return Some((Kind::WrongRelocation, "is not for thread-local symbols".into()));
         }
-        Some(false) if shape.is_thread_local() => {
+        false if shape.is_thread_local() && relocation.raw.r_sym != 0 => {
             return Some((Kind::WrongRelocation, "needs a thread-local symbol".into()));
         }
         _ => {}

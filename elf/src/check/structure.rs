@@ -154,7 +154,7 @@ fn groups(object: &Object, findings: &mut Findings) {
 
 fn special_sections(object: &Object, findings: &mut Findings) {
     match object.section_named(".note.GNU-stack") {
-        Some(index) if object.sections[index].header.is_executable() => {
+        Some(index) if object.sections[index].has_flag(SHF_EXECINSTR) => {
             findings.in_section(Kind::ExecutableStack, index, "the object asks for an executable stack".into());
         }
         // Without the note, only the x86 linkers assume the worst.

@@ -36,6 +36,7 @@ pub fn check(object: &Object, findings: &mut Findings, chains: &mut CallGraph) -
         let kind = match fault {
             Fault::DamagedTable => Kind::BadUnwindTable,
             Fault::WrongRow => Kind::WrongUnwindRow,
+            Fault::LateRow => Kind::LateUnwindRow,
             Fault::SynchronousRow => Kind::SynchronousUnwindTable,
             Fault::MissingRows => Kind::MissingUnwindRows,
             Fault::MisalignedCall => Kind::MisalignedCall,
