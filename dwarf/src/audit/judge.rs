@@ -119,7 +119,7 @@ impl Judge<'_> {
         } else if function.is_part && (starts_in_frame || program.table.row_at(start).is_none()) {
             self.abandon(start, "it is part of a function that was not seen to enter it");
         } else if walk.entered.iter().any(|&index| program.functions[index].call_sites.is_none()) {
-            self.stop(start, "its exception table cannot be read");
+            self.abandon(start, "its exception table cannot be read");
         }
     }
 
@@ -292,7 +292,7 @@ impl Judge<'_> {
         }
         if !lost.is_empty() {
             self.report(Fault::LostRegister, address, || {
-                format!("the function changes {} and leaves without restoring it", lost.join(", "))
+                format!("the function leaves without restoring {}", lost.join(", "))
             });
         }
     }

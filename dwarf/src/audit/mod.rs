@@ -23,7 +23,7 @@ pub use unwind_table::{Row, UnwindTable};
 use program::Program;
 use walk::Walk;
 
-/// The work allowed for an object, per byte of code. Compilers' output needs less than a tenth of it.
+/// The work allowed for an object, per byte of code. It bounds the time that a damaged one can take.
 const STEPS_PER_BYTE: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use objwright_core::decode::{Flow, Instruction, Machine, Operand, RegisterSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::image::Convention;
+use super::image::{Convention, Helper};
 use super::program::{Callee, Program};
 use super::state::State;
 use super::value::{Table, Value};
@@ -208,6 +208,10 @@ impl<'a> Walk<'a> {
             |next: &Cow<Instruction>| next.flow != Flow::Padding || self.leaders.contains(&next.address);
         let next = program.instructions_from(call.address).skip(1).find(is_significant);
         let Some(next) = next.filter(|next| next.flow != Flow::Trap) else { return };
+        if callee.helper == Some(Helper::Prologue) && matches!(next.flow, Flow::Return { .. }) && !state.has_frame() {
+            // libgcc's `__morestack` runs the function's body by calling the instruction after this return.
+            self.doubtful.insert((next.end(), call.address), state.clone());
+        }
         if self.leaders.contains(&next.address) || !self.fits(next.address, &state) {
             self.doubtful.insert((next.address, call.end()), state);
         } else {

@@ -173,6 +173,8 @@ impl Layout {
             Family::Address => self.target(object, relocation),
             Family::GotSlot => (self.image.constant_pointers.start + 8 * relocation.raw.r_sym as u64)
                 .wrapping_add_signed(relocation.addend),
+            // Far from everything, so that the large code model's sums are not taken for addresses in the image.
+            _ if relocation.shape.form == Form::Bytes(8) => 1 << 40,
             _ => return,
         };
         let value = if relocation.shape.is_relative { target.wrapping_sub(place) } else { target };

@@ -17,6 +17,8 @@ enum Target {
     Local(usize),
     /// A name, which another object may define as nosplit.
     Named(String),
+    /// A callee that checks its stack, or counts as one.
+    Checked(String),
 }
 
 struct Function {
@@ -63,11 +65,13 @@ impl CallGraph {
         };
         for (function, note) in noted {
             let calls = function.calls.iter().map(|call| {
-                let local = call.target.and_then(|address| numbers.get(&address)).map(|&number| Target::Local(number));
-                (
-                    local.unwrap_or_else(|| Target::Named(call.target.map_or("an indirect callee".into(), name))),
-                    call.is_tail,
-                )
+                let target = match call.target.map(|address| (address, numbers.get(&address))) {
+                    Some((_, Some(&number))) => Target::Local(number),
+                    Some((address, None)) if layout.image.outside.contains(&address) => Target::Named(name(address)),
+                    Some((address, None)) => Target::Checked(name(address)),
+                    None => Target::Checked("an indirect callee".into()),
+                };
+                (target, call.is_tail)
             });
             let (frame_size, call_size) = (note.frame_size, layout.image.machine.call_size() as u64);
             self.functions.push(Function {
@@ -89,6 +93,7 @@ impl CallGraph {
         match target {
             Target::Local(number) => Some(*number),
             Target::Named(name) => self.globals.get(name).copied(),
+            Target::Checked(_) => None,
         }
     }
 
@@ -175,7 +180,11 @@ impl CallGraph {
             let Visit::Done(Depth { through: Some(call), .. }) = visits[current] else { break };
             let (target, _) = &function.calls[call];
             let Some(callee) = self.resolve(target) else {
-                links.extend(if let Target::Named(name) = target { Some(name.clone()) } else { None });
+                links.extend(if let Target::Named(name) | Target::Checked(name) = target {
+                    Some(name.clone())
+                } else {
+                    None
+                });
                 break;
             };
             current = callee;

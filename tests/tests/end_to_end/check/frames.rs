@@ -98,6 +98,12 @@ fn a_call_that_never_returns_does_not_flow_into_the_next_block() {
 }
 
 #[test]
+fn a_split_stack_prologue_resumes_after_its_return() {
+    expect(X86_64, "call __morestack; ret; jmp *%rdi", &[]);
+    expect(X86_64, "call __morestack; ret; call g; ret", &[("misaligned-call", "")]);
+}
+
+#[test]
 fn code_that_cannot_be_followed_is_said_to_be() {
     expect(X86_64, "mov (%rdi), %rbx; mov 8(%rdi), %rsp; ret", &[("not-followed", "sets the stack pointer")]);
     expect(X86_64, &format!("{PUSH}; jmp *%rdi; {POP}; ret"), &[("not-followed", "cannot identify")]);
