@@ -1,27 +1,56 @@
-//! The aarch64 target.
+//! AArch64.
+//!
+//! Three registers are scratch and never allocated. `x16` serves any one instruction or frame step, and `v31` is its
+//! counterpart for floats. `x17` serves macro instructions only, since it carries a tail call's target past the moves
+//! and the epilogue.
+
+mod conventions;
+mod encode;
+mod immediates;
+mod instruction;
+mod opcodes;
+mod polish;
+mod select;
 
 use super::Machine;
 use crate::machine::{Register, RegisterSet};
 
+const SCRATCH: Register = Register::integer(16);
+const MACRO_SCRATCH: Register = Register::integer(17);
+const FLOAT_SCRATCH: Register = Register::float(31);
+const FRAME_POINTER: Register = Register::integer(29);
+const LINK: Register = Register::integer(30);
+const STACK_POINTER: Register = Register::integer(31);
+/// Each field of each instruction reads number 31 as either this or the stack pointer.
+const ZERO: Register = Register::integer(31);
+
+macro_rules! registers {
+    ($class:ident: $($number:literal)*) => { &[$($crate::machine::Register::$class($number)),*] };
+}
+use registers;
+
 pub static MACHINE: Machine = Machine {
-    registers: [&[], &[]],
-    scratch: RegisterSet::EMPTY,
-    stack_pointer: Register::NONE,
-    frame_pointer: Register::NONE,
-    base_pointer: Register::NONE,
-    link_register: None,
-    tail_call_register: Register::NONE,
-    probe_register: Register::NONE,
+    registers: [
+        registers!(integer: 8 9 10 11 12 13 14 15 7 6 5 4 3 2 1 0 19 20 21 22 23 24 25 26 27 28 29),
+        registers!(float: 0 1 2 3 4 5 6 7 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 8 9 10 11 12 13 14 15),
+    ],
+    scratch: RegisterSet::of(&[SCRATCH, MACRO_SCRATCH, FLOAT_SCRATCH]),
+    stack_pointer: STACK_POINTER,
+    frame_pointer: FRAME_POINTER,
+    base_pointer: Register::integer(19),
+    link_register: Some(LINK),
+    tail_call_register: MACRO_SCRATCH,
+    probe_register: SCRATCH,
     red_zone: 0,
-    function_alignment: 16,
+    function_alignment: 4,
     loop_alignment: 1,
-    conventions: &[],
-    select: |selector, value| Err(selector.unsupported(value)),
-    extend: |selector, value, _| selector.register(value),
-    add_offset: |_, register, _| register,
-    copy_to_frame: |_, _, _, _| {},
-    is_float_immediate: |_, _| false,
-    polish: |_| {},
-    emit: |_| Ok(()),
-    name: |_| String::new(),
+    conventions: conventions::CONVENTIONS,
+    select: select::select,
+    extend: select::extend,
+    add_offset: select::add_offset,
+    copy_to_frame: select::copy_to_frame,
+    is_float_immediate: immediates::is_float_immediate,
+    polish: polish::polish,
+    emit: |emitter| emitter.run(&mut encode::Encoder),
+    name: instruction::name,
 };
