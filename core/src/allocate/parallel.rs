@@ -3,6 +3,7 @@
 //! A move is made once nothing waits to read its destination. What is left then is cycles: one among registers
 //! becomes swaps, and one that involves a slot goes through a spare slot. Linear in the moves.
 
+use super::slots::widen;
 use crate::error::Position;
 use crate::ir::Slot;
 use crate::machine::{Anchor, Instruction, MachineFunction, Operand, Operation, Place, Register, VReg};
@@ -112,9 +113,7 @@ impl Resolver {
         if self.spare == Slot::NONE {
             self.spare = output.function.new_slot(0, 1);
         }
-        let width = u64::from(output.function.registers[last.destination].width);
-        let data = &mut output.function.slots[self.spare];
-        (data.size, data.alignment) = (data.size.max(width), data.alignment.max(width));
+        widen(output.function, self.spare, last.destination);
         output.emit(Move { to: Place::Slot(self.spare), ..last });
         others.iter().for_each(|&it| output.emit(it));
         output.emit(Move { source: last.destination, from: Place::Slot(self.spare), ..last });

@@ -6,7 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::id::{IdVec, Span};
+use super::life::{Groups, Life};
+use crate::id::IdVec;
 use crate::ir::Slot;
 use crate::machine::{MachineFunction, VReg};
 
@@ -18,52 +19,33 @@ const MOST_PROBES: usize = 48;
 pub struct Homes {
     /// The values that need a slot.
     pub values: Vec<VReg>,
-    /// Each value's index in `values` and `groups`.
+    /// Each value's index in `values`, `groups` and `slots`.
     group_of: IdVec<VReg, u32>,
-    /// Longer than `values`, to keep the memory of its lives.
-    groups: Vec<Group>,
+    groups: Groups,
+    slots: Vec<Slot>,
     related: Vec<(VReg, VReg)>,
     order: Vec<(u32, u32)>,
     /// The groups that own a slot, and so have absorbed the lives of all its users.
     owners: Vec<u32>,
+    /// The owners that are not searched for gaps.
     by_end: BinaryHeap<Reverse<(u32, u32)>>,
-}
-
-#[derive(Default)]
-struct Group {
-    parent: u32,
-    width: u8,
-    slot: Slot,
-    /// Disjoint and in order.
-    life: Vec<Span>,
 }
 
 impl Homes {
     pub fn reset(&mut self, values: usize) {
         self.values.clear();
         self.related.clear();
+        self.groups.clear();
         self.group_of.reset(values, NO_GROUP);
     }
 
     /// Notes that the value's home is used. One with a recipe needs no slot.
     #[inline]
     pub fn require(&mut self, function: &MachineFunction, value: VReg) {
-        let info = &function.registers[value];
-        if info.recipe.get().is_none() && !self.has_slot(value) {
-            self.add(value, info.width);
+        if function.registers[value].recipe.get().is_none() && !self.has_slot(value) {
+            self.values.push(value);
+            self.group_of[value] = self.groups.add();
         }
-    }
-
-    fn add(&mut self, value: VReg, width: u8) {
-        let index = self.values.len();
-        self.values.push(value);
-        self.group_of[value] = index as u32;
-        if index == self.groups.len() {
-            self.groups.push(Group::default());
-        }
-        let group = &mut self.groups[index];
-        (group.parent, group.width) = (index as u32, width);
-        group.life.clear();
     }
 
     #[inline]
@@ -71,122 +53,81 @@ impl Homes {
         self.group_of[value] != NO_GROUP
     }
 
+    /// When the value's slot is reserved for it, which the allocator must say of each one in `values`.
+    pub fn life_mut(&mut self, value: VReg) -> &mut Life {
+        self.groups.life_mut(self.group_of[value])
+    }
+
+    /// Gives one slot to two values whose lives are known not to meet.
+    pub fn unite(&mut self, first: VReg, second: VReg) {
+        self.groups.try_unite(self.group_of[first], self.group_of[second]);
+    }
+
     /// Asks that the two share a slot, if both have one. Earlier requests win.
     pub fn relate(&mut self, argument: VReg, parameter: VReg) {
         self.related.push((argument, parameter));
     }
 
-    /// Reserves the value's slot for `range`, which starts no earlier than its other ranges.
-    #[inline]
-    pub fn extend_life(&mut self, value: VReg, range: Span) {
-        let life = &mut self.groups[self.group_of[value] as usize].life;
-        match life.last_mut() {
-            Some(last) if last.end >= range.start => last.end = last.end.max(range.end),
-            _ => life.push(range),
-        }
-    }
-
     /// Only after `assign`.
     #[inline]
     pub fn slot(&self, value: VReg) -> Slot {
-        self.groups[self.group_of[value] as usize].slot
+        self.slots[self.group_of[value] as usize]
     }
 
     pub fn assign(&mut self, function: &mut MachineFunction) {
         if !function.needs.returns_twice && self.values.len() > 1 {
-            self.merge_related();
-            self.share(false);
-            self.share(true);
-        }
-        for index in 0..self.values.len() {
-            let group = &mut self.groups[index];
-            if group.parent as usize == index {
-                group.slot = function.new_slot(group.width.into(), group.width.into());
-            }
-        }
-        for index in 0..self.values.len() {
-            let root = self.find(index as u32);
-            self.groups[index].slot = self.groups[root as usize].slot;
-        }
-    }
-
-    fn merge_related(&mut self) {
-        for index in 0..self.related.len() {
-            let (argument, parameter) = self.related[index];
-            if self.has_slot(argument) && self.has_slot(parameter) {
-                let mut pair = [argument, parameter].map(|value| self.find(self.group_of[value]));
-                pair.sort_by_key(|&group| self.groups[group as usize].life.len());
-                let [small, large] = pair;
-                if small != large && self.are_disjoint(large, small) {
-                    self.absorb(large, small);
+            for index in 0..self.related.len() {
+                let (argument, parameter) = self.related[index];
+                if self.has_slot(argument) && self.has_slot(parameter) {
+                    self.unite(argument, parameter);
                 }
             }
+            self.share(function, false);
+            self.share(function, true);
+        }
+        self.slots.clear();
+        self.slots.resize(self.values.len(), Slot::NONE);
+        for (group, &value) in self.values.iter().enumerate() {
+            let root = self.groups.find(group as u32) as usize;
+            let slot = self.slots[root].get().unwrap_or_else(|| function.new_slot(0, 1));
+            (self.slots[root], self.slots[group]) = (slot, slot);
+            widen(function, slot, value);
         }
     }
 
     /// Packs either the groups of sixteen bytes or the narrower ones.
-    fn share(&mut self, wide: bool) {
+    fn share(&mut self, function: &MachineFunction, wide: bool) {
+        let is_chosen = |&root: &u32| (function.registers[self.values[root as usize]].width > 8) == wide;
         self.order.clear();
-        for (index, group) in self.groups[..self.values.len()].iter().enumerate() {
-            if group.parent as usize == index && (group.width > 8) == wide {
-                self.order.push((group.life[0].start, index as u32));
-            }
-        }
+        self.order.extend(self.groups.roots().filter(is_chosen).map(|root| (self.groups.life(root).start(), root)));
         self.order.sort_unstable();
         self.owners.clear();
         self.by_end.clear();
         for index in 0..self.order.len() {
             let (start, group) = self.order[index];
-            let with_gap = self.owners.iter().take(MOST_PROBES).copied().find(|&owner| self.are_disjoint(owner, group));
+            let has_gap = |&owner: &u32| !self.groups.life(owner).meets(self.groups.life(group));
+            let with_gap = self.owners.iter().take(MOST_PROBES).copied().find(has_gap);
             let owner = with_gap.or_else(|| self.take_ended(start)).unwrap_or(group);
             if owner == group {
                 self.owners.push(group);
             } else {
-                self.absorb(owner, group);
+                self.groups.absorb(owner, group);
             }
             if with_gap.is_none() && self.owners.len() > MOST_PROBES {
-                self.by_end.push(Reverse((self.end(owner), owner)));
+                self.by_end.push(Reverse((self.groups.life(owner).end(), owner)));
             }
         }
     }
 
     fn take_ended(&mut self, start: u32) -> Option<u32> {
-        let &Reverse((end, owner)) = self.by_end.peek()?;
-        (end <= start).then(|| {
-            self.by_end.pop();
-            owner
-        })
+        self.by_end.peek().filter(|Reverse((end, _))| *end <= start)?;
+        self.by_end.pop().map(|Reverse((_, owner))| owner)
     }
+}
 
-    fn end(&self, group: u32) -> u32 {
-        self.groups[group as usize].life.last().map_or(0, |range| range.end)
-    }
-
-    fn find(&mut self, mut group: u32) -> u32 {
-        loop {
-            let parent = self.groups[group as usize].parent;
-            if parent == group {
-                return group;
-            }
-            self.groups[group as usize].parent = self.groups[parent as usize].parent;
-            group = parent;
-        }
-    }
-
-    fn are_disjoint(&self, large: u32, small: u32) -> bool {
-        let taken = &self.groups[large as usize].life;
-        self.groups[small as usize].life.iter().all(|range| {
-            let next = taken.partition_point(|other| other.end <= range.start);
-            taken.get(next).is_none_or(|other| other.start >= range.end)
-        })
-    }
-
-    fn absorb(&mut self, large: u32, small: u32) {
-        let [into, from] = self.groups.get_disjoint_mut([large as usize, small as usize]).expect("two groups");
-        from.parent = large;
-        into.width = into.width.max(from.width);
-        let first = into.life.partition_point(|range| range.start < from.life[0].start);
-        into.life.append(&mut from.life);
-        into.life[first..].sort_by_key(|range| range.start);
-    }
+/// Makes the slot large and aligned enough for `value`.
+pub fn widen(function: &mut MachineFunction, slot: Slot, value: VReg) {
+    let width = u64::from(function.registers[value].width);
+    let data = &mut function.slots[slot];
+    (data.size, data.alignment) = (data.size.max(width), data.alignment.max(width));
 }

@@ -1,6 +1,6 @@
 //! One interval per value, from its definition to its last use, extended over the loops that it is used in.
 //!
-//! Instruction `i` reads its plain uses at time `2i`. Its definitions, late uses and edge arguments are at `2i + 1`.
+//! Times are those of `life`.
 
 use crate::allocate::plan::HOME;
 use crate::id::{IdVec, Span};

@@ -139,7 +139,7 @@ impl Scan<'_> {
         for index in 0..self.plan.homes.values.len() {
             let value = self.plan.homes.values[index];
             let Value { start, end, origin, .. } = *self.value(value);
-            self.plan.homes.extend_life(value, Span { start, end: end.max(start) + 1 });
+            self.plan.homes.life_mut(value).extend([Span { start, end: end.max(start) + 1 }]);
             if origin.get().is_some() {
                 let phase = if start % 2 == 0 { Phase::Entry } else { Phase::After };
                 self.plan.transfer(self.function, Point::new(start as usize / 2, phase), value, origin, HOME);

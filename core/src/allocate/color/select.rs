@@ -1,0 +1,104 @@
+//! Colours the nodes in the reverse of the order in which they left the graph.
+//!
+//! Among the registers that no neighbour has, a node takes the one that saves the most moves. Failing that it takes
+//! the cheapest that its neighbours still to be coloured do not want.
+
+use super::graph::{Graph, Node, Wish};
+use super::trace::{Step, Steps};
+use crate::machine::{Allocatable, Register, RegisterSet};
+
+/// What a partner's own hint is worth while the partner has no colour.
+const FORESIGHT: f32 = 0.5;
+
+/// Lists in `uncolored` the nodes for which no register was left.
+pub fn select(
+    graph: &mut Graph,
+    stack: &[Node],
+    registers: &Allocatable,
+    uncolored: &mut Vec<Node>,
+    steps: &mut Steps,
+) {
+    uncolored.clear();
+    graph.list_members();
+    let mut used = RegisterSet::EMPTY;
+    let mut scores = [0f32; 32];
+    for &node in stack.iter().rev() {
+        let mut taken: u64 = 0;
+        for &neighbor in graph.neighbors(node) {
+            taken |= 1u64.checked_shl(graph.vertices[neighbor].color.0.into()).unwrap_or(0);
+        }
+        let free = graph.vertices[node].allowed - RegisterSet(taken);
+        if free.is_empty() {
+            steps.record(Step::ActualSpill(node.0));
+            uncolored.push(node);
+            continue;
+        }
+        let color = choose(graph, node, free, registers, used, &mut scores);
+        steps.record(Step::Select { node: node.0, register: color });
+        used.insert(color);
+        // The nodes that were merged into it stand for it in the lists of those that left earlier.
+        let mut member = node;
+        while member != Node::NONE {
+            graph.vertices[member].color = color;
+            member = graph.pieces[member].next_member;
+        }
+    }
+}
+
+#[inline]
+fn narrow(set: &mut RegisterSet, to: RegisterSet) {
+    if !(*set & to).is_empty() {
+        *set &= to;
+    }
+}
+
+#[inline]
+fn choose(
+    graph: &Graph,
+    node: Node,
+    mut free: RegisterSet,
+    registers: &Allocatable,
+    used: RegisterSet,
+    scores: &mut [f32; 32],
+) -> Register {
+    let piece = &graph.pieces[node];
+    if let Some(reserved) = piece.reserved.get().filter(|&reserved| free.contains(reserved)) {
+        return reserved;
+    }
+    let outside = |numbers: u32| RegisterSet(!(u64::from(numbers) << 32 | u64::from(numbers)));
+    narrow(&mut free, outside(piece.promised));
+
+    let (mut wished, mut shared) = (RegisterSet::EMPTY, free);
+    for (wish, weight) in graph.preferences(node) {
+        let (register, weight) = match wish {
+            Wish::Register(register) => (register, weight),
+            Wish::Node(partner) if graph.vertices[partner].color != Register::NONE => {
+                (graph.vertices[partner].color, weight)
+            }
+            Wish::Node(partner) => {
+                let partner = graph.find(partner);
+                let other = &graph.pieces[partner];
+                narrow(&mut shared, graph.vertices[partner].allowed);
+                match other.reserved.get() {
+                    Some(reserved) => (reserved, weight),
+                    None => (other.hint, weight.min(other.hint_weight) * FORESIGHT),
+                }
+            }
+        };
+        if let Some(register) = register.get().filter(|&register| free.contains(register)) {
+            let score = &mut scores[usize::from(register.number())];
+            *score = weight + if wished.contains(register) { *score } else { 0.0 };
+            wished.insert(register);
+        }
+    }
+    let score = |register: &Register| scores[usize::from(register.number())].to_bits();
+    if let Some(best) = wished.iter().max_by_key(score) {
+        return best;
+    }
+    narrow(&mut free, (RegisterSet::ALL - registers.preserved) | used);
+    narrow(&mut free, shared);
+    narrow(&mut free, RegisterSet::ALL - registers.preserved);
+    narrow(&mut free, outside(piece.coveted));
+    let first = free.first().expect("a register is free");
+    registers.order[first.class() as usize].iter().copied().find(|&it| free.contains(it)).unwrap_or(first)
+}
