@@ -138,6 +138,27 @@ impl MachineFunction {
         Instruction { first_operand, operand_count: operands.len() as u16, ..instruction }
     }
 
+    /// Appends a copy of an allocated block, with the same successors.
+    pub fn copy_block(&mut self, block: Block) -> Block {
+        let data = self.blocks[block];
+        let (instructions, edges, parameters) = (self.instructions.len(), self.edges.len(), self.lists.len());
+        for index in data.instructions.range() {
+            let (instruction, first_operand) = (self.instructions[index], self.operands.len() as u32);
+            self.operands.extend_from_within(instruction.operand_range());
+            self.instructions.push(Instruction { first_operand, ..instruction });
+        }
+        self.edges.extend_from_within(data.edges.range());
+        self.lists.extend_from_within(data.parameters.range());
+        self.parameter_places.resize(parameters, Place::Nowhere);
+        self.parameter_places.extend_from_within(data.parameters.range());
+        self.blocks.push(MachineBlock {
+            instructions: Span::new(instructions, self.instructions.len()),
+            parameters: Span::new(parameters, self.lists.len()),
+            edges: Span::new(edges, self.edges.len()),
+            ..data
+        })
+    }
+
     /// The index for `Instruction::clobbers`.
     pub fn intern_clobbers(&mut self, clobbers: Clobbers) -> u16 {
         let known = self.clobbers.iter().position(|&known| known == clobbers);

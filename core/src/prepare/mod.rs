@@ -6,6 +6,7 @@
 mod computed_goto;
 mod edit;
 mod memory;
+mod share_slots;
 mod stack_protector;
 mod switch;
 
@@ -18,6 +19,7 @@ use crate::ir::Function;
 #[derive(Default)]
 pub struct Scratch {
     computed_goto: computed_goto::Scratch,
+    share_slots: share_slots::Scratch,
     switch: switch::Scratch,
 }
 
@@ -34,4 +36,5 @@ pub const EARLY: &[Pass] = &[
 ];
 
 /// Run after legalization. They create only operations that are legal on every target.
-pub const LATE: &[Pass] = &[Pass { name: "memory operations", run: memory::run }];
+pub const LATE: &[Pass] =
+    &[Pass { name: "memory operations", run: memory::run }, Pass { name: "share slots", run: share_slots::run }];
