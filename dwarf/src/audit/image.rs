@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use objwright_core::decode::{Machine, RegisterSet};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Convention {
@@ -24,6 +24,8 @@ pub struct FunctionSymbol {
     pub range: Range<u64>,
     /// If not, the range runs to the end of the section, and the audit shortens it.
     pub is_sized: bool,
+    /// Other objects cannot name it.
+    pub is_local: bool,
     /// A piece of another function, such as `f.cold`, which is entered by a jump with the frame in place.
     pub is_part: bool,
 }
@@ -49,6 +51,8 @@ pub struct Image {
     /// The addresses that stand for symbols with no bytes in the image.
     pub outside: Range<u64>,
     pub functions: Vec<FunctionSymbol>,
+    /// A function's address, and the end of one of its parts. Branches that are never taken lead there.
+    pub part_ends: FxHashSet<(u64, u64)>,
     /// Sorted addresses that something takes or names. They are labels in code, and bound the tables in data.
     pub landmarks: Vec<u64>,
     /// By the address of a function, defined or not.

@@ -229,7 +229,10 @@ impl Judge<'_> {
         if let Some(target) = callee.address {
             // A branch that is never taken may lead to an empty block at the function's end.
             let is_own_end = walk.entered.iter().any(|&index| program.functions[index].range.end == target);
-            if walk.is_internal(target) || (is_own_end && (state.has_frame() || !callee.is_defined_here)) {
+            if walk.is_internal(target)
+                || walk.is_end_of_part(target)
+                || (is_own_end && (state.has_frame() || !callee.is_defined_here))
+            {
                 return;
             }
         } else {

@@ -125,7 +125,9 @@ fn extents(image: &Image, table: &UnwindTable) -> Vec<FunctionSymbol> {
     }
     let tidy = |extents: &mut Vec<FunctionSymbol>| {
         extents.retain(|extent| !image.bytes(&extent.range).is_empty());
-        extents.sort_by_key(|extent| (extent.range.start, !extent.is_sized, std::cmp::Reverse(extent.range.end)));
+        extents.sort_by_key(|extent| {
+            (extent.range.start, !extent.is_sized, extent.is_local, std::cmp::Reverse(extent.range.end))
+        });
         extents.dedup_by_key(|extent| extent.range.start);
         for index in 1..extents.len() {
             extents[index - 1].range.end = extents[index - 1].range.end.min(extents[index].range.start);
@@ -134,15 +136,16 @@ fn extents(image: &Image, table: &UnwindTable) -> Vec<FunctionSymbol> {
     tidy(&mut extents);
     let unnamed = table.entries.iter().filter(|entry| !entry.is_signal_frame);
     let unnamed = unnamed.filter(|entry| find(&extents, entry.range.start, |extent| &extent.range).is_none());
-    let unnamed: Vec<FunctionSymbol> =
-        unnamed.map(|entry| FunctionSymbol { range: entry.range.clone(), is_sized: true, is_part: true }).collect();
+    let unnamed: Vec<FunctionSymbol> = unnamed
+        .map(|entry| FunctionSymbol { range: entry.range.clone(), is_sized: true, is_local: true, is_part: true })
+        .collect();
     extents.extend(unnamed);
     tidy(&mut extents);
     extents
 }
 
 fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder: &mut Decoder) -> Function {
-    let FunctionSymbol { range, is_part, .. } = symbol;
+    let FunctionSymbol { range, is_part, is_local, .. } = symbol;
     let mut instructions: Vec<Instruction> = Vec::new();
     let mut address = range.start;
     while address < range.end {
@@ -178,6 +181,11 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         .unwrap_or(Convention { popped_bytes, ..Convention::c(image.machine) });
     convention.preserved = RegisterSet(convention.preserved.0 & image.machine.data_registers().0);
 
+    let is_private = is_local && !is_part && image.landmarks.binary_search(&range.start).is_err();
+    if is_private && !image.conventions.contains_key(&range.start) {
+        convention.preserved.0 &= !never_saved(&instructions).0;
+    }
+
     let exception_table = table.entry_at(range.start).and_then(|entry| Some((entry.exception_table?, &entry.range)));
     let call_sites =
         exception_table.map_or(Some(Vec::new()), |(address, range)| landing_pads::read(image, address, range));
@@ -185,4 +193,20 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         |instruction| matches!(instruction.flow, Flow::Call(Operand::Constant(target)) if !image.contains(target)),
     );
     Function { range, is_part, convention, instructions, calls_out, labels, call_sites }
+}
+
+/// The registers that a function overwrites and never copies. Assembly leaves those to the callers of a private
+/// function, which are then judged by what it really preserves.
+fn never_saved(instructions: &[Instruction]) -> RegisterSet {
+    let (mut written, mut copied) = (RegisterSet::default(), RegisterSet::default());
+    for &effect in instructions.iter().flat_map(|instruction| &instruction.effects) {
+        written = effect.written_register().map_or(written, |register| written.with(register));
+        if let Effect::Copy { from: Operand::Register(from), .. }
+        | Effect::Store { from: Operand::Register(from), .. } = effect
+        {
+            copied = copied.with(from);
+        }
+    }
+    let returns = instructions.iter().any(|instruction| matches!(instruction.flow, Flow::Return { .. }));
+    RegisterSet(if returns { written.0 & !copied.0 } else { 0 })
 }

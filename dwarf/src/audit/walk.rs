@@ -167,6 +167,10 @@ impl<'a> Walk<'a> {
         })
     }
 
+    pub fn is_end_of_part(&self, target: u64) -> bool {
+        self.program.image.part_ends.contains(&(self.program.functions[self.root].range.start, target))
+    }
+
     fn fall_through(&mut self, from: &Instruction, state: &State) {
         if self.is_same_function(from.address, from.end()) {
             self.reach(from.end(), state);
@@ -175,7 +179,9 @@ impl<'a> Walk<'a> {
 
     fn jump(&mut self, from: &Instruction, target: Value, state: &State) {
         match target {
-            Value::Constant(target) if self.is_internal(target) => self.reach(target, state),
+            Value::Constant(target) if self.is_internal(target) && !self.is_end_of_part(target) => {
+                self.reach(target, state)
+            }
             Value::Constant(_) => {}
             Value::Element(table) if self.resolve(table) => {
                 self.switches.insert(from.address);

@@ -7,7 +7,7 @@ use goblin::elf::section_header::SHF_COMPRESSED;
 use goblin::elf::sym::STT_NOTYPE;
 use objwright_core::decode::{Machine, RegisterSet};
 use objwright_dwarf::audit::{Convention, FunctionSymbol, Helper, Image};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::object::{Object, Section, Symbol};
 use super::relocation_types::{Family, Form};
@@ -52,7 +52,9 @@ impl Layout {
             format!("code for {} cannot be decoded, only 64-bit little-endian x86-64 and AArch64", object.target())
         })?;
         let is_loaded = |section: &Section| {
-            section.header.is_alloc() && !section.bytes.is_empty() && !section.has_flag(SHF_COMPRESSED)
+            section.header.is_alloc()
+                && section.bytes.len() as u64 == section.header.sh_size
+                && !section.has_flag(SHF_COMPRESSED)
         };
         let mut section_addresses: Vec<Option<u64>> = vec![None; object.sections.len()];
         let mut end = Image::BASE + GAP;
@@ -73,6 +75,7 @@ impl Layout {
             constant_pointers,
             outside: first_outside..first_outside + GAP * object.symbols.len() as u64,
             functions: Vec::new(),
+            part_ends: FxHashSet::default(),
             landmarks: Vec::new(),
             conventions: FxHashMap::default(),
             call_conventions: FxHashMap::default(),
@@ -91,6 +94,7 @@ impl Layout {
             layout.load_section(object, section, address);
         }
         layout.load_symbols(object);
+        layout.load_part_ends(object);
         for section in
             (0..object.sections.len()).filter(|&index| object.sections[index].is_named(convention_notes::SECTION_NAME))
         {
@@ -213,6 +217,7 @@ impl Layout {
                 self.image.functions.push(FunctionSymbol {
                     range: start + value..start + if length == 0 { size } else { value + length },
                     is_sized: length != 0,
+                    is_local: symbol.is_local(),
                     is_part,
                 });
                 covered = covered.max(value + length);
@@ -227,6 +232,19 @@ impl Layout {
             let name = String::from_utf8_lossy(symbol.name.unwrap_or_default());
             let helper = HELPERS.iter().find(|(prefix, _)| name.trim_start_matches('_').starts_with(prefix));
             self.image.helpers.extend(helper.map(|&(_, helper)| (address, helper)));
+        }
+    }
+
+    /// gcc leaves `f.cold` empty when its only block is unreachable, and the next function's part then has its address.
+    fn load_part_ends(&mut self, object: &Object) {
+        let functions = || object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_function());
+        let addresses: FxHashMap<&[u8], u64> = functions()
+            .filter_map(|(index, symbol)| Some((symbol.name?, self.symbol_address(object, index))))
+            .collect();
+        for (index, part) in functions() {
+            let owner = part.name.and_then(|name| addresses.get(name.strip_suffix(b".cold")?));
+            let end = self.symbol_address(object, index).wrapping_add(part.entry.st_size);
+            self.image.part_ends.extend(owner.map(|&owner| (owner, end)));
         }
     }
 

@@ -98,6 +98,20 @@ fn a_call_that_never_returns_does_not_flow_into_the_next_block() {
 }
 
 #[test]
+fn a_branch_to_an_empty_cold_part_is_never_taken() {
+    let cold = ".pushsection .text.unlikely,\"ax\"; .type f.cold,@function; f.cold: 1: .size f.cold, 0; .popsection";
+    expect(X86_64, &format!("{PUSH}; ja 1f; {POP}; ret; {cold}"), &[]);
+}
+
+#[test]
+fn callers_answer_for_what_a_private_function_changes() {
+    let helper = ".type helper,@function; helper: inc %rbx; ret; .size helper,.-helper\n";
+    let with_caller = |body: &str| check([assemble(X86_64, &(function("f", body) + helper))]);
+    assert_findings(&with_caller(&format!("{PUSH}; call helper; {POP}; ret")), &[]);
+    assert_findings(&with_caller("call helper; ret"), &[("wrong-unwind-row", "rbx"), ("register-not-restored", "rbx")]);
+}
+
+#[test]
 fn a_split_stack_prologue_resumes_after_its_return() {
     expect(X86_64, "call __morestack; ret; jmp *%rdi", &[]);
     expect(X86_64, "call __morestack; ret; call g; ret", &[("misaligned-call", "")]);
