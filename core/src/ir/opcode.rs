@@ -176,6 +176,9 @@ opcodes! {
         Shuffle,
         /// vector, after a start value for `FloatAdd` and `FloatMultiply`; `reduction()`.
         Reduce,
+        /// One machine instruction that legalization chose; `detail` is a `NativeForm`, and `immediate(2)` is the
+        /// target's word for it. The operands are always pooled.
+        Native,
     }
     Read {
         /// address; `alignment()`, `ordering()`, `Flags::VOLATILE`.

@@ -1,6 +1,6 @@
 //! Changes the width of integers, and reads one type's bits as another's.
 
-use super::layout::{VectorLayout, held_parts, integers, is_packed, parts_of_scalar};
+use super::layout::{VectorLayout, held_parts, integers, is_mask, is_packed, parts_of_scalar};
 use super::{Legalizer, Values, is_legal_type};
 use crate::ir::{Opcode, Type, Value};
 
@@ -26,6 +26,9 @@ impl Legalizer<'_> {
             return value;
         }
         let grows = to.bits() > from.bits();
+        if is_packed(from) && is_packed(to) {
+            return self.resize_packed(extension, value, to);
+        }
         if from.is_vector() || is_legal_type(from) && is_legal_type(to) {
             let opcode = match extension {
                 _ if !grows => Opcode::Truncate,
@@ -97,6 +100,8 @@ impl Legalizer<'_> {
                 let register = self.register_from(value);
                 self.reinterpret(to, &[register])
             }
+            _ if is_mask(from) && is_integer(to) && to.bits() <= 64 => self.mask_to_integer(value, to),
+            _ if is_integer(from) && is_mask(to) && from.bits() <= 32 => self.integer_to_mask(value, to),
             (Type::X87, _) | (_, Type::X87) if is_integer(from) || is_integer(to) => {
                 let slot = self.staging(16);
                 self.store(value, slot, 0);

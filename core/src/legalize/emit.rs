@@ -51,6 +51,8 @@ impl Legalizer<'_> {
         let known = |value: Value| self.function().constant(value);
         let bits = match instruction.opcode {
             Select => return known(left).map(|bit| if bit == 0 { third } else { right }),
+            Bitcast if self.is_undefined(left) => return Some(self.cursor.undefined(ty)),
+            Bitcast if ty.is_vector() => return Some(self.register_constant(ty, self.function().constant_bits(left)?)),
             _ if ty.is_vector() => return None,
             Truncate | ZeroExtend | Bitcast => known(left)?,
             SignExtend => self.function().signed_constant(left)? as u64,
@@ -163,6 +165,13 @@ impl Legalizer<'_> {
             return self.cursor.function.create(Instruction::new(Opcode::Zero, ty, &[]));
         }
         self.constant_of_words(ty, |index| bits.unbounded_shr(index * 64) as u64)
+    }
+
+    /// The legal vector with these bits.
+    pub(super) fn register_constant(&mut self, ty: Type, bits: u128) -> Value {
+        let lane = |index: u32| self.cursor.constant(ty.lane(), (bits >> (index * ty.bits())) as u64);
+        let lanes: Values = (0..ty.lanes()).map(lane).collect();
+        self.composite(ty, &lanes)
     }
 
     pub(super) fn repeated_byte(&mut self, ty: Type, byte: u8) -> Value {

@@ -134,6 +134,7 @@ impl Legalizer<'_> {
         let instruction = self.function()[value];
         let ty = instruction.ty;
         match instruction.opcode {
+            Opcode::Parts if is_mask(ty) => self.mask_registers(value, parts_of_vector(ty).0.bits()),
             Opcode::Parts => self.operands(&instruction),
             Opcode::Constant => smallvec![self.cursor.constant(parts_of_scalar(ty).0, instruction.bits())],
             Opcode::WideConstant => (0..parts_of_scalar(ty).1 as usize)

@@ -41,6 +41,7 @@ type Values = smallvec::SmallVec<[Value; 4]>;
 pub struct Scratch {
     /// The integers that became one wider value.
     promoted: Vec<Value>,
+    vectors: vector::Facts,
 }
 
 struct Legalizer<'a> {
@@ -70,6 +71,7 @@ pub fn legalize(
     flow.require_dominators(function);
     let block_count = function.blocks.len();
     scratch.promoted.clear();
+    scratch.vectors.clear();
     let mut legalizer = Legalizer {
         context,
         types: &context.module.types,

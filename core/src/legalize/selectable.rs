@@ -46,7 +46,7 @@ pub fn is_selectable(context: &Context, function: &Function, instruction: &Instr
     let operand = |index: usize| function[instruction.fields[index]].ty;
     match instruction.opcode {
         Constant | WideConstant | Zero | Undefined | Symbol | SlotAddress | LabelAddress | Assembly => true,
-        Parameter | Result | Alias | Copy | Call | InvokeResult | Caught | TargetIntrinsic => true,
+        Parameter | Result | Alias | Copy | Call | InvokeResult | Caught | TargetIntrinsic | Native => true,
         Jump | Branch | JumpTable | IndirectBranch | Invoke | Return | Unreachable => true,
         Fence | MemoryCopy | MemoryMove | MemorySet | Prefetch | DynamicAllocate | StackSave | StackRestore => true,
         LifetimeStart | LifetimeEnd | VariadicStart | ReturnAddress | FrameAddress | ReadState | Trap => true,

@@ -5,11 +5,6 @@ use crate::legalize::casts::Extension;
 use crate::legalize::layout::{VectorLayout, is_packed, parts_of_scalar, parts_of_vector};
 use crate::legalize::{Legalizer, Values};
 
-/// The legal vector whose lanes are `lane`.
-fn register(lane: Type) -> Type {
-    lane.vector(128 / lane.bits())
-}
-
 impl Legalizer<'_> {
     pub(super) fn lane_by_lane(&mut self, instruction: Instruction) -> Value {
         let operands = self.operands(&instruction);
@@ -78,46 +73,6 @@ impl Legalizer<'_> {
         lanes.chunks(register.lanes() as usize).map(pack).collect()
     }
 
-    fn build_register(&mut self, ty: Type, lanes: &[Value]) -> Value {
-        let constant = self.composite(ty, lanes);
-        if self.is_ready(constant) {
-            return constant;
-        }
-        let slot = self.staging(16);
-        for (&lane, index) in lanes.iter().zip(0..) {
-            if !self.is_undefined(lane) {
-                self.store(lane, slot, u64::from(index * ty.lane().bytes()));
-            }
-        }
-        self.load(ty, slot, 0)
-    }
-
-    /// Lane `index` of a legal vector, read as lanes of type `lane`.
-    pub(in crate::legalize) fn register_lane(&mut self, vector: Value, lane: Type, index: u32) -> Value {
-        if let Some(bits) = self.function().constant_bits(vector) {
-            return self.number(lane, bits >> (index * lane.bits()));
-        }
-        let slot = self.staging(16);
-        self.store(vector, slot, 0);
-        self.load(lane, slot, u64::from(index * lane.bytes()))
-    }
-
-    /// A legal vector, read as lanes of `scalar`'s type, with one lane replaced.
-    pub(in crate::legalize) fn with_register_lane(&mut self, vector: Value, scalar: Value, index: u32) -> Value {
-        let (lane, slot) = (self.type_of(scalar), self.staging(16));
-        if !self.is_undefined(vector) {
-            self.store(vector, slot, 0);
-        }
-        self.store(scalar, slot, u64::from(index * lane.bytes()));
-        self.load(register(lane), slot, 0)
-    }
-
-    /// A legal vector whose first lane is `scalar`.
-    pub(in crate::legalize) fn register_from(&mut self, scalar: Value) -> Value {
-        let undefined = self.cursor.undefined(register(self.type_of(scalar)));
-        self.with_register_lane(undefined, scalar, 0)
-    }
-
     /// Stores a packed vector on the stack, and returns its address and that of the lane.
     fn stage_lane(&mut self, vector: Value, index: Value) -> [Value; 2] {
         let ty = self.type_of(vector);
@@ -159,8 +114,8 @@ impl Legalizer<'_> {
                 } else {
                     let register = parts_of_vector(ty).0;
                     let (held, count) = (self.held_lane(scalar, register.lane()), register.lanes() as usize);
-                    let changed = self.with_register_lane(parts[index / count], held, (index % count) as u32);
-                    parts[index / count] = self.bitcast(changed, register);
+                    let used = (ty.lanes() as usize - index / count * count).min(count);
+                    parts[index / count] = self.insert_among(parts[index / count], held, index % count, used);
                 }
                 self.assemble(ty, &parts)
             }

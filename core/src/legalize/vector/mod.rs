@@ -1,11 +1,74 @@
-//! Vector operations.
+//! Vector operations: split into 128-bit registers, then done with SSE or NEON instructions.
+//!
+//! What neither a [`VectorUnit`] nor a general expansion covers is done lane by lane.
 
 mod lanes;
+mod masks;
+mod neon;
+mod reduce;
+mod registers;
+mod resize;
+mod shuffle;
+mod sse;
 
+pub(super) use registers::Facts;
+
+use super::casts::Extension;
+use super::layout::{held_parts, is_mask, is_packed};
 use super::{Legalizer, Values};
-use crate::ir::{ANY_LANE, Instruction, MathFunction, Opcode, Reduction, Value};
+use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Reduction, Type, Value};
+use crate::options::Architecture;
+
+/// For each lane of a register, a lane of two registers laid end to end; `None` where any will do.
+type Picks = smallvec::SmallVec<[Option<u8>; 16]>;
+
+/// What a target can do to whole registers. Every vector here is legal, and a mask is a vector of integers.
+trait VectorUnit {
+    /// An operation whose operands and result have lanes of one width.
+    fn operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value>;
+    /// For any predicate, at least one of it, its inverse and their swapped forms gives a mask.
+    fn compare(&self, code: &mut Legalizer, predicate: Predicate, left: Value, right: Value) -> Option<Value>;
+    fn float_compare(&self, code: &mut Legalizer, predicate: FloatPredicate, left: Value, right: Value) -> Option<Value>;
+    fn and_not(&self, code: &mut Legalizer, kept: Value, cleared: Value) -> Value;
+    fn blend(&self, code: &mut Legalizer, mask: Value, if_set: Value, if_clear: Value) -> Value;
+    /// The low or the high half of the lanes, integers or floats, at twice the width.
+    fn extend(&self, code: &mut Legalizer, extension: Extension, register: Value, is_high: bool) -> Value;
+    /// The lanes of both registers, integers or floats, at half the width. `high` may be undefined.
+    fn truncate(&self, code: &mut Legalizer, low: Value, high: Value, is_mask: bool) -> Value;
+    /// `picks` is no identity, names `first`, and has no pairs that move as one lane.
+    fn shuffle(&self, code: &mut Legalizer, first: Value, second: Value, picks: &[Option<u8>]) -> Value;
+    fn extract(&self, code: &mut Legalizer, register: Value, lane: Type, index: u8) -> Value;
+    fn insert(&self, code: &mut Legalizer, register: Value, scalar: Value, index: u8) -> Value;
+    /// The lanes are not all constant, nor all the same.
+    fn build(&self, code: &mut Legalizer, ty: Type, lanes: &[Value]) -> Value;
+    fn splat(&self, code: &mut Legalizer, ty: Type, scalar: Value) -> Value;
+    /// An `i32` with one bit for each lane of a mask; only the low `lanes` matter, unless that is all of them.
+    fn mask_bits(&self, code: &mut Legalizer, mask: Value, lanes: u32) -> Value;
+
+    /// Reduces the first `lanes` lanes in one step.
+    fn reduce(&self, _: &mut Legalizer, _: Reduction, _register: Value, _lanes: u32) -> Option<Value> {
+        None
+    }
+
+    /// A conversion between packed integers and floats of different widths, if there is a direct one.
+    fn convert(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
+        None
+    }
+}
+
+/// Packed, and of lanes that the vector units compute with.
+fn is_computable(ty: Type) -> bool {
+    is_packed(ty) && !(ty.is_float() && ty.bits() == 16)
+}
 
 impl Legalizer<'_> {
+    fn unit(&self) -> &'static dyn VectorUnit {
+        match self.context.architecture {
+            Architecture::X86_64 => &sse::Sse,
+            Architecture::AArch64 => &neon::Neon,
+        }
+    }
+
     pub(super) fn lower_vector(&mut self, instruction: Instruction) -> Value {
         let ty = instruction.ty;
         let [first, second, third] = instruction.fields;
@@ -15,44 +78,81 @@ impl Legalizer<'_> {
             Opcode::Splat => self.build_vector(ty, &Values::from_elem(first, ty.lanes() as usize)),
             Opcode::Shuffle => {
                 let mask = self.function().indices[instruction.immediate(2) as usize..][..ty.lanes() as usize].to_vec();
-                let count = self.type_of(first).lanes();
-                let lane = |&index: &u32| match index {
-                    ANY_LANE => self.cursor.undefined(ty.lane()),
-                    _ => self.lane(if index < count { first } else { second }, index % count),
-                };
-                let lanes: Values = mask.iter().map(lane).collect();
-                self.build_vector(ty, &lanes)
+                self.shuffle(first, second, &mask)
             }
-            Opcode::Reduce => {
-                let operands = self.operands(&instruction);
-                let mut lanes = Values::from_slice(&operands[..operands.len() - 1]);
-                lanes.extend(self.lanes(operands[operands.len() - 1]));
-                lanes[1..].iter().fold(lanes[0], |total, &lane| self.combine(instruction.reduction(), total, lane))
-            }
-            _ if ty.is_aggregate() => self.unsupported(&instruction),
-            _ => self.lane_by_lane(instruction),
+            Opcode::Reduce => self.reduce(instruction),
+            _ if ty.is_aggregate() => self.pairs_by_lane(instruction),
+            // A register's spare lanes could raise float exceptions, which a constrained operation must not.
+            _ if !self.strict.is_empty() => self.lane_by_lane(instruction),
+            _ => self.in_registers(instruction).unwrap_or_else(|| self.lane_by_lane(instruction)),
         }
     }
 
-    /// One step of a reduction.
-    fn combine(&mut self, reduction: Reduction, left: Value, right: Value) -> Value {
-        let (opcode, detail) = match reduction {
-            Reduction::Add => (Opcode::Add, 0),
-            Reduction::Multiply => (Opcode::Multiply, 0),
-            Reduction::And => (Opcode::And, 0),
-            Reduction::Or => (Opcode::Or, 0),
-            Reduction::Xor => (Opcode::Xor, 0),
-            Reduction::SignedMax => (Opcode::SignedMax, 0),
-            Reduction::SignedMin => (Opcode::SignedMin, 0),
-            Reduction::UnsignedMax => (Opcode::UnsignedMax, 0),
-            Reduction::UnsignedMin => (Opcode::UnsignedMin, 0),
-            Reduction::FloatAdd => (Opcode::FloatAdd, 0),
-            Reduction::FloatMultiply => (Opcode::FloatMultiply, 0),
-            Reduction::FloatMax => (Opcode::Math, MathFunction::Maxnum as u8),
-            Reduction::FloatMin => (Opcode::Math, MathFunction::Minnum as u8),
-            Reduction::FloatMaximum => (Opcode::Math, MathFunction::Maximum as u8),
-            Reduction::FloatMinimum => (Opcode::Math, MathFunction::Minimum as u8),
-        };
-        self.emit(Instruction::new(opcode, self.type_of(left), &[left, right]).with_detail(detail))
+    fn in_registers(&mut self, instruction: Instruction) -> Option<Value> {
+        use Opcode::*;
+        let (opcode, ty) = (instruction.opcode, instruction.ty);
+        let operands = self.operands(&instruction);
+        let from = self.type_of(operands[0]);
+        match opcode {
+            Select => return self.select_lanes(operands[0], operands[1], operands[2]),
+            And | Or | Xor if is_mask(ty) => return Some(self.mask_logic(opcode, operands[0], operands[1])),
+            ZeroExtend | SignExtend if is_mask(from) && is_packed(ty) => {
+                return Some(self.extend_mask(opcode == SignExtend, operands[0], ty));
+            }
+            FloatNegate | FloatAbsolute | CopySign if is_packed(ty) => return Some(self.change_sign(instruction)),
+            _ if !operands.iter().all(|&operand| is_computable(self.type_of(operand))) => return None,
+            Compare | FloatCompare => return Some(self.compare_lanes(instruction)),
+            FloatClass => return Some(self.float_class(operands[0], instruction.immediate(1))),
+            Truncate if is_mask(ty) => {
+                let raised = self.binary_with(ShiftLeft, operands[0], from.bits() - 1);
+                return Some(self.compare_with(Predicate::SignedLess, raised, 0));
+            }
+            _ if !is_computable(ty) => return None,
+            UnsignedThreeWay | SignedThreeWay => return self.expand_integer(instruction),
+            _ if operands.iter().any(|&operand| self.type_of(operand).bits() != ty.bits()) => {
+                return self.change_width(instruction);
+            }
+            SwapBytes => return Some(self.swap_lane_bytes(operands[0])),
+            _ => {}
+        }
+        self.register_by_register(instruction, &operands).or_else(|| match opcode {
+            MultiplyAdd => Some(self.lower_float(instruction)),
+            Math if (MathFunction::Minnum..=MathFunction::Maximumnum).contains(&instruction.math()) => {
+                Some(self.extremum(instruction.math(), operands[0], operands[1]))
+            }
+            _ => self.expand_integer(instruction),
+        })
+    }
+
+    fn register_by_register(&mut self, instruction: Instruction, operands: &[Value]) -> Option<Value> {
+        let (register, count) = held_parts(instruction.ty);
+        let registers = self.all_parts(operands);
+        let mut results = Values::new();
+        for index in 0..count as usize {
+            let mut part = instruction.with_type(register);
+            for (field, &operand) in part.fields.iter_mut().zip(registers[index..].iter().step_by(count as usize)) {
+                *field = operand;
+            }
+            results.push(match part.opcode {
+                Opcode::And | Opcode::Or | Opcode::Xor => self.register_logic(part),
+                _ => self.unit().operation(self, &part)?,
+            });
+        }
+        Some(self.assemble(instruction.ty, &results))
+    }
+
+    /// `frexp`, `modf` or `sincos` of a vector.
+    fn pairs_by_lane(&mut self, instruction: Instruction) -> Value {
+        if instruction.opcode != Opcode::Math {
+            return self.unsupported(&instruction);
+        }
+        let lanes = self.lanes(instruction.fields[0]);
+        let pairs: Vec<[Value; 2]> = lanes.into_iter().map(|lane| self.math_pair(instruction.math(), lane)).collect();
+        let mut members = Values::new();
+        for (index, (ty, _)) in self.leaves(instruction.ty).into_iter().enumerate() {
+            let lanes: Values = pairs.iter().map(|pair| self.resize(Extension::Sign, pair[index], ty.lane())).collect();
+            members.push(self.build_vector(ty, &lanes));
+        }
+        self.join(instruction.ty, &members)
     }
 }
