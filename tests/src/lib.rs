@@ -3,6 +3,7 @@
 pub mod abi;
 mod cache;
 pub mod listing;
+pub mod operations;
 pub mod programs;
 mod toolchain;
 

@@ -10,6 +10,7 @@
 mod call;
 mod constants;
 mod entry;
+mod native;
 mod patterns;
 mod values;
 mod variadic;
@@ -24,7 +25,7 @@ use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::{self, Block, CallFlags, Function, Opcode, Value};
 use crate::machine::{Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, Operand, Operation, VReg};
-use crate::target::Machine;
+use crate::target::{Machine, NativeForm};
 
 #[derive(Default)]
 pub struct Scratch {
@@ -157,6 +158,7 @@ impl<'a> Selector<'a> {
             Opcode::Call | Opcode::Invoke if self.at(self.function.operands(value)[0]).opcode != Opcode::Assembly => {
                 self.call(value)?;
             }
+            Opcode::Native if instruction.detail == NativeForm::MOVE.bits() => self.native_move(value),
             Opcode::InvokeResult => self.invoke_result(value)?,
             Opcode::Caught => self.caught(value)?,
             Opcode::Return => self.return_from_function(value)?,

@@ -1,8 +1,11 @@
 //! What is particular to each machine.
 
 mod features;
+mod native;
+pub mod neon;
 
 pub use features::Features;
+pub use native::{NativeForm, SseWord};
 
 pub mod aarch64;
 pub mod intrinsics;

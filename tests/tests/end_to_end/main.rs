@@ -4,6 +4,7 @@ mod abi_matrix;
 mod check;
 mod commands;
 mod compiler_driver;
+mod operations;
 mod programs;
 mod relink;
 mod system_tools;

@@ -4,6 +4,9 @@ mod arithmetic;
 mod lanes;
 mod shuffle;
 
+// `Code` has a variant of this name.
+use std::convert::Into;
+
 use iced_x86::Code::{self, *};
 
 use super::VectorUnit;
