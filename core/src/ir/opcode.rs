@@ -187,9 +187,9 @@ opcodes! {
     Effect {
         /// address, value; `alignment()`, `ordering()`, `Flags::VOLATILE`.
         Store,
-        /// address, value; `ordering()`, `atomic_operation()`. Gives the old value.
+        /// address, value; `alignment()`, `ordering()`, `atomic_operation()`. Gives the old value.
         AtomicUpdate,
-        /// address, expected, new; `ordering()` is the stronger of the two. Gives `{ old, i1 }`, a tuple once legal.
+        /// address, expected, new; `alignment()`, and the stronger `ordering()`. Gives `{ old, i1 }`, a tuple once legal.
         CompareExchange,
         /// address, expected low and high, new low and high; `ordering()`. Gives the tuple (low, high, `i1`).
         CompareExchangePair,
@@ -211,6 +211,8 @@ opcodes! {
         Caught,
         /// The intrinsic's operands; `immediate(2)` indexes the target's table. The operands are always pooled.
         TargetIntrinsic,
+        /// The same for an intrinsic that legalization checks and expands; see `legalize::find_builtin`.
+        Builtin,
 
         /// `i64` size in bytes; `alignment()`.
         DynamicAllocate,

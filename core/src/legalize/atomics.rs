@@ -62,8 +62,7 @@ impl Legalizer<'_> {
     fn needs_libatomic(&self, access: &Instruction, ty: Type) -> bool {
         let has_pairs =
             self.context.architecture == Architecture::AArch64 || self.context.features.contains(Features::CX16);
-        let states_alignment = matches!(access.opcode, Opcode::Load | Opcode::Store);
-        states_alignment && access.alignment() < u64::from(ty.bytes()) || ty.bytes() == 16 && !has_pairs
+        access.alignment() < u64::from(ty.bytes()) || ty.bytes() == 16 && !has_pairs
     }
 
     /// C's `memory_order_seq_cst`.

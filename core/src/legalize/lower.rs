@@ -14,6 +14,7 @@ impl Legalizer<'_> {
             InvokeResult | Caught => self.add_receiving(instruction),
             Return => self.lower_return(instruction),
             Switch => self.lower_switch(instruction),
+            Builtin => self.lower_builtin(instruction),
             VariadicArgument => self.variadic_argument(ty, first),
             VariadicCopy => self.variadic_copy(first, second),
             Load if instruction.ordering() == Ordering::NotAtomic => self.lower_load(instruction),
@@ -57,12 +58,19 @@ impl Legalizer<'_> {
         }
     }
 
+    pub(super) fn signature_of(&self, instruction: &Instruction) -> String {
+        let name = |&operand: &Value| self.types.name(self.type_of(operand));
+        let operands: Vec<String> = self.operands(instruction).iter().map(name).collect();
+        format!("{} ({})", self.types.name(instruction.ty), operands.join(", "))
+    }
+
     #[cold]
     pub(super) fn unsupported(&mut self, instruction: &Instruction) -> Value {
-        let types = self.operands(instruction).into_iter().map(|operand| self.type_of(operand));
-        let names: Vec<String> = types.map(|ty| self.types.name(ty)).collect();
-        let (opcode, result) = (instruction.opcode, self.types.name(instruction.ty));
-        self.refuse(instruction.ty, format!("unsupported operation `{result} {opcode:?}({})`", names.join(", ")))
+        let name = match instruction.opcode {
+            Opcode::Math => format!("{:?}", instruction.math()),
+            opcode => format!("{opcode:?}"),
+        };
+        self.refuse(instruction.ty, format!("`{name}` is not supported as `{}`", self.signature_of(instruction)))
     }
 
     /// Makes the value an `i32` or `i64`. A wider one is first turned into the number of the case that it equals.

@@ -27,6 +27,7 @@ mod wide;
 pub use layout::{MAX_PARTS, is_legal_type};
 pub use parts::{for_each_part, parts_of_leaf};
 pub use selectable::is_selectable;
+pub use vector::find_builtin;
 
 use crate::analysis::ControlFlow;
 use crate::context::Context;

@@ -112,10 +112,10 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
 
         Load => is_atomic(ty),
         Store => is_atomic(operand(1)),
-        CompareExchange => is_integer(operand(1)) && !outlines_atomics(context),
+        CompareExchange => is_atomic(operand(1)) && !outlines_atomics(context),
         CompareExchangePair if is_aarch64 => !outlines_atomics(context),
         CompareExchangePair => context.features.contains(Features::CX16),
-        AtomicUpdate => is_integer(ty) && has_atomic_update(context, instruction.atomic_operation()),
+        AtomicUpdate => is_atomic(ty) && has_atomic_update(context, instruction.atomic_operation()),
         _ => false,
     }
 }

@@ -38,6 +38,7 @@ pub enum Intrinsic {
     ReadRegister,
     ReverseVector,
     Target(u32, target::intrinsics::Signature),
+    Builtin(u32),
     Unknown,
 }
 
@@ -66,8 +67,10 @@ impl Intrinsic {
     pub fn find(architecture: Architecture, name: &[u8]) -> Intrinsic {
         let name = std::str::from_utf8(&name["llvm.".len()..]).unwrap_or_default();
         if name.starts_with("x86.") || name.starts_with("aarch64.") {
-            let found = target::intrinsics::find(architecture, name);
-            return found.map_or(Intrinsic::Unknown, |(index, signature)| Intrinsic::Target(index, signature));
+            return match target::intrinsics::find(architecture, name) {
+                Some((index, signature)) => Intrinsic::Target(index, signature),
+                None => crate::legalize::find_builtin(architecture, name).map_or(Intrinsic::Unknown, Intrinsic::Builtin),
+            };
         }
         let end = name.match_indices('.').map(|(dot, _)| dot).find(|&dot| is_type_suffix(&name[dot + 1..]));
         Intrinsic::generic(&name[..end.unwrap_or(name.len())]).unwrap_or(Intrinsic::Unknown)

@@ -12,7 +12,7 @@ impl Selector<'_> {
     pub fn native_operands(&mut self, value: Value, sources: &[Value]) -> SmallVec<[Operand; 4]> {
         let instruction = self.at(value);
         let form = NativeForm::from_bits_retain(instruction.detail);
-        let mut operands = SmallVec::new();
+        let mut operands: SmallVec<[Operand; 4]> = SmallVec::new();
         if instruction.ty != Type::VOID {
             operands.push(Operand::write(self.destination(value), width_of(instruction.ty)));
         }

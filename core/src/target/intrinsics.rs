@@ -1,4 +1,6 @@
 //! The intrinsics that belong to one machine: their names and types. Selection knows them by their place here.
+//!
+//! Those of the vector units are in `legalize::vector`, which expands them.
 
 use crate::ir::Type;
 use crate::options::Architecture;

@@ -150,7 +150,7 @@ impl Validator<'_> {
             Trap | Fence | LifetimeStart | LifetimeEnd | Unreachable => has_signature([VOID; 3], VOID),
             Switch => is_scalar_integer(a),
             Return => a == self.module.functions[self.function.id].signature.result.ty,
-            InvokeResult | Caught | TargetIntrinsic => true,
+            InvokeResult | Caught | TargetIntrinsic | Builtin => true,
             // The others lie in no block, or come only from passes.
             _ => false,
         }

@@ -45,6 +45,11 @@ trait VectorUnit {
     /// An `i32` with one bit for each lane of a mask; only the low `lanes` matter, unless that is all of them.
     fn mask_bits(&self, code: &mut Legalizer, mask: Value, lanes: u32) -> Value;
 
+    /// The place in the unit's table of the intrinsic whose name, after `llvm.`, is `name`.
+    fn find_builtin(&self, name: &str) -> Option<usize>;
+    /// A call to such an intrinsic; its name if the types do not suit it.
+    fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String>;
+
     /// Reduces the first `lanes` lanes in one step.
     fn reduce(&self, _: &mut Legalizer, _: Reduction, _register: Value, _lanes: u32) -> Option<Value> {
         None
@@ -61,12 +66,29 @@ fn is_computable(ty: Type) -> bool {
     is_packed(ty) && !(ty.is_float() && ty.bits() == 16)
 }
 
+fn unit_of(architecture: Architecture) -> &'static dyn VectorUnit {
+    match architecture {
+        Architecture::X86_64 => &sse::Sse,
+        Architecture::AArch64 => &neon::Neon,
+    }
+}
+
+/// The immediate of the `Opcode::Builtin` for an intrinsic. `name` is what follows `llvm.`, type suffixes included.
+pub fn find_builtin(architecture: Architecture, name: &str) -> Option<u32> {
+    unit_of(architecture).find_builtin(name).map(|index| index as u32)
+}
+
 impl Legalizer<'_> {
     fn unit(&self) -> &'static dyn VectorUnit {
-        match self.context.architecture {
-            Architecture::X86_64 => &sse::Sse,
-            Architecture::AArch64 => &neon::Neon,
-        }
+        unit_of(self.context.architecture)
+    }
+
+    pub(super) fn lower_builtin(&mut self, call: Instruction) -> Value {
+        let operands = self.operands(&call);
+        self.unit().builtin(self, call.immediate(2) as usize, call.ty, &operands).unwrap_or_else(|name| {
+            let signature = self.signature_of(&call);
+            self.refuse(call.ty, format!("`llvm.{name}` is not supported as `{signature}`, or needs a constant operand"))
+        })
     }
 
     pub(super) fn lower_vector(&mut self, instruction: Instruction) -> Value {

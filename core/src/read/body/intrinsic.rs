@@ -161,6 +161,10 @@ impl<'a> Body<'a> {
                 let lanes: Vec<u32> = (0..self.type_of(vector).lanes()).rev().collect();
                 self.emit_shuffle(vector, vector, &lanes)
             }
+            (Intrinsic::Builtin(index), _) => {
+                let instruction = self.cursor.function.pooled(Opcode::Builtin, ty, values);
+                self.emit_result(instruction.with_immediate(2, index))
+            }
             (Intrinsic::Target(index, signature), _) => {
                 let types = values.iter().map(|&value| self.type_of(value));
                 let is_constant = |&index: &usize| self.value(values[index]).opcode == Opcode::Constant;

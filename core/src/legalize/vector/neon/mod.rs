@@ -1,6 +1,7 @@
 //! The vector instructions of AArch64.
 
 mod arithmetic;
+mod builtins;
 mod shuffle;
 
 use super::VectorUnit;
@@ -137,6 +138,14 @@ impl VectorUnit for Neon {
             _ => code.neon(ty, ADDV.on(ty), &[kept]),
         };
         self.extract(code, sum, Type::I32, 0)
+    }
+
+    fn find_builtin(&self, name: &str) -> Option<usize> {
+        builtins::find(name)
+    }
+
+    fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
+        builtins::lower(code, index, ty, operands)
     }
 
     fn reduce(&self, code: &mut Legalizer, reduction: Reduction, source: Value, lanes: u32) -> Option<Value> {

@@ -1,6 +1,7 @@
 //! The vector instructions of x86-64: SSE2, and a few later ones where the function may use them.
 
 mod arithmetic;
+mod builtins;
 mod lanes;
 mod shuffle;
 
@@ -203,6 +204,14 @@ impl VectorUnit for Sse {
     fn splat(&self, code: &mut Legalizer, ty: Type, scalar: Value) -> Value {
         let first = lanes::first_lane(code, scalar);
         code.shuffle_registers(first, first, &[Some(0); 16][..ty.lanes() as usize])
+    }
+
+    fn find_builtin(&self, name: &str) -> Option<usize> {
+        builtins::find(name)
+    }
+
+    fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
+        builtins::lower(code, index, ty, operands)
     }
 
     fn mask_bits(&self, code: &mut Legalizer, mask: Value, _lanes: u32) -> Value {

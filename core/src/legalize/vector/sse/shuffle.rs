@@ -26,7 +26,7 @@ fn mapped(picks: &[Option<u8>], map: impl Fn(u8) -> Option<u8>) -> Picks {
 }
 
 pub(super) fn shuffle(code: &mut Legalizer, sources: [Value; 2], picks: &[Option<u8>]) -> Value {
-    let [first, second] = sources;
+    let first = sources[0];
     let (ty, count) = (code.type_of(first), picks.len() as u8);
     let is_single = picks.iter().flatten().all(|&pick| pick < count);
     match count {

@@ -1,0 +1,244 @@
+//! The `llvm.aarch64.*` intrinsics behind the common parts of `<arm_neon.h>`, and CRC-32.
+
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::InstDecoder;
+
+use self::Lowering::*;
+use crate::ir::{Instruction, Opcode, Reduction, Type, Value};
+use crate::legalize::casts::Extension::{self, Any, Sign, Zero};
+use crate::legalize::layout::{integers, parts_of_vector};
+use crate::legalize::vector::is_computable;
+use crate::legalize::{Legalizer, Values};
+use crate::target::neon::*;
+
+#[derive(Clone, Copy)]
+enum Lowering {
+    /// Two operands and a result of one shape.
+    Lanewise(NeonWord),
+    Unary(NeonWord),
+    /// Two operands, and result lanes twice as wide.
+    Long(NeonWord),
+    /// Each two lanes give one that is twice as wide.
+    PairsLong(NeonWord),
+    /// Result lanes half as wide: of one operand, of two, or of one and a constant.
+    Narrow(NeonWord),
+    NarrowHigh(NeonWord),
+    NarrowShift(NeonWord),
+    /// Shifts the second operand by a constant into the first.
+    Insert(NeonWord),
+    Across(Reduction, Extension),
+    SumLong(Extension),
+    SumPairs,
+    /// How many registers the table has, and whether the first operand gives the lanes that are out of range.
+    Table(usize, bool),
+    /// How many vectors, and whether their lanes are interleaved in memory.
+    Load(u32, bool),
+    Store(u32, bool),
+    Polynomial,
+    Checksum(NeonWord),
+    Round(NeonWord),
+}
+
+/// By the name after `llvm.aarch64.neon.`, `llvm.aarch64.crypto.` or `llvm.aarch64.`, less its type suffixes.
+#[rustfmt::skip]
+const BUILTINS: &[(&str, Lowering)] = &[
+    ("shadd", Lanewise(SHADD)), ("uhadd", Lanewise(UHADD)), ("srhadd", Lanewise(SRHADD)),
+    ("urhadd", Lanewise(URHADD)), ("shsub", Lanewise(SHSUB)), ("uhsub", Lanewise(UHSUB)), ("sqadd", Lanewise(SQADD)),
+    ("uqadd", Lanewise(UQADD)), ("sqsub", Lanewise(SQSUB)), ("uqsub", Lanewise(UQSUB)), ("sshl", Lanewise(SSHL)),
+    ("ushl", Lanewise(USHL)), ("sqshl", Lanewise(SQSHL)), ("uqshl", Lanewise(UQSHL)), ("srshl", Lanewise(SRSHL)),
+    ("urshl", Lanewise(URSHL)), ("sqrshl", Lanewise(SQRSHL)), ("uqrshl", Lanewise(UQRSHL)), ("smax", Lanewise(SMAX)),
+    ("umax", Lanewise(UMAX)), ("smin", Lanewise(SMIN)), ("umin", Lanewise(UMIN)), ("sabd", Lanewise(SABD)),
+    ("uabd", Lanewise(UABD)), ("pmul", Lanewise(PMUL)), ("sqdmulh", Lanewise(SQDMULH)),
+    ("sqrdmulh", Lanewise(SQRDMULH)), ("addp", Lanewise(ADDP)), ("smaxp", Lanewise(SMAXP)),
+    ("umaxp", Lanewise(UMAXP)), ("sminp", Lanewise(SMINP)), ("uminp", Lanewise(UMINP)), ("fmax", Lanewise(FMAX)),
+    ("fmin", Lanewise(FMIN)), ("fmaxnm", Lanewise(FMAXNM)), ("fminnm", Lanewise(FMINNM)), ("fabd", Lanewise(FABD)),
+    ("fmulx", Lanewise(FMULX)), ("facge", Lanewise(FACGE)), ("facgt", Lanewise(FACGT)), ("frecps", Lanewise(FRECPS)),
+    ("frsqrts", Lanewise(FRSQRTS)), ("faddp", Lanewise(FADDP)), ("fmaxp", Lanewise(FMAXP)),
+    ("fminp", Lanewise(FMINP)), ("fmaxnmp", Lanewise(FMAXNMP)), ("fminnmp", Lanewise(FMINNMP)), ("abs", Unary(ABS)),
+    ("sqabs", Unary(SQABS)), ("sqneg", Unary(SQNEG)), ("cls", Unary(CLS)), ("frecpe", Unary(FRECPE)),
+    ("frsqrte", Unary(FRSQRTE)), ("fcvtns", Unary(FCVTNS)), ("fcvtnu", Unary(FCVTNU)), ("fcvtps", Unary(FCVTPS)),
+    ("fcvtpu", Unary(FCVTPU)), ("fcvtms", Unary(FCVTMS)), ("fcvtmu", Unary(FCVTMU)), ("fcvtas", Unary(FCVTAS)),
+    ("fcvtau", Unary(FCVTAU)), ("fcvtzs", Unary(FCVTZS)), ("fcvtzu", Unary(FCVTZU)), ("smull", Long(SMULL)),
+    ("umull", Long(UMULL)), ("pmull", Long(PMULL)), ("sqdmull", Long(SQDMULL)), ("saddlp", PairsLong(SADDLP)),
+    ("uaddlp", PairsLong(UADDLP)), ("sqxtn", Narrow(SQXTN)), ("uqxtn", Narrow(UQXTN)), ("sqxtun", Narrow(SQXTUN)),
+    ("raddhn", NarrowHigh(RADDHN)), ("rsubhn", NarrowHigh(RSUBHN)), ("rshrn", NarrowShift(RSHRN)),
+    ("sqshrn", NarrowShift(SQSHRN)), ("uqshrn", NarrowShift(UQSHRN)), ("sqrshrn", NarrowShift(SQRSHRN)),
+    ("uqrshrn", NarrowShift(UQRSHRN)), ("sqshrun", NarrowShift(SQSHRUN)), ("sqrshrun", NarrowShift(SQRSHRUN)),
+    ("vsli", Insert(SLI)), ("vsri", Insert(SRI)), ("saddlv", SumLong(Sign)), ("uaddlv", SumLong(Zero)),
+    ("faddv", SumPairs), ("pmull64", Polynomial), ("saddv", Across(Reduction::Add, Sign)),
+    ("uaddv", Across(Reduction::Add, Zero)), ("smaxv", Across(Reduction::SignedMax, Sign)),
+    ("sminv", Across(Reduction::SignedMin, Sign)), ("umaxv", Across(Reduction::UnsignedMax, Zero)),
+    ("uminv", Across(Reduction::UnsignedMin, Zero)), ("fmaxv", Across(Reduction::FloatMaximum, Any)),
+    ("fminv", Across(Reduction::FloatMinimum, Any)), ("fmaxnmv", Across(Reduction::FloatMax, Any)),
+    ("fminnmv", Across(Reduction::FloatMin, Any)), ("tbl1", Table(1, false)), ("tbx1", Table(1, true)),
+    ("tbl2", Table(2, false)), ("tbx2", Table(2, true)), ("tbl3", Table(3, false)), ("tbx3", Table(3, true)),
+    ("tbl4", Table(4, false)), ("tbx4", Table(4, true)), ("ld2", Load(2, true)), ("st2", Store(2, true)),
+    ("ld1x2", Load(2, false)), ("st1x2", Store(2, false)), ("ld3", Load(3, true)), ("st3", Store(3, true)),
+    ("ld1x3", Load(3, false)), ("st1x3", Store(3, false)), ("ld4", Load(4, true)), ("st4", Store(4, true)),
+    ("ld1x4", Load(4, false)), ("st1x4", Store(4, false)), ("crc32b", Checksum(CRC32B)), ("crc32h", Checksum(CRC32H)),
+    ("crc32w", Checksum(CRC32W)), ("crc32x", Checksum(CRC32X)), ("crc32cb", Checksum(CRC32CB)),
+    ("crc32ch", Checksum(CRC32CH)), ("crc32cw", Checksum(CRC32CW)), ("crc32cx", Checksum(CRC32CX)),
+    ("aese", Round(AESE)), ("aesd", Round(AESD)), ("aesmc", Unary(AESMC)), ("aesimc", Unary(AESIMC)),
+];
+
+fn group(lowering: Lowering) -> &'static str {
+    match lowering {
+        Checksum(_) => "aarch64.",
+        Round(_) | Unary(AESMC | AESIMC) => "aarch64.crypto.",
+        _ => "aarch64.neon.",
+    }
+}
+
+pub(super) fn find(name: &str) -> Option<usize> {
+    let is_it = |&(own, lowering): &(&str, Lowering)| {
+        name.strip_prefix(group(lowering)).is_some_and(|rest| rest.split('.').next() == Some(own))
+    };
+    BUILTINS.iter().position(is_it)
+}
+
+pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
+    let (name, lowering) = BUILTINS[index];
+    let is_float = operands.first().is_some_and(|&first| code.type_of(first).is_float());
+    let suits = matches!(lowering, Load(..) | Store(..)) || is_float == name.starts_with('f');
+    suits.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| format!("{}{name}", group(lowering)))
+}
+
+/// A vector that is half or all of a register. A scalar counts as a vector of one lane.
+fn shape(ty: Type) -> Option<Type> {
+    let vector = if ty.is_vector() || ty.is_aggregate() { ty } else { ty.vector(1) };
+    (is_computable(vector) && (matches!(vector.total_bits(), 64 | 128) || vector.lanes() == 1)).then_some(vector)
+}
+
+/// `word`, if the architecture has it: not every instruction takes every lane size.
+fn existing(word: NeonWord) -> Option<NeonWord> {
+    InstDecoder::default().decode(&mut U8Reader::new(&word.0.to_le_bytes())).ok().map(|_| word)
+}
+
+/// One instruction on operands that are each at most a register.
+fn apply(code: &mut Legalizer, word: NeonWord, is_in_place: bool, ty: Type, operands: &[Value]) -> Option<Value> {
+    let (word, register) = (existing(word)?, parts_of_vector(shape(ty)?).0);
+    let mut registers = Values::new();
+    for &operand in operands {
+        let is_scalar = shape(code.type_of(operand))? != code.type_of(operand);
+        registers.push(if is_scalar { code.register_from(operand) } else { code.parts(operand)[0] });
+    }
+    let emit = if is_in_place { Legalizer::neon_in_place } else { Legalizer::neon };
+    let result = emit(code, register, word, &registers);
+    Some(if ty.is_vector() { code.assemble(ty, &[result]) } else { code.register_lane(result, ty, 0) })
+}
+
+fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]) -> Option<Value> {
+    let types: Vec<Type> = operands.iter().map(|&operand| code.type_of(operand)).collect();
+    let sized = |word: NeonWord, from: Type| Some(word.on(shape(from)?).full_if(from.bits() == 64));
+    let is_like = |from: Type, bits: u32| shape(ty).is_some() && (ty.lanes(), ty.bits()) == (from.lanes(), bits);
+    let narrows = |from: Type| is_like(from, from.bits() / 2);
+    let amount = |most: u32| code.function().constant(*operands.last()?).filter(|&amount| amount <= most.into()).map(|amount| amount as u32);
+    match (lowering, types.as_slice()) {
+        (Lanewise(word), &[from, other]) if from == other && is_like(from, from.bits()) => {
+            apply(code, sized(word, from)?, false, ty, operands)
+        }
+        (Unary(word), &[from]) if is_like(from, from.bits()) => apply(code, sized(word, from)?, false, ty, operands),
+        (Long(word), &[from, other]) if from == other && is_like(from, 2 * from.bits()) => {
+            apply(code, word.lanes(shape(from)?), false, ty, operands)
+        }
+        (PairsLong(word), &[from]) if shape(ty).is_some() && ty == Type::integer(2 * from.bits()).vector(from.lanes() / 2) => {
+            apply(code, word.on(shape(from)?), false, ty, operands)
+        }
+        (Narrow(word), &[from]) if narrows(from) => apply(code, word.lanes(ty), false, ty, operands),
+        (NarrowHigh(word), &[from, other]) if from == other && narrows(from) => apply(code, word.lanes(ty), false, ty, operands),
+        (NarrowShift(word), &[from, Type::I32]) if narrows(from) => {
+            let amount = amount(ty.bits()).filter(|&amount| amount != 0)?;
+            apply(code, word.right_by(ty.bits(), amount), false, ty, &operands[..1])
+        }
+        (Insert(word), &[from, other, Type::I32]) if from == other && is_like(from, from.bits()) => {
+            let word = match word {
+                SLI => word.left_by(ty.bits(), amount(ty.bits() - 1)?),
+                _ => word.right_by(ty.bits(), amount(ty.bits()).filter(|&amount| amount != 0)?),
+            };
+            apply(code, word.full(), true, ty, &operands[..2])
+        }
+        (Across(..) | SumLong(_) | SumPairs, &[from]) if shape(from) == Some(from) && from.lanes() > 1 => {
+            let fits = if from.is_float() { ty == from.lane() } else { matches!(ty, Type::I32 | Type::I64) };
+            fits.then(|| across(code, lowering, ty, operands[0]))?
+        }
+        (Table(count, has_default), _) if types.len() == count + 1 + usize::from(has_default) => {
+            let (default, tables) = types[..types.len() - 1].split_at(has_default.into());
+            let fits = shape(ty) == Some(ty) && ty.lane() == Type::I8 && types.last() == Some(&ty);
+            (fits && default.iter().all(|&it| it == ty) && tables.iter().all(|&it| it == Type::BYTES16))
+                .then(|| look_up(code, ty, has_default, operands))
+        }
+        (Load(count, interleaves), &[Type::POINTER]) => load(code, count, interleaves, ty, operands[0]),
+        (Store(count, interleaves), [vectors @ .., Type::POINTER]) if vectors.len() == count as usize && ty == Type::VOID => {
+            let fits = vectors.iter().all(|&vector| vector == vectors[0]) && vectors[0].is_vector() && vectors[0].total_bits() <= 128;
+            fits.then(|| store(code, interleaves, &operands[..vectors.len()], operands[vectors.len()]))
+        }
+        (Polynomial, &[Type::I64, Type::I64]) if ty == Type::BYTES16 => apply(code, PMULL.lanes(Type::I64), false, ty, operands),
+        (Checksum(word), &[Type::I32, data]) if ty == Type::I32 && data == Type::integer(32 << (word.0 >> 31)) => {
+            Some(code.neon(ty, word, operands))
+        }
+        (Round(word), &[Type::BYTES16, Type::BYTES16]) if ty == Type::BYTES16 => apply(code, word, true, ty, operands),
+        _ => None,
+    }
+}
+
+fn across(code: &mut Legalizer, lowering: Lowering, ty: Type, vector: Value) -> Option<Value> {
+    let from = code.type_of(vector);
+    let (total, extension) = match lowering {
+        Across(reduction, extension) => {
+            (code.emit(Instruction::new(Opcode::Reduce, from.lane(), &[vector]).with_detail(reduction as u8)), extension)
+        }
+        SumLong(extension) => {
+            let words = if from.lanes() == 2 { [SADDLP, UADDLP] } else { [SADDLV, UADDLV] };
+            let word = words[usize::from(extension == Zero)].on(from);
+            (apply(code, word, false, Type::integer(2 * from.bits()), &[vector])?, extension)
+        }
+        _ => {
+            let halved = if from.lanes() == 4 { apply(code, FADDP.on(from), false, from, &[vector; 2])? } else { vector };
+            (apply(code, FADDP.on(from), false, ty, &[halved; 2])?, Any)
+        }
+    };
+    Some(code.resize(extension, total, ty))
+}
+
+/// One register of the table at a time, since the longer forms need consecutive registers.
+fn look_up(code: &mut Legalizer, ty: Type, has_default: bool, operands: &[Value]) -> Value {
+    let registers = code.all_parts(operands);
+    let mut result = has_default.then_some(registers[0]);
+    let mut indices = registers[registers.len() - 1];
+    for (number, &table) in registers[has_default.into()..registers.len() - 1].iter().enumerate() {
+        if number > 0 {
+            indices = code.binary_with(Opcode::Subtract, indices, 16u8);
+        }
+        result = Some(match result {
+            Some(earlier) => code.neon_in_place(integers(8), TBX.full(), &[earlier, table, indices]),
+            None => code.neon(integers(8), TBL.full(), &[table, indices]),
+        });
+    }
+    code.assemble(ty, result.as_slice())
+}
+
+fn load(code: &mut Legalizer, count: u32, interleaves: bool, ty: Type, address: Value) -> Option<Value> {
+    let leaves = code.leaves(ty);
+    let vector = leaves.first()?.0;
+    if leaves.len() != count as usize || leaves.iter().any(|leaf| leaf.0 != vector) || !vector.is_vector() || vector.total_bits() > 128 {
+        return None;
+    }
+    let lanes = vector.lanes();
+    let whole = code.load(vector.lane().vector(count * lanes), address, 0);
+    let member = |member: u32| {
+        let place = |lane: u32| if interleaves { lane * count + member } else { member * lanes + lane };
+        code.shuffle(whole, whole, &(0..lanes).map(place).collect::<Vec<u32>>())
+    };
+    let members: Values = (0..count).map(member).collect();
+    Some(code.join(ty, &members))
+}
+
+fn store(code: &mut Legalizer, interleaves: bool, vectors: &[Value], address: Value) -> Value {
+    let (count, lanes) = (vectors.len() as u32, code.type_of(vectors[0]).lanes());
+    let both: Vec<u32> = (0..2 * lanes).collect();
+    let pairs: Values = vectors.chunks(2).map(|pair| code.shuffle(pair[0], pair[pair.len() - 1], &both)).collect();
+    let source = |place: u32| if interleaves { place % count * lanes + place / count } else { place };
+    let whole = code.shuffle(pairs[0], pairs[pairs.len() - 1], &(0..count * lanes).map(source).collect::<Vec<u32>>());
+    code.store(whole, address, 0);
+    Value::NONE
+}
