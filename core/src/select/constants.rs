@@ -191,6 +191,14 @@ impl Selector<'_> {
         }
     }
 
+    /// A float as the first lane of a vector, or the reverse.
+    pub(super) fn native_move(&mut self, value: Value) {
+        let source = self.function.operands(value)[0];
+        let width = width_of(self.at(value).ty).min(width_of(self.at(source).ty));
+        let (destination, source) = (self.destination(value), self.register(source));
+        self.copy(destination, source, width);
+    }
+
     pub fn copy(&mut self, destination: VReg, source: VReg, width: u8) {
         self.emit(
             Instruction::new(Operation::Move, width),

@@ -10,7 +10,6 @@
 mod call;
 mod constants;
 mod entry;
-mod native;
 mod patterns;
 mod values;
 mod variadic;

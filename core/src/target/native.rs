@@ -13,8 +13,6 @@ bitflags::bitflags! {
         const READS_MEMORY = 4;
         /// No instruction at all: a float and the first lane of a vector are the same register.
         const MOVE = 8;
-        /// The only operand is the address of the memory that the instruction works on.
-        const ADDRESSES = 16;
     }
 }
 

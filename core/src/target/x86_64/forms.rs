@@ -41,6 +41,8 @@ crate::byte_enum! {
         ThreadLocal,
         /// No operands; `code` applies to the top of the x87 stack.
         FloatStack,
+        /// address in rdi, data, mask.
+        MaskedStore,
     }
 }
 

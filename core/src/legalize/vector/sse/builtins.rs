@@ -199,8 +199,7 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
         Binary(instruction) => code.sse_in_place(ty, instruction, operands),
         OnItself(instruction) => code.sse_in_place(ty, instruction, &[operands[0]; 2]),
         Effect(instruction) => {
-            let form = if operands.len() == 1 { NativeForm::ADDRESSES } else { NativeForm::empty() };
-            let effect = code.native(ty, form, SseWord::from(instruction).0, operands);
+            let effect = code.native(ty, NativeForm::empty(), SseWord::from(instruction).0, operands);
             code.cursor.function[effect].flags = Flags::VOLATILE;
             effect
         }

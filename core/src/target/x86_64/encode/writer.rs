@@ -18,6 +18,8 @@ pub enum Argument {
     Register(Named),
     Memory(Memory),
     Immediate(OpKind, i64),
+    /// The implied memory operand of `maskmovdqu`.
+    AtRdi,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +86,7 @@ impl Writer<'_, '_> {
                     instruction.set_op_kind(place, kind);
                     instruction.set_immediate_i64(place, immediate);
                 }
+                Argument::AtRdi => instruction.set_op_kind(place, OpKind::MemorySegRDI),
                 Argument::Memory(memory) => {
                     instruction.set_op_kind(place, OpKind::Memory);
                     set_memory(&mut instruction, memory);

@@ -6,6 +6,7 @@ mod condition;
 mod float;
 mod integer;
 mod memory;
+mod native;
 mod operands;
 mod system;
 
@@ -45,6 +46,7 @@ pub fn select(selector: &mut Selector, value: Value) -> Result<()> {
         Select if !x86.at(first).ty.is_vector() => x86.choose(value),
         Offset | Index => x86.address_value(value),
         Bitcast => x86.bitcast(value),
+        Native => x86.native(value),
         _ if instruction.ty.is_vector() => return Err(x86.unsupported(value)),
 
         Add => x86.add(value),
