@@ -99,7 +99,9 @@ impl Case {
 
     pub fn definition(&self) -> String {
         let Case { number, body, helpers, .. } = self;
-        format!("define void @SIDE{number}(ptr %in0, ptr %in1, ptr %in2, ptr %out) {{\nentry:\n{body}  ret void\n}}\n{helpers}")
+        format!(
+            "define void @SIDE{number}(ptr %in0, ptr %in1, ptr %in2, ptr %out) {{\nentry:\n{body}  ret void\n}}\n{helpers}"
+        )
     }
 
     pub fn line(&mut self, text: impl Display) {
@@ -127,7 +129,8 @@ impl Case {
 
     /// Declares an intrinsic, and gives the text of a call to it.
     pub fn intrinsic(&mut self, result: impl Display, name: &str, arguments: &[&Value]) -> String {
-        let list = |text: fn(&Value) -> String| arguments.iter().map(|value| text(value)).collect::<Vec<String>>().join(", ");
+        let list =
+            |text: fn(&Value) -> String| arguments.iter().map(|value| text(value)).collect::<Vec<String>>().join(", ");
         self.declarations.push(format!("declare {result} @llvm.{name}({})", list(|value| value.ty.to_string())));
         format!("call {result} @llvm.{name}({})", list(Value::to_string))
     }

@@ -10,7 +10,9 @@ impl Case {
 
     /// `value` where its magnitude is below two to the `exponent`, else zero.
     fn bounded(&mut self, value: &Value, exponent: u32) -> Value {
-        let limit = Case::constant_from(Type::DOUBLE.vector(value.ty.lanes), || format!("0x{:X}", u64::from(1023 + exponent) << 52));
+        let limit = Case::constant_from(Type::DOUBLE.vector(value.ty.lanes), || {
+            format!("0x{:X}", u64::from(1023 + exponent) << 52)
+        });
         let (limit, magnitude) = (self.convert_float(&limit, value.ty), self.call("fabs", &[value]));
         let fits = self.binary("fcmp olt", &magnitude, &limit);
         self.select(&fits, value, &Case::zero(value.ty))
@@ -28,7 +30,18 @@ pub fn arithmetic(case: &mut Case) {
         1 if case.random.bool() => case.call("fabs", &[&left]),
         1 => case.call("copysign", &[&left, &right]),
         2 | 3 if has_libm => {
-            let name = case.pick(&["sqrt", "floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven", "sin", "exp2"]);
+            let name = case.pick(&[
+                "sqrt",
+                "floor",
+                "ceil",
+                "trunc",
+                "rint",
+                "nearbyint",
+                "round",
+                "roundeven",
+                "sin",
+                "exp2",
+            ]);
             case.call(name, &[&left])
         }
         4 if has_libm => {
@@ -72,7 +85,11 @@ pub fn conversion(case: &mut Case) {
         }
         3 => {
             let value = case.input(float);
-            let call = case.intrinsic(integer, &format!("{to_integer}.sat.{}.{}", integer.suffix(), float.suffix()), &[&value]);
+            let call = case.intrinsic(
+                integer,
+                &format!("{to_integer}.sat.{}.{}", integer.suffix(), float.suffix()),
+                &[&value],
+            );
             case.emit(integer, call)
         }
         _ => {

@@ -51,7 +51,8 @@ impl Case {
 
 pub fn arithmetic(case: &mut Case) {
     let ty = case.any_integer();
-    let operations = ["add", "sub", "mul", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"];
+    let operations =
+        ["add", "sub", "mul", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"];
     let operation = case.pick(&operations[..if ty.bits < 4 { 7 } else { 14 }]);
     let is_shift = operation.contains("sh");
     let (left, mut right) = if !is_shift && ty.bits >= 16 && case.one_in(3) {
@@ -94,7 +95,8 @@ pub fn intrinsic(case: &mut Case) {
             case.call(name, &[&value, &low, &amount])
         }
         4 => {
-            let (name, right) = (case.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), case.second_operand(ty, None));
+            let (name, right) =
+                (case.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), case.second_operand(ty, None));
             let pair = format!("{{ {ty}, {} }}", ty.mask());
             let call = case.intrinsic(&pair, &format!("{name}.with.overflow.{}", ty.suffix()), &[&value, &right]);
             let both = case.emit(ty, call).name;
@@ -137,7 +139,8 @@ pub fn comparison(case: &mut Case) {
 }
 
 pub fn atomic(case: &mut Case) {
-    let ty = if case.one_in(6) { case.pick(&[Type::FLOAT, Type::DOUBLE]) } else { Type::integer(8 << case.random.u32(..5)) };
+    let ty =
+        if case.one_in(6) { case.pick(&[Type::FLOAT, Type::DOUBLE]) } else { Type::integer(8 << case.random.u32(..5)) };
     let (initial, operand, address) = (case.input(ty), case.input(ty), case.reserve(ty));
     let (place, ending) = (format!("ptr {address}"), format!("seq_cst, align {}", ty.bits / 8));
     case.line(format!("store atomic {initial}, {place} {ending}"));

@@ -54,7 +54,8 @@ impl Operations {
 
     /// The IR of the build called `side`, which calls that called `other`.
     pub fn module(&self, side: &str, other: &str) -> String {
-        let mut declarations: Vec<&str> = self.cases.iter().flat_map(|case| &case.declarations).map(String::as_str).collect();
+        let mut declarations: Vec<&str> =
+            self.cases.iter().flat_map(|case| &case.declarations).map(String::as_str).collect();
         declarations.sort_unstable();
         declarations.dedup();
         let functions: String = self.cases.iter().map(Case::definition).collect();

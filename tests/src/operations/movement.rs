@@ -115,14 +115,17 @@ pub fn passing(case: &mut Case) {
     let ty = if case.random.bool() { case.any_integer() } else { case.any_float() };
     let (first, second, condition) = (case.input(ty), case.input(ty), case.input(Type::integer(1)));
     let (pair, callee) = (format!("{{ i8, {ty} }}"), format!("_second{}", case.number));
-    let [one, other] = [&first, &second].map(|value| case.emit(ty, format!("insertvalue {pair} poison, {value}, 1")).name);
+    let [one, other] =
+        [&first, &second].map(|value| case.emit(ty, format!("insertvalue {pair} poison, {value}, 1")).name);
     case.line(format!("br {condition}, label %other, label %join\nother:\n  br label %join\njoin:"));
     let chosen = case.emit(ty, format!("phi {pair} [{one}, %entry], [{other}, %other]")).name;
     let chosen = case.emit(ty, format!("extractvalue {pair} {chosen}, 1"));
 
-    let extension = if ty.lanes == 0 && !ty.is_float() && ty.bits > 1 { case.pick(&["", "zeroext", "signext"]) } else { "" };
+    let extension =
+        if ty.lanes == 0 && !ty.is_float() && ty.bits > 1 { case.pick(&["", "zeroext", "signext"]) } else { "" };
     let parameter = format!("{ty} {extension}");
-    case.helpers = format!("define {extension} {ty} @SIDE{callee}({parameter} %a, {parameter} %b) {{\n  ret {ty} %b\n}}\n");
+    case.helpers =
+        format!("define {extension} {ty} @SIDE{callee}({parameter} %a, {parameter} %b) {{\n  ret {ty} %b\n}}\n");
     case.declarations.push(format!("declare {extension} {ty} @OTHER{callee}({parameter}, {parameter})"));
     let side = if crosses_calls(ty, case.target) { "OTHER" } else { "SIDE" };
     let arguments = format!("{parameter} {}, {parameter} {}", first.name, chosen.name);

@@ -9,7 +9,8 @@ use objwright_tests::{Run, Target, cached_compile, objwright, with_time_limit};
 const CASES: usize = 1600;
 
 fn check(target: Target, default_seed: u64, features: &str) {
-    let seed = std::env::var("OPERATIONS_SEED").map_or(default_seed, |seed| seed.parse().expect("the seed is a number"));
+    let seed =
+        std::env::var("OPERATIONS_SEED").map_or(default_seed, |seed| seed.parse().expect("the seed is a number"));
     let operations = Operations::generate(target, seed, CASES);
     let mut llc = Command::new("llc-19");
     llc.args(["-O0", "-fast-isel=false", "-global-isel=false", "-filetype=obj", "-relocation-model=pic"]);
@@ -26,11 +27,22 @@ fn check(target: Target, default_seed: u64, features: &str) {
         let options = ["compile", "--verify", level, "--target", &target.triple(), &format!("--features={features}")];
         objwright().current_dir(&folder).args(options).args(["ours.ll", "-o", "ours.o"]).succeeds_quietly();
         let mut link = target.tool("gcc");
-        link.current_dir(&folder).arg("ours.o").args([&theirs, &driver]).args(["-lm", "-latomic", "-o", "compare"]).succeeds();
+        link.current_dir(&folder)
+            .arg("ours.o")
+            .args([&theirs, &driver])
+            .args(["-lm", "-latomic", "-o", "compare"])
+            .succeeds();
         let differences = with_time_limit(&target.program(&folder.path().join("compare")), 120).succeeds();
-        let explain = |line: &str| format!("{}{line}\n\n", operations.definition(line.split(' ').next().unwrap().parse().unwrap()));
+        let explain = |line: &str| {
+            format!("{}{line}\n\n", operations.definition(line.split(' ').next().unwrap().parse().unwrap()))
+        };
         let shown: String = differences.lines().take(8).map(explain).collect();
-        assert!(shown.is_empty(), "{} cases differ at {level} in {}:\n{shown}", differences.lines().count(), folder.path().display());
+        assert!(
+            shown.is_empty(),
+            "{} cases differ at {level} in {}:\n{shown}",
+            differences.lines().count(),
+            folder.path().display()
+        );
     }
     folder.disable_cleanup(false);
 }

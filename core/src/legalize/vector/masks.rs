@@ -86,7 +86,8 @@ impl Legalizer<'_> {
 
     pub(super) fn compare_registers(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
         let (unit, ty) = (self.unit(), integers(self.type_of(left).bits()));
-        let direct = unit.compare(self, predicate, left, right).or_else(|| unit.compare(self, predicate.swapped(), right, left));
+        let direct =
+            unit.compare(self, predicate, left, right).or_else(|| unit.compare(self, predicate.swapped(), right, left));
         let mask = direct.unwrap_or_else(|| {
             let inverse = self.compare_registers(predicate.inverse(), left, right);
             self.not(inverse)

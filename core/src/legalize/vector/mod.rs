@@ -28,7 +28,13 @@ trait VectorUnit {
     fn operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value>;
     /// For any predicate, at least one of it, its inverse and their swapped forms gives a mask.
     fn compare(&self, code: &mut Legalizer, predicate: Predicate, left: Value, right: Value) -> Option<Value>;
-    fn float_compare(&self, code: &mut Legalizer, predicate: FloatPredicate, left: Value, right: Value) -> Option<Value>;
+    fn float_compare(
+        &self,
+        code: &mut Legalizer,
+        predicate: FloatPredicate,
+        left: Value,
+        right: Value,
+    ) -> Option<Value>;
     fn and_not(&self, code: &mut Legalizer, kept: Value, cleared: Value) -> Value;
     fn blend(&self, code: &mut Legalizer, mask: Value, if_set: Value, if_clear: Value) -> Value;
     /// The low or the high half of the lanes, integers or floats, at twice the width.
@@ -87,7 +93,10 @@ impl Legalizer<'_> {
         let operands = self.operands(&call);
         self.unit().builtin(self, call.immediate(2) as usize, call.ty, &operands).unwrap_or_else(|name| {
             let signature = self.signature_of(&call);
-            self.refuse(call.ty, format!("`llvm.{name}` is not supported as `{signature}`, or needs a constant operand"))
+            self.refuse(
+                call.ty,
+                format!("`llvm.{name}` is not supported as `{signature}`, or needs a constant operand"),
+            )
         })
     }
 

@@ -2,9 +2,9 @@
 
 use super::{Picks, is_computable};
 use crate::ir::{Flags, Instruction, MathFunction, Opcode, Predicate, Reduction, Type, Value};
+use crate::legalize::Legalizer;
 use crate::legalize::casts::Extension;
 use crate::legalize::layout::is_mask;
-use crate::legalize::Legalizer;
 
 impl Legalizer<'_> {
     pub(super) fn reduce(&mut self, instruction: Instruction) -> Value {
@@ -77,7 +77,8 @@ impl Legalizer<'_> {
             Reduction::FloatMinimum => (Opcode::Math, MathFunction::Minimum as u8),
         };
         let ty = self.type_of(terms[0]);
-        let combine = |total: Value, &term: &Value| self.emit(Instruction::new(opcode, ty, &[total, term]).with_detail(detail));
+        let combine =
+            |total: Value, &term: &Value| self.emit(Instruction::new(opcode, ty, &[total, term]).with_detail(detail));
         terms[1..].iter().fold(terms[0], combine)
     }
 }

@@ -37,7 +37,8 @@ impl Legalizer<'_> {
     /// The word and operands of the native instruction that gives `value`.
     pub(super) fn native_definition(&self, value: Value) -> Option<(u32, &[Value])> {
         let instruction = &self.function()[self.without_casts(value)];
-        (instruction.opcode == Opcode::Native).then(|| (instruction.immediate(2), self.function().operands_of(instruction)))
+        (instruction.opcode == Opcode::Native)
+            .then(|| (instruction.immediate(2), self.function().operands_of(instruction)))
     }
 
     /// A float as the first lane of a vector, or the reverse.
@@ -95,7 +96,9 @@ impl Legalizer<'_> {
             return self.composite(ty, lanes);
         }
         let built = match self.common_lane(lanes) {
-            Some(scalar) if !lanes[1..].iter().all(|&lane| self.is_undefined(lane)) => self.unit().splat(self, ty, scalar),
+            Some(scalar) if !lanes[1..].iter().all(|&lane| self.is_undefined(lane)) => {
+                self.unit().splat(self, ty, scalar)
+            }
             _ => self.unit().build(self, ty, lanes),
         };
         let built = self.bitcast(built, ty);

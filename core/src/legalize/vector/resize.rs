@@ -43,7 +43,13 @@ impl Legalizer<'_> {
     }
 
     /// Makes the `lanes` in `registers` `bits` wide. With no extension they are a mask.
-    pub(super) fn resize_registers(&mut self, extension: Option<Extension>, mut registers: Values, lanes: u32, bits: u32) -> Values {
+    pub(super) fn resize_registers(
+        &mut self,
+        extension: Option<Extension>,
+        mut registers: Values,
+        lanes: u32,
+        bits: u32,
+    ) -> Values {
         let unit = self.unit();
         loop {
             let ty = self.type_of(registers[0]);
@@ -51,7 +57,11 @@ impl Legalizer<'_> {
             registers = if ty.bits() < bits {
                 let halves = (0..lanes.div_ceil(ty.lanes() / 2) as usize).map(pair);
                 // `Any` doubles each lane, which is what a mask needs.
-                halves.map(|(register, is_high)| unit.extend(self, extension.unwrap_or(Extension::Any), register, is_high)).collect()
+                halves
+                    .map(|(register, is_high)| {
+                        unit.extend(self, extension.unwrap_or(Extension::Any), register, is_high)
+                    })
+                    .collect()
             } else if ty.bits() > bits {
                 let undefined = self.cursor.undefined(ty);
                 let pairs = registers.chunks(2).map(|pair| (pair[0], pair.get(1).copied().unwrap_or(undefined)));

@@ -132,7 +132,8 @@ impl Legalizer<'_> {
     pub(super) fn swap_lane_bytes(&mut self, vector: Value) -> Value {
         let ty = self.type_of(vector);
         let picks: Picks = (0..16).map(|byte| Some(byte ^ (ty.lane().bytes() as u8 - 1))).collect();
-        let swapped: Values = self.parts(vector).into_iter().map(|one| self.shuffle_registers(one, one, &picks)).collect();
+        let swapped: Values =
+            self.parts(vector).into_iter().map(|one| self.shuffle_registers(one, one, &picks)).collect();
         self.assemble(ty, &swapped)
     }
 }

@@ -132,7 +132,9 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
     let sized = |word: NeonWord, from: Type| Some(word.on(shape(from)?).full_if(from.bits() == 64));
     let is_like = |from: Type, bits: u32| shape(ty).is_some() && (ty.lanes(), ty.bits()) == (from.lanes(), bits);
     let narrows = |from: Type| is_like(from, from.bits() / 2);
-    let amount = |most: u32| code.function().constant(*operands.last()?).filter(|&amount| amount <= most.into()).map(|amount| amount as u32);
+    let amount = |most: u32| {
+        code.function().constant(*operands.last()?).filter(|&amount| amount <= most.into()).map(|amount| amount as u32)
+    };
     match (lowering, types.as_slice()) {
         (Lanewise(word), &[from, other]) if from == other && is_like(from, from.bits()) => {
             apply(code, sized(word, from)?, false, ty, operands)
@@ -141,11 +143,15 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
         (Long(word), &[from, other]) if from == other && is_like(from, 2 * from.bits()) => {
             apply(code, word.lanes(shape(from)?), false, ty, operands)
         }
-        (PairsLong(word), &[from]) if shape(ty).is_some() && ty == Type::integer(2 * from.bits()).vector(from.lanes() / 2) => {
+        (PairsLong(word), &[from])
+            if shape(ty).is_some() && ty == Type::integer(2 * from.bits()).vector(from.lanes() / 2) =>
+        {
             apply(code, word.on(shape(from)?), false, ty, operands)
         }
         (Narrow(word), &[from]) if narrows(from) => apply(code, word.lanes(ty), false, ty, operands),
-        (NarrowHigh(word), &[from, other]) if from == other && narrows(from) => apply(code, word.lanes(ty), false, ty, operands),
+        (NarrowHigh(word), &[from, other]) if from == other && narrows(from) => {
+            apply(code, word.lanes(ty), false, ty, operands)
+        }
         (NarrowShift(word), &[from, Type::I32]) if narrows(from) => {
             let amount = amount(ty.bits()).filter(|&amount| amount != 0)?;
             apply(code, word.right_by(ty.bits(), amount), false, ty, &operands[..1])
@@ -168,11 +174,17 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
                 .then(|| look_up(code, ty, has_default, operands))
         }
         (Load(count, interleaves), &[Type::POINTER]) => load(code, count, interleaves, ty, operands[0]),
-        (Store(count, interleaves), [vectors @ .., Type::POINTER]) if vectors.len() == count as usize && ty == Type::VOID => {
-            let fits = vectors.iter().all(|&vector| vector == vectors[0]) && vectors[0].is_vector() && vectors[0].total_bits() <= 128;
+        (Store(count, interleaves), [vectors @ .., Type::POINTER])
+            if vectors.len() == count as usize && ty == Type::VOID =>
+        {
+            let fits = vectors.iter().all(|&vector| vector == vectors[0])
+                && vectors[0].is_vector()
+                && vectors[0].total_bits() <= 128;
             fits.then(|| store(code, interleaves, &operands[..vectors.len()], operands[vectors.len()]))
         }
-        (Polynomial, &[Type::I64, Type::I64]) if ty == Type::BYTES16 => apply(code, PMULL.lanes(Type::I64), false, ty, operands),
+        (Polynomial, &[Type::I64, Type::I64]) if ty == Type::BYTES16 => {
+            apply(code, PMULL.lanes(Type::I64), false, ty, operands)
+        }
         (Checksum(word), &[Type::I32, data]) if ty == Type::I32 && data == Type::integer(32 << (word.0 >> 31)) => {
             Some(code.neon(ty, word, operands))
         }
@@ -184,16 +196,18 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
 fn across(code: &mut Legalizer, lowering: Lowering, ty: Type, vector: Value) -> Option<Value> {
     let from = code.type_of(vector);
     let (total, extension) = match lowering {
-        Across(reduction, extension) => {
-            (code.emit(Instruction::new(Opcode::Reduce, from.lane(), &[vector]).with_detail(reduction as u8)), extension)
-        }
+        Across(reduction, extension) => (
+            code.emit(Instruction::new(Opcode::Reduce, from.lane(), &[vector]).with_detail(reduction as u8)),
+            extension,
+        ),
         SumLong(extension) => {
             let words = if from.lanes() == 2 { [SADDLP, UADDLP] } else { [SADDLV, UADDLV] };
             let word = words[usize::from(extension == Zero)].on(from);
             (apply(code, word, false, Type::integer(2 * from.bits()), &[vector])?, extension)
         }
         _ => {
-            let halved = if from.lanes() == 4 { apply(code, FADDP.on(from), false, from, &[vector; 2])? } else { vector };
+            let halved =
+                if from.lanes() == 4 { apply(code, FADDP.on(from), false, from, &[vector; 2])? } else { vector };
             (apply(code, FADDP.on(from), false, ty, &[halved; 2])?, Any)
         }
     };
@@ -220,7 +234,11 @@ fn look_up(code: &mut Legalizer, ty: Type, has_default: bool, operands: &[Value]
 fn load(code: &mut Legalizer, count: u32, interleaves: bool, ty: Type, address: Value) -> Option<Value> {
     let leaves = code.leaves(ty);
     let vector = leaves.first()?.0;
-    if leaves.len() != count as usize || leaves.iter().any(|leaf| leaf.0 != vector) || !vector.is_vector() || vector.total_bits() > 128 {
+    if leaves.len() != count as usize
+        || leaves.iter().any(|leaf| leaf.0 != vector)
+        || !vector.is_vector()
+        || vector.total_bits() > 128
+    {
         return None;
     }
     let lanes = vector.lanes();

@@ -47,7 +47,13 @@ impl VectorUnit for Neon {
         Some(code.neon(ty, word.on(ty), operands))
     }
 
-    fn float_compare(&self, code: &mut Legalizer, predicate: FloatPredicate, left: Value, right: Value) -> Option<Value> {
+    fn float_compare(
+        &self,
+        code: &mut Legalizer,
+        predicate: FloatPredicate,
+        left: Value,
+        right: Value,
+    ) -> Option<Value> {
         let word = match predicate {
             FloatPredicate::OrderedEqual => FCMEQ,
             FloatPredicate::OrderedGreater => FCMGT,

@@ -39,7 +39,11 @@ pub(super) fn shuffle(code: &mut Legalizer, sources: [Value; 2], picks: &[Option
     for (kept, base) in [(first, 0), (second, count)] {
         let mut moved = defined().filter(|&(lane, pick)| pick != base + lane);
         if let (Some((lane, pick)), None) = (moved.next(), moved.next()) {
-            return code.neon_in_place(ty, INS_LANE.lane(bits, lane).source_lane(bits, pick % count), &[kept, source(pick)]);
+            return code.neon_in_place(
+                ty,
+                INS_LANE.lane(bits, lane).source_lane(bits, pick % count),
+                &[kept, source(pick)],
+            );
         }
     }
     let indices = code.byte_indices(picks, 0);

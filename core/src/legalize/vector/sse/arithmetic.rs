@@ -18,7 +18,8 @@ fn single_instruction(opcode: Opcode, ty: Type) -> Option<(Code, Features)> {
     let by_size = |codes: &[Code]| codes.get(size).map(|&code| (code, baseline));
     let by_precision = |single: Code, double: Code| Some((if size == 2 { single } else { double }, baseline));
     // SSE2 has each of these at one width only.
-    let extremum = |codes: [Code; 3], old: usize| Some((*codes.get(size)?, if size == old { baseline } else { Features::SSE4_1 }));
+    let extremum =
+        |codes: [Code; 3], old: usize| Some((*codes.get(size)?, if size == old { baseline } else { Features::SSE4_1 }));
     match opcode {
         And => Some((Pand_xmm_xmmm128, baseline)),
         Or => Some((Por_xmm_xmmm128, baseline)),
@@ -78,7 +79,11 @@ pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Opti
                 MathFunction::Nearbyint => 12,
                 _ => return None,
             };
-            code.sse_unary(ty, (if size == 2 { Roundps_xmm_xmmm128_imm8 } else { Roundpd_xmm_xmmm128_imm8 }, mode), left)
+            code.sse_unary(
+                ty,
+                (if size == 2 { Roundps_xmm_xmmm128_imm8 } else { Roundpd_xmm_xmmm128_imm8 }, mode),
+                left,
+            )
         }
         FloatToSigned if size == 2 => code.sse_unary(ty, Cvttps2dq_xmm_xmmm128, left),
         SignedToFloat if size == 2 => code.sse_unary(ty, Cvtdq2ps_xmm_xmmm128, left),
@@ -109,7 +114,8 @@ fn has_clear_high_halves(code: &Legalizer, value: Value) -> bool {
 fn multiply(code: &mut Legalizer, left: Value, right: Value) -> Value {
     let ty = code.type_of(left);
     let wide = integers(64);
-    let of_low_halves = |code: &mut Legalizer, left: Value, right: Value| code.sse_commutative(wide, Pmuludq_xmm_xmmm128, left, right);
+    let of_low_halves =
+        |code: &mut Legalizer, left: Value, right: Value| code.sse_commutative(wide, Pmuludq_xmm_xmmm128, left, right);
     match ty.bits() {
         8 => {
             let [low, high] = [false, true].map(|is_high| {
@@ -167,7 +173,12 @@ pub(super) fn shift_instructions(opcode: Opcode) -> &'static [(Code, Code)] {
 }
 
 /// Shifts all lanes by one scalar. An amount of the width or more shifts everything out.
-pub(super) fn shift_by_scalar(code: &mut Legalizer, (by_immediate, by_register): (Code, Code), value: Value, amount: Value) -> Value {
+pub(super) fn shift_by_scalar(
+    code: &mut Legalizer,
+    (by_immediate, by_register): (Code, Code),
+    value: Value,
+    amount: Value,
+) -> Value {
     let ty = code.type_of(value);
     if let Some(amount) = code.function().constant(amount) {
         return code.sse_in_place(ty, (by_immediate, amount.min(255) as u8), &[value]);
@@ -214,7 +225,8 @@ fn shift(code: &mut Legalizer, opcode: Opcode, value: Value, amounts: Value) -> 
         }
         (ShiftLeft, None, _) if code.function()[amounts].is_constant() && size < 3 => {
             let one = code.number(ty.lane(), 1);
-            let factor = |&amount: &Value| if code.is_undefined(amount) { one } else { code.binary(ShiftLeft, one, amount) };
+            let factor =
+                |&amount: &Value| if code.is_undefined(amount) { one } else { code.binary(ShiftLeft, one, amount) };
             let factors: Values = lanes.iter().map(factor).collect();
             let factors = code.composite(ty, &factors);
             code.binary(Multiply, value, factors)

@@ -25,7 +25,9 @@ enum Lowering {
     /// By the sign of each lane of the third operand.
     Blend,
     /// Whether the first operand, or its inverse, has no bit in common with the second.
-    Test { inverts: bool },
+    Test {
+        inverts: bool,
+    },
 }
 
 const B: Type = Type::I8.vector(16);
@@ -184,7 +186,8 @@ pub(super) fn find(name: &str) -> Option<usize> {
 
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
     let (name, signature, lowering) = BUILTINS[index];
-    let is_well_typed = ty == signature[0] && operands.iter().map(|&value| code.type_of(value)).eq(signature[1..].iter().copied());
+    let is_well_typed =
+        ty == signature[0] && operands.iter().map(|&value| code.type_of(value)).eq(signature[1..].iter().copied());
     is_well_typed.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| format!("x86.{name}"))
 }
 
@@ -203,7 +206,9 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
             code.cursor.function[effect].flags = Flags::VOLATILE;
             effect
         }
-        Shift(opcode) => shift_by_scalar(code, shift_instructions(opcode)[size_index(ty) - 1], operands[0], operands[1]),
+        Shift(opcode) => {
+            shift_by_scalar(code, shift_instructions(opcode)[size_index(ty) - 1], operands[0], operands[1])
+        }
         CompareFirst(predicate) => {
             let [left, right] = [0, 1].map(|index| code.lane(operands[index], 0));
             let holds = code.float_compare(predicate, left, right);

@@ -20,8 +20,10 @@ use crate::target::{Features, NativeForm, SseWord};
 
 pub(super) struct Sse;
 
-const UNPACK_LOW: [Code; 4] = [Punpcklbw_xmm_xmmm128, Punpcklwd_xmm_xmmm128, Punpckldq_xmm_xmmm128, Punpcklqdq_xmm_xmmm128];
-const UNPACK_HIGH: [Code; 4] = [Punpckhbw_xmm_xmmm128, Punpckhwd_xmm_xmmm128, Punpckhdq_xmm_xmmm128, Punpckhqdq_xmm_xmmm128];
+const UNPACK_LOW: [Code; 4] =
+    [Punpcklbw_xmm_xmmm128, Punpcklwd_xmm_xmmm128, Punpckldq_xmm_xmmm128, Punpcklqdq_xmm_xmmm128];
+const UNPACK_HIGH: [Code; 4] =
+    [Punpckhbw_xmm_xmmm128, Punpckhwd_xmm_xmmm128, Punpckhdq_xmm_xmmm128, Punpckhqdq_xmm_xmmm128];
 
 /// 0 for lanes of 8 bits, up to 3 for 64.
 fn size_index(ty: Type) -> usize {
@@ -80,7 +82,8 @@ impl VectorUnit for Sse {
                 // Where the high halves are equal, the difference's high half is the borrow from the low one.
                 let difference = code.sse(ty, Psubq_xmm_xmmm128, right, left);
                 let tied = code.sse_commutative(ty, Pcmpeqd_xmm_xmmm128, left, right);
-                let (by_low, by_high) = (code.binary(Opcode::And, difference, tied), code.sse(ty, Pcmpgtd_xmm_xmmm128, left, right));
+                let (by_low, by_high) =
+                    (code.binary(Opcode::And, difference, tied), code.sse(ty, Pcmpgtd_xmm_xmmm128, left, right));
                 let greater = code.binary(Opcode::Or, by_low, by_high);
                 code.pshufd(greater, [1, 1, 3, 3])
             }
@@ -108,7 +111,13 @@ impl VectorUnit for Sse {
         })
     }
 
-    fn float_compare(&self, code: &mut Legalizer, predicate: FloatPredicate, left: Value, right: Value) -> Option<Value> {
+    fn float_compare(
+        &self,
+        code: &mut Legalizer,
+        predicate: FloatPredicate,
+        left: Value,
+        right: Value,
+    ) -> Option<Value> {
         use FloatPredicate::*;
         const BY_IMMEDIATE: [FloatPredicate; 8] = [
             OrderedEqual,
@@ -146,7 +155,11 @@ impl VectorUnit for Sse {
         let (to, size) = (integers(from.bits() * 2), size_index(from));
         let upper = match extension {
             Extension::Sign if !is_high && has(code, Features::SSE4_1) => {
-                return code.sse_unary(to, [Pmovsxbw_xmm_xmmm64, Pmovsxwd_xmm_xmmm64, Pmovsxdq_xmm_xmmm64][size], source);
+                return code.sse_unary(
+                    to,
+                    [Pmovsxbw_xmm_xmmm64, Pmovsxwd_xmm_xmmm64, Pmovsxdq_xmm_xmmm64][size],
+                    source,
+                );
             }
             Extension::Sign if size < 2 => {
                 let doubled = self.extend(code, Extension::Any, source, is_high);
@@ -249,7 +262,8 @@ impl VectorUnit for Sse {
                 let ty = integers(32);
                 let sources = code.parts(value).into_iter();
                 let halves: Values = sources.map(|source| code.sse_unary(ty, Cvttpd2dq_xmm_xmmm128, source)).collect();
-                let join = |pair: &[Value]| pair.get(1).map_or(pair[0], |&high| code.sse(ty, UNPACK_LOW[3], pair[0], high));
+                let join =
+                    |pair: &[Value]| pair.get(1).map_or(pair[0], |&high| code.sse(ty, UNPACK_LOW[3], pair[0], high));
                 let joined: Values = halves.chunks(2).map(join).collect();
                 let converted = code.assemble(words, &joined);
                 Some(code.resize(Extension::Any, converted, to))

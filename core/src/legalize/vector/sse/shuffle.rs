@@ -46,7 +46,12 @@ pub(super) fn shuffle(code: &mut Legalizer, sources: [Value; 2], picks: &[Option
         2 => {
             let [low, high] = [0, 1].map(|lane| picks[lane].unwrap_or(0));
             let immediate = low & 1 | (high & 1) << 1;
-            code.sse(ty, (Shufpd_xmm_xmmm128_imm8, immediate), sources[usize::from(low / 2)], sources[usize::from(high / 2)])
+            code.sse(
+                ty,
+                (Shufpd_xmm_xmmm128_imm8, immediate),
+                sources[usize::from(low / 2)],
+                sources[usize::from(high / 2)],
+            )
         }
         4 => shuffle_words_of_two(code, sources, picks),
         _ => slide(code, sources, picks).unwrap_or_else(|| match is_single {
@@ -144,7 +149,8 @@ fn shuffle_half_words(code: &mut Legalizer, source: Value, picks: &[Option<u8>])
         let Some(place) = (if stays { Some(usize::from(pick / 2 % 2)) } else { free }) else {
             // Each lane lies in the right half of either the register or its rotation.
             let rotated = code.pshufd(source, [2, 3, 0, 1]);
-            let side = |(pick, lane): (&Option<u8>, u8)| pick.map(|pick| if pick / 4 == lane / 4 { pick } else { pick ^ 12 });
+            let side =
+                |(pick, lane): (&Option<u8>, u8)| pick.map(|pick| if pick / 4 == lane / 4 { pick } else { pick ^ 12 });
             return merge(code, [source, rotated], &picks.iter().zip(0..).map(side).collect::<Picks>());
         };
         half[place] = Some(pick / 2);
@@ -167,10 +173,12 @@ fn shuffle_half_words(code: &mut Legalizer, source: Value, picks: &[Option<u8>])
 /// Bytes are doubled into words, shuffled as such, and packed again.
 fn shuffle_bytes(code: &mut Legalizer, source: Value, picks: &[Option<u8>]) -> Value {
     let ty = integers(16);
-    let is_swapped = |pair: &[Option<u8>]| pair[0].or(pair[1]).is_none_or(|pick| follows(pair, |lane| (pick | 1) - lane));
+    let is_swapped =
+        |pair: &[Option<u8>]| pair[0].or(pair[1]).is_none_or(|pick| follows(pair, |lane| (pick | 1) - lane));
     if picks.chunks(2).all(is_swapped) {
         let words = code.bitcast(source, ty);
-        let (up, down) = (code.binary_with(Opcode::ShiftLeft, words, 8u8), code.binary_with(Opcode::ShiftRightLogical, words, 8u8));
+        let (up, down) =
+            (code.binary_with(Opcode::ShiftLeft, words, 8u8), code.binary_with(Opcode::ShiftRightLogical, words, 8u8));
         let swapped = code.binary(Opcode::Or, up, down);
         return code.shuffle_registers(swapped, swapped, &mapped(picks, |pick| Some(pick ^ 1)));
     }

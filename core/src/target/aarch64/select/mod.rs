@@ -11,6 +11,7 @@ mod compare;
 mod float;
 mod memory;
 mod multiply;
+mod native;
 mod special;
 
 use std::ops::{Deref, DerefMut};
@@ -87,6 +88,7 @@ pub fn select(selector: &mut Selector, value: Value) -> Result<()> {
         CompareExchange => it.compare_exchange(value),
         CompareExchangePair => it.compare_exchange_pair(value),
         Fence => it.fence(value),
+        Native => it.native(value),
         _ => it.special(value)?,
     }
     Ok(())
