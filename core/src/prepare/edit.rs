@@ -2,7 +2,7 @@
 
 use crate::analysis::ControlFlow;
 use crate::id::Span;
-use crate::ir::{Block, Cursor, Edge, Function, Opcode, Value};
+use crate::ir::{Block, BlockData, Cursor, Definition, Edge, Function, Instruction, Module, Opcode, Type, Value};
 
 /// Whether `block` may be reachable, judged by the last graph computed, however stale. This spares a run of passes
 /// that change the graph from computing it again between them.
@@ -14,6 +14,36 @@ pub fn may_run(function: &Function, flow: &ControlFlow, block: Block) -> bool {
 /// Whether `block` may be reachable and ends in `opcode`.
 pub fn ends_in(function: &Function, flow: &ControlFlow, block: Block, opcode: Opcode) -> bool {
     may_run(function, flow, block) && function[function.terminator(block)].opcode == opcode
+}
+
+/// Invalidates `flow` but brings its graph up to date, and empties the blocks that are no longer reached.
+pub fn refresh_graph(function: &mut Function, flow: &mut ControlFlow) {
+    flow.invalidate();
+    flow.graph.compute(function.blocks.len(), |block| function.edges(block).iter().map(|edge| edge.target));
+    for block in function.blocks.ids().filter(|&block| !flow.graph.is_reachable(block)) {
+        bury(function, block);
+    }
+}
+
+/// Leaves nothing in an unreachable block but a terminator.
+pub fn bury(function: &mut Function, block: Block) {
+    let terminator = function.create(Instruction::new(Opcode::Unreachable, Type::VOID, &[]));
+    let instructions = Span::append(&mut function.order, [terminator]);
+    function.blocks[block] = BlockData { instructions, ..BlockData::default() };
+}
+
+/// What a load of a scalar from `address + offset` gives, if that lies in one of the module's own constants.
+pub fn constant_at(module: &Module, function: &mut Function, ty: Type, address: Value, offset: i64) -> Option<Value> {
+    let address = Some(function[address]).filter(|address| address.opcode == Opcode::Symbol)?;
+    let symbol = &module.symbols[address.symbol()];
+    let Definition::Variable(id) = symbol.definition else { return None };
+    let (variable, start) = (&module.variables[id], usize::try_from(address.offset().checked_add(offset)?).ok()?);
+    let is_plain = variable.is_constant && symbol.is_local() && variable.data.relocations.is_empty();
+    if !is_plain || ty.is_vector() || ty.bits() > 64 || start as u64 + u64::from(ty.bytes()) > variable.data.size {
+        return None;
+    }
+    let bytes = variable.data.bytes.iter().skip(start).take(ty.bytes() as usize);
+    Some(function.create(Instruction::constant(ty, bytes.rev().fold(0, |high, &low| high << 8 | u64::from(low)))))
 }
 
 pub fn weighted(edge: Edge, weight: u32) -> Edge {
@@ -62,4 +92,17 @@ pub fn rewrite(
             cursor.place(value);
         }
     }
+}
+
+/// Takes out of `block` the instructions that `keep` rejects.
+#[inline]
+pub fn retain(function: &mut Function, block: Block, mut keep: impl FnMut(&mut Function, Value) -> bool) {
+    let span = function.blocks[block].instructions;
+    let mut kept = span.start;
+    for index in span.range() {
+        let value = function.order[index];
+        function.order[kept as usize] = value;
+        kept += u32::from(keep(function, value));
+    }
+    function.blocks[block].instructions.end = kept;
 }

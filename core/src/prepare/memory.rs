@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::edit::rewrite;
+use super::edit::{constant_at, rewrite};
 use crate::analysis::ControlFlow;
 use crate::context::Context;
 use crate::error::Result;
@@ -60,7 +60,7 @@ pub fn cover(size: u64, widest: u64, may_overlap: bool, limit: u64) -> Option<Pi
 }
 
 fn most_accesses(context: &Context, operation: &Instruction) -> u64 {
-    let for_size = context.header.attributes.flags.contains(FunctionFlags::OPTIMIZE_SIZE);
+    let for_size = context.has(FunctionFlags::OPTIMIZE_SIZE);
     match (operation.opcode, context.architecture) {
         _ if operation.flags.contains(Flags::ALWAYS_INLINE) => MOST_FORCED_ACCESSES,
         (Opcode::MemorySet, _) if for_size => 8,
@@ -73,12 +73,12 @@ fn most_accesses(context: &Context, operation: &Instruction) -> u64 {
 fn lower(context: &Context, cursor: &mut Cursor, operation: Instruction) {
     let [_, source, length] = operation.fields;
     let is_variable_fill = operation.opcode == Opcode::MemorySet && !cursor.function[source].is_constant();
-    let integers_only = is_variable_fill || context.header.attributes.flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+    let integers_only = is_variable_fill || context.has(FunctionFlags::NO_IMPLICIT_FLOAT);
     let (widest, may_overlap) = (if integers_only { 8 } else { 16 }, !operation.flags.contains(Flags::VOLATILE));
     let limit = most_accesses(context, &operation);
     match cursor.function.constant(length).and_then(|size| cover(size, widest, may_overlap, limit)) {
         Some(pieces) if operation.opcode == Opcode::MemorySet => fill(cursor, &operation, &pieces),
-        Some(pieces) => copy(cursor, &operation, &pieces),
+        Some(pieces) => copy(context, cursor, &operation, &pieces),
         None if operation.flags.contains(Flags::ALWAYS_INLINE) => loop_over_bytes(cursor, &operation),
         None => call_library(context, cursor, &operation),
     }
@@ -95,13 +95,17 @@ fn access(cursor: &mut Cursor, operation: &Instruction, pointer: Value, piece: P
     cursor.add(instruction.with_alignment(alignment).with_flags(operation.flags & Flags::VOLATILE))
 }
 
-fn copy(cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
+fn copy(context: &Context, cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
     let [destination, source, _] = operation.fields;
+    let is_volatile = operation.flags.contains(Flags::VOLATILE);
     // A move reads everything first. A copy goes two at a time, which AArch64 can pair.
     let at_once = if operation.opcode == Opcode::MemoryMove { usize::MAX } else { 2 };
     for group in pieces.chunks(at_once) {
-        let loaded: SmallVec<[Value; 8]> =
-            group.iter().map(|&piece| access(cursor, operation, source, piece, None)).collect();
+        let read = |&piece: &Piece| {
+            let known = constant_at(context.module, cursor.function, piece.ty, source, piece.offset);
+            known.filter(|_| !is_volatile).unwrap_or_else(|| access(cursor, operation, source, piece, None))
+        };
+        let loaded: SmallVec<[Value; 8]> = group.iter().map(read).collect();
         for (&piece, value) in group.iter().zip(loaded) {
             access(cursor, operation, destination, piece, Some(value));
         }
@@ -123,7 +127,7 @@ fn fill(cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
 }
 
 /// A value of type `ty` with `byte` in every byte; for a vector, `byte` is a constant.
-fn repeat_byte(cursor: &mut Cursor, byte: Value, ty: Type, is_shared: bool) -> Value {
+pub fn repeat_byte(cursor: &mut Cursor, byte: Value, ty: Type, is_shared: bool) -> Value {
     match cursor.function.constant_bits(byte) {
         Some(bits) if ty == Type::BYTES16 => {
             let vector = match bits {

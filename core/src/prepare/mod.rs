@@ -4,9 +4,15 @@
 //! Every pass is linear, ignores unreachable blocks, and leaves no alias in use.
 
 mod computed_goto;
+mod conditions;
+mod division;
 mod edit;
+mod hoist;
+mod library;
 mod memory;
 mod share_slots;
+mod naive;
+mod returns;
 mod stack_protector;
 mod switch;
 
@@ -20,6 +26,9 @@ use crate::ir::Function;
 pub struct Scratch {
     computed_goto: computed_goto::Scratch,
     share_slots: share_slots::Scratch,
+    conditions: conditions::Scratch,
+    hoist: hoist::Scratch,
+    naive: naive::Scratch,
     switch: switch::Scratch,
 }
 
@@ -31,10 +40,18 @@ pub struct Pass {
 /// Run after validation and before legalization, on any types.
 pub const EARLY: &[Pass] = &[
     Pass { name: "computed goto", run: computed_goto::run },
+    Pass { name: "naive IR", run: naive::run },
+    Pass { name: "library calls", run: library::run },
+    Pass { name: "conditions", run: conditions::run },
+    Pass { name: "returns", run: returns::run },
     Pass { name: "switches", run: switch::run },
     Pass { name: "stack protector", run: stack_protector::run },
 ];
 
 /// Run after legalization. They create only operations that are legal on every target.
-pub const LATE: &[Pass] =
-    &[Pass { name: "memory operations", run: memory::run }, Pass { name: "share slots", run: share_slots::run }];
+pub const LATE: &[Pass] = &[
+    Pass { name: "memory operations", run: memory::run },
+    Pass { name: "division", run: division::run },
+    Pass { name: "hoist constants", run: hoist::run },
+    Pass { name: "share slots", run: share_slots::run },
+];

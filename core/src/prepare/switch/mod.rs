@@ -12,7 +12,7 @@ use super::edit::{ends_in, reopen};
 use crate::analysis::ControlFlow;
 use crate::context::Context;
 use crate::error::Result;
-use crate::ir::{Block, Cursor, Function, FunctionFlags, Opcode, Type, Value};
+use crate::ir::{Block, Cursor, Function, FunctionFlags, Instruction, Opcode, Type, Value};
 use crate::options::Architecture;
 
 const COLD_WEIGHT: f32 = 1.0 / 2048.0;
@@ -38,6 +38,8 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             } else {
                 all.switch.lower(&mut cursor, switch, rules);
             }
+            // Left as it is, the old terminator would make legalization look at every block.
+            cursor.function.set(switch, Instruction::new(Opcode::Unreachable, Type::VOID, &[]));
             flow.invalidate();
         }
     }

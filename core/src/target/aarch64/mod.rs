@@ -6,7 +6,7 @@
 
 mod conventions;
 mod encode;
-mod immediates;
+pub(crate) mod immediates;
 mod instruction;
 mod opcodes;
 mod polish;
