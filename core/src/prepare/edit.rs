@@ -27,8 +27,9 @@ pub fn refresh_graph(function: &mut Function, flow: &mut ControlFlow) {
 
 /// Leaves nothing in an unreachable block but a terminator.
 pub fn bury(function: &mut Function, block: Block) {
-    let terminator = function.create(Instruction::new(Opcode::Unreachable, Type::VOID, &[]));
-    let instructions = Span::append(&mut function.order, [terminator]);
+    let end = function.blocks[block].instructions.end;
+    function.order[end as usize - 1] = function.create(Instruction::new(Opcode::Unreachable, Type::VOID, &[]));
+    let instructions = Span { start: end - 1, end };
     function.blocks[block] = BlockData { instructions, ..BlockData::default() };
 }
 

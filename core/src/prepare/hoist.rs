@@ -169,8 +169,14 @@ fn is_a64_immediate(user: Opcode, ty: Type, bits: u64) -> bool {
         Opcode::Add | Opcode::Subtract | Opcode::Compare => {
             number.unsigned_abs() <= 0x1000 || number.unsigned_abs() & !0xff_f000 == 0
         }
-        Opcode::And | Opcode::Or | Opcode::Xor => number == -1 || number == 0 || is_logical_immediate(bits, ty.bits()),
+        Opcode::And | Opcode::Or | Opcode::Xor => is_one_run(bits) || is_one_run(!bits & ty.mask()),
         Opcode::Multiply => [-1, 0, 1].iter().any(|&near| (number.wrapping_add(near) as u64).is_power_of_two()),
         _ => false,
     }
+}
+
+/// Whether the set bits are all together. Repeating patterns are immediates too, but rare.
+fn is_one_run(bits: u64) -> bool {
+    let filled = bits | bits.wrapping_sub(1);
+    filled & filled.wrapping_add(1) == 0
 }

@@ -138,7 +138,7 @@ impl Writer<'_> {
     fn symbol_section(&mut self, symbol: &Symbol, contents: Contents, is_apart: bool) -> SectionId {
         let mut kind = symbol.section.as_ref().map_or(contents.kind(), |name| kind_of_named(name, contents));
         if symbol.is_retained {
-            kind.flags = kind.flags | elf::SHF_GNU_RETAIN;
+            kind.flags |= elf::SHF_GNU_RETAIN;
         }
         match &symbol.section {
             Some(name) => {

@@ -5,6 +5,8 @@ mod check;
 mod commands;
 mod compiler_driver;
 mod operations;
+mod objects;
+mod prepare;
 mod programs;
 mod relink;
 mod system_tools;

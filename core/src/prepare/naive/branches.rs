@@ -56,8 +56,8 @@ impl Scratch {
                     function.set_edges(block, edges);
                 }
             }
-            [if_true, if_false] if if_true.target == if_false.target && select_arguments(function, block) => {
-                self.is_passable[block] = false;
+            [if_true, if_false] if if_true.target == if_false.target => {
+                self.is_passable[block] &= !select_arguments(function, block);
             }
             _ => {}
         }

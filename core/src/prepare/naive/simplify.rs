@@ -11,14 +11,14 @@ use crate::analysis::ControlFlow;
 use crate::id::IdVec;
 use crate::ir::{Block, Function, Instruction, Module, Opcode, OpcodeClass, Type, Value};
 
-/// The table may forget a value, which costs nothing but a missed duplicate.
-const MOST_PROBES: usize = 4;
 const MOST_FOLDS: usize = 4;
 
 #[derive(Default)]
 pub struct Scratch {
     /// An open hash table of values, each with its block.
     table: Vec<(Value, Block)>,
+    /// How many more values it takes. What it holds must not depend on the hashes, as some ids depend on timing.
+    room: usize,
     /// The one name of each constant that has been met.
     names: IdVec<Value, Value>,
     loads: Loads,
@@ -29,6 +29,7 @@ impl Scratch {
     pub fn run(&mut self, module: &Module, function: &mut Function, flow: &ControlFlow, incoming: &Incoming) -> bool {
         self.table.clear();
         self.table.resize(function.values.len().next_power_of_two(), (Value::NONE, Block::NONE));
+        self.room = self.table.len() * 3 / 4;
         self.names.reset(function.values.len(), Value::NONE);
         self.loads.reset(function.blocks.len());
         for &block in &flow.graph.order {
@@ -113,9 +114,9 @@ impl Scratch {
         let key = |instruction: &Instruction| (instruction.opcode as u8, instruction.detail, instruction.ty, instruction.fields);
         let wanted = key(&function[value]);
         let (mut place, mask) = (FxBuildHasher.hash_one(wanted) as usize, self.table.len() - 1);
-        for _ in 1..MOST_PROBES {
+        loop {
             match self.table[place & mask] {
-                (Value::NONE, _) => break,
+                (Value::NONE, _) => break self.room = self.room.checked_sub(1)?,
                 (known, _) if key(&function[known]) != wanted => place = place.wrapping_add(1),
                 (known, home) if flow.dominators.dominates(home, block) => return Some(known),
                 _ => break,

@@ -57,8 +57,6 @@ impl Scratch {
         while start < size {
             let length = (1 + boundaries.unbounded_shr(start + 1).trailing_zeros()).min(size - start);
             let within = |mask: u64| mask >> start & ((1 << length) - 1);
-            // A part that runs over a multiple of eight may be followed by padding, which must not swell it.
-            let length = (1..=length.min(8)).rev().find(|&kept| within(accesses.joins) >> kept & 1 == 0).unwrap_or(1);
             let is_float = within(accesses.float_starts) == 1 && within(accesses.other_starts) == 0;
             let ty = match length {
                 4 if is_float => Type::FLOAT,

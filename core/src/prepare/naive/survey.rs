@@ -45,7 +45,7 @@ pub fn interchangeable(first: Type, second: Type) -> bool {
 
 /// Whether `ty` can be moved in and out of an integer register's bits.
 fn fits_word(ty: Type) -> bool {
-    !ty.is_aggregate() && ty.total_bits() <= 64 && (!ty.is_vector() || ty.bits() % 8 == 0)
+    !ty.is_aggregate() && ty.total_bits() <= 64 && (!ty.is_vector() || ty.bits().is_multiple_of(8))
 }
 
 /// The members of a small aggregate of scalars, with their offsets.
