@@ -62,7 +62,9 @@ fn connective(function: &Function, condition: Value) -> Option<Connective> {
         Opcode::And => Some(Connective { first, second, decisive: false }),
         Opcode::Or => Some(Connective { first, second, decisive: true }),
         Opcode::Select if function.constant(third) == Some(0) => Some(Connective { first, second, decisive: false }),
-        Opcode::Select if function.constant(second) == Some(1) => Some(Connective { first, second: third, decisive: true }),
+        Opcode::Select if function.constant(second) == Some(1) => {
+            Some(Connective { first, second: third, decisive: true })
+        }
         _ => None,
     }
 }

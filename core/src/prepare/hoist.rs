@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::{Block, Cursor, Function, Instruction, Opcode, Type, Value};
 use crate::options::Architecture;
+use crate::target::aarch64::immediates;
 
 /// A use must run this many times as often as the block before its loop.
 const LEAST_GAIN: f32 = 2.0;
@@ -166,17 +167,9 @@ fn is_a64_immediate(user: Opcode, ty: Type, bits: u64) -> bool {
         Opcode::Select => (-1..=1).contains(&number),
         // Narrow operations extend their constants in ways of their own.
         _ if ty.bits() < 32 => true,
-        Opcode::Add | Opcode::Subtract | Opcode::Compare => {
-            number.unsigned_abs() <= 0x1000 || number.unsigned_abs() & !0xff_f000 == 0
-        }
-        Opcode::And | Opcode::Or | Opcode::Xor => is_one_run(bits) || is_one_run(!bits & ty.mask()),
+        Opcode::Add | Opcode::Subtract | Opcode::Compare => immediates::arithmetic(number.unsigned_abs()).is_some(),
+        Opcode::And | Opcode::Or | Opcode::Xor => number == -1 || immediates::logical(bits, ty.bits() == 64).is_some(),
         Opcode::Multiply => [-1, 0, 1].iter().any(|&near| (number.wrapping_add(near) as u64).is_power_of_two()),
         _ => false,
     }
-}
-
-/// Whether the set bits are all together. Repeating patterns are immediates too, but rare.
-fn is_one_run(bits: u64) -> bool {
-    let filled = bits | bits.wrapping_sub(1);
-    filled & filled.wrapping_add(1) == 0
 }

@@ -59,7 +59,8 @@ fn replacement(context: &Context, function: &Function, call: &Instruction) -> Op
         return None;
     }
     let symbol = &context.module.symbols[function[callee].symbol()];
-    if symbol.is_defined() || function.calls[call.call()].flags.intersects(CallFlags::NO_BUILTIN | CallFlags::MUST_TAIL) {
+    if symbol.is_defined() || function.calls[call.call()].flags.intersects(CallFlags::NO_BUILTIN | CallFlags::MUST_TAIL)
+    {
         return None;
     }
     let all_are = |ty: Type, values: &[Value]| values.iter().all(|&value| function[value].ty == ty);
@@ -143,7 +144,8 @@ fn equality(context: &Context, cursor: &mut Cursor, call: Value, pieces: &[Piece
 /// Compares the first pair of pieces that differ, as big-endian numbers.
 fn order(context: &Context, cursor: &mut Cursor, call: Value, pieces: &[Piece]) -> Value {
     let ty = if pieces.first().is_some_and(|widest| widest.ty == Type::I64) { Type::I64 } else { Type::I32 };
-    let pairs: SmallVec<[[Value; 2]; 2]> = pieces.iter().map(|&piece| load_both(context, cursor, call, piece, ty)).collect();
+    let pairs: SmallVec<[[Value; 2]; 2]> =
+        pieces.iter().map(|&piece| load_both(context, cursor, call, piece, ty)).collect();
     let first_unless_equal = |later: [Value; 2], earlier: [Value; 2]| {
         let is_equal = cursor.compare(Predicate::Equal, earlier[0], earlier[1]);
         [0, 1].map(|side| cursor.select(is_equal, later[side], earlier[side]))
@@ -157,7 +159,10 @@ fn order(context: &Context, cursor: &mut Cursor, call: Value, pieces: &[Piece]) 
 fn compare_differences(function: &mut Function) {
     for value in function.values.ids() {
         let test = function[value];
-        if test.opcode != Opcode::Compare || !test.predicate().is_equality() || function.constant(test.fields[1]) != Some(0) {
+        if test.opcode != Opcode::Compare
+            || !test.predicate().is_equality()
+            || function.constant(test.fields[1]) != Some(0)
+        {
             continue;
         }
         let result = function[test.fields[0]];
@@ -178,7 +183,8 @@ fn compare_differences(function: &mut Function) {
 fn guarded_root(cursor: &mut Cursor, call: Value, root: Instruction) -> Value {
     let edges = cursor.function.blocks[cursor.block].edges;
     let [invalid, after] = [(); 2].map(|()| cursor.function.new_block());
-    let with = |cursor: &mut Cursor, result: Value| Edge { arguments: cursor.function.list(&[result]), ..Edge::to(after) };
+    let with =
+        |cursor: &mut Cursor, result: Value| Edge { arguments: cursor.function.list(&[result]), ..Edge::to(after) };
     let (inline, zero) = (cursor.add(root), cursor.constant(root.ty, 0));
     let is_negative = cursor.float_compare(FloatPredicate::OrderedLess, root.fields[0], zero);
     let valid = with(cursor, inline);

@@ -10,9 +10,9 @@ mod edit;
 mod hoist;
 mod library;
 mod memory;
-mod share_slots;
 mod naive;
 mod returns;
+mod share_slots;
 mod stack_protector;
 mod switch;
 

@@ -31,7 +31,7 @@ other: ret i32 0
 }
 
 ; Scattered cases with one target are one mask.
-; x86-64:      mov _, 0x100002600
+; x86-64:      movabs _, 0x100002600
 ; x86-64-not:  jmp r_
 ; aarch64:     lsr x_, x_, x_
 ; run: is_space(13) == 1

@@ -8,7 +8,13 @@ use objwright_tests::{Run, Target, objwright};
 fn compile(folder: &Path, target: Target, name: &str, text: &str, flags: &[&str]) -> Vec<u8> {
     let [source, object] = ["ll", "o"].map(|extension| folder.join(name).with_extension(extension));
     fs::write(&source, text).unwrap();
-    objwright().args(["compile", "--target", &target.triple()]).args(flags).arg(source).arg("-o").arg(&object).succeeds_quietly();
+    objwright()
+        .args(["compile", "--target", &target.triple()])
+        .args(flags)
+        .arg(source)
+        .arg("-o")
+        .arg(&object)
+        .succeeds_quietly();
     fs::read(object).unwrap()
 }
 
@@ -33,10 +39,15 @@ fn runtime_symbols_do_not_depend_on_the_threads() {
     let folder = tempfile::tempdir().unwrap();
     let function = |number: usize| {
         let name = ["sin", "cos", "exp", "log", "exp2", "log2", "log10"][number * 7 / 3000];
-        format!("define double @f{number}(double %x) {{\n%r = call double @llvm.{name}.f64(double %x)\nret double %r\n}}\n")
+        format!(
+            "define double @f{number}(double %x) {{\n%r = call double @llvm.{name}.f64(double %x)\nret double %r\n}}\n"
+        )
     };
     let mut text: String = (0..3000).map(function).collect();
-    text.extend(["sin", "cos", "exp", "log", "exp2", "log2", "log10"].map(|name| format!("declare double @llvm.{name}.f64(double)\n")));
+    text.extend(
+        ["sin", "cos", "exp", "log", "exp2", "log2", "log10"]
+            .map(|name| format!("declare double @llvm.{name}.f64(double)\n")),
+    );
     let [serial, parallel] = ["-j1", "-j4"].map(|jobs| compile(folder.path(), Target::host(), "math", &text, &[jobs]));
     assert!(serial == parallel);
 }

@@ -110,7 +110,8 @@ fn beyond(function: &mut Function, edge: Edge, side: usize) -> Edge {
     let mut onward = function.edges(edge.target)[side];
     if !edge.arguments.is_empty() {
         let substitute = |&argument: &Value| passed(function, edge, argument).unwrap_or(argument);
-        let arguments: SmallVec<[Value; MOST_ARGUMENTS]> = function.edge_arguments(&onward).iter().map(substitute).collect();
+        let arguments: SmallVec<[Value; MOST_ARGUMENTS]> =
+            function.edge_arguments(&onward).iter().map(substitute).collect();
         onward.arguments = function.list(&arguments);
     }
     onward

@@ -23,7 +23,8 @@ impl Scratch {
             if block != Block::ENTRY && function.parameters(block).iter().any(|&parameter| self.uses[parameter] == 0) {
                 let parameters = function.blocks[block].parameters;
                 for edge in incoming.edges(block) {
-                    function.edges[edge].arguments = self.live_part(function, parameters, function.edges[edge].arguments);
+                    function.edges[edge].arguments =
+                        self.live_part(function, parameters, function.edges[edge].arguments);
                 }
                 function.blocks[block].parameters = self.live_part(function, parameters, parameters);
             }
@@ -45,7 +46,11 @@ impl Scratch {
         self.uses.reset(function.values.len(), 0);
         self.owners.resize(function.values.len(), (Block::NONE, 0));
         for &block in &graph.order {
-            function.parameters(block).iter().zip(0..).for_each(|(&parameter, place)| self.owners[parameter] = (block, place));
+            function
+                .parameters(block)
+                .iter()
+                .zip(0..)
+                .for_each(|(&parameter, place)| self.owners[parameter] = (block, place));
             self.work.extend(function.instructions(block).iter().filter(|&&value| function[value].has_effect()));
         }
         while let Some(user) = self.work.pop() {

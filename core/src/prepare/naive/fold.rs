@@ -149,12 +149,20 @@ fn compared(function: &mut Function, predicate: Predicate, left: Value, right: V
         Opcode::Constant if extend(other.bits()) == other.bits() => {
             function.create(Instruction::constant(narrow_type, other.bits()))
         }
-        opcode if opcode == extension.opcode && function[other.fields[0]].ty == narrow_type && is_ready(other.fields[0]) => {
+        opcode
+            if opcode == extension.opcode
+                && function[other.fields[0]].ty == narrow_type
+                && is_ready(other.fields[0]) =>
+        {
             other.fields[0]
         }
         _ => return None,
     };
-    comparison(if extension.opcode == Opcode::ZeroExtend { unsigned(predicate) } else { predicate }, narrow, narrow_right)
+    comparison(
+        if extension.opcode == Opcode::ZeroExtend { unsigned(predicate) } else { predicate },
+        narrow,
+        narrow_right,
+    )
 }
 
 fn with_constant(function: &mut Function, opcode: Opcode, left: Value, bits: u64) -> Option<Folded> {
@@ -197,11 +205,15 @@ fn arithmetic(function: &mut Function, instruction: Instruction) -> Option<Folde
     };
     let inner = function[left];
     match (opcode, bits) {
-        (Add | Subtract | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic, 0) => Some(Folded::Value(left)),
+        (Add | Subtract | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic, 0) => {
+            Some(Folded::Value(left))
+        }
         (Multiply | UnsignedDivide | SignedDivide, 1) => Some(Folded::Value(left)),
         (Multiply | And, 0) => constant(ty, 0),
         (And, _) if !bits & possible_bits(function, &inner) == 0 => Some(Folded::Value(left)),
-        (Xor, 1) if inner.opcode == Compare => comparison(inner.predicate().inverse(), inner.fields[0], inner.fields[1]),
+        (Xor, 1) if inner.opcode == Compare => {
+            comparison(inner.predicate().inverse(), inner.fields[0], inner.fields[1])
+        }
         (Xor, 1) if inner.opcode == FloatCompare && !inner.flags.contains(Flags::VOLATILE) => {
             Some(Folded::Instruction(inner.with_detail(inner.float_predicate().inverse() as u8)))
         }

@@ -48,7 +48,8 @@ impl Loads {
         if let [first, others @ ..] = predecessors
             && others.len() < MOST_PREDECESSORS
         {
-            self.cells.extend(known(first).iter().filter(|cell| others.iter().all(|other| known(other).contains(cell))));
+            self.cells
+                .extend(known(first).iter().filter(|cell| others.iter().all(|other| known(other).contains(cell))));
         }
     }
 
@@ -112,7 +113,8 @@ impl Cell {
     }
 
     fn is_apart_from(&self, other: &Cell) -> bool {
-        let lies_beyond = |first: &Cell, second: &Cell| second.offset.wrapping_sub(first.offset) as u64 >= first.size.into();
+        let lies_beyond =
+            |first: &Cell, second: &Cell| second.offset.wrapping_sub(first.offset) as u64 >= first.size.into();
         match (self.base, other.base) {
             _ if self.base == other.base => lies_beyond(self, other) && lies_beyond(other, self),
             (Base::Pointer(_), _) | (_, Base::Pointer(_)) => false,

@@ -24,7 +24,8 @@ pub struct Scratch {
 /// The slot that `value` loads or stores, if it is being promoted.
 #[inline]
 pub fn accessed_variable(function: &Function, usages: &IdVec<Slot, Usage>, value: Value) -> Option<Slot> {
-    let address = matches!(function[value].opcode, Opcode::Load | Opcode::Store).then(|| &function[function[value].fields[0]])?;
+    let address =
+        matches!(function[value].opcode, Opcode::Load | Opcode::Store).then(|| &function[function[value].fields[0]])?;
     (address.opcode == Opcode::SlotAddress && usages[address.slot()] != Usage::Fixed).then(|| address.slot())
 }
 
@@ -67,7 +68,8 @@ impl Scratch {
 
     /// Forgets the assignments of blocks that do not dominate `block`.
     fn enter(&mut self, flow: &ControlFlow, block: Block) {
-        while let Some((_, length)) = self.ancestors.pop_if(|(ancestor, _)| *ancestor != flow.dominators.parent(block)) {
+        while let Some((_, length)) = self.ancestors.pop_if(|(ancestor, _)| *ancestor != flow.dominators.parent(block))
+        {
             self.history.drain(length..).rev().for_each(|(slot, value)| self.current[slot] = value);
         }
         self.ancestors.push((block, self.history.len()));

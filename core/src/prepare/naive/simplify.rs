@@ -48,11 +48,18 @@ impl Scratch {
     }
 
     /// A parameter that receives one value only, besides itself, is that value.
-    fn drop_needless_parameters(&mut self, function: &mut Function, flow: &ControlFlow, incoming: &Incoming, block: Block) {
+    fn drop_needless_parameters(
+        &mut self,
+        function: &mut Function,
+        flow: &ControlFlow,
+        incoming: &Incoming,
+        block: Block,
+    ) {
         for place in 0..function.parameters(block).len() {
             let parameter = function.parameters(block)[place];
             let only = {
-                let arguments = incoming.arguments(function, block, place).map(|argument| self.name(function, flow, argument));
+                let arguments =
+                    incoming.arguments(function, block, place).map(|argument| self.name(function, flow, argument));
                 let mut others = arguments.filter(|&argument| argument != parameter);
                 others.next().filter(|&first| others.all(|other| other == first))
             };
@@ -85,7 +92,14 @@ impl Scratch {
     }
 
     /// Improves the instruction in place, or returns a value that can stand for it.
-    fn simplify(&mut self, module: &Module, function: &mut Function, flow: &ControlFlow, block: Block, value: Value) -> Option<Value> {
+    fn simplify(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        flow: &ControlFlow,
+        block: Block,
+        value: Value,
+    ) -> Option<Value> {
         self.name_operands(function, flow, value);
         let instruction = &function[value];
         if instruction.opcode.class() != OpcodeClass::Pure || instruction.has_effect() {
@@ -94,7 +108,9 @@ impl Scratch {
         for _ in 0..MOST_FOLDS {
             match fold(function, function[value]) {
                 Some(Folded::Value(equal)) => return Some(equal),
-                Some(Folded::Instruction(constant)) if constant.is_constant() => return Some(function.create(constant)),
+                Some(Folded::Instruction(constant)) if constant.is_constant() => {
+                    return Some(function.create(constant));
+                }
                 Some(Folded::Instruction(better)) => function.set(value, better),
                 None => break,
             }
@@ -111,7 +127,9 @@ impl Scratch {
 
     /// An equal value that dominates `block`. Failing that, records this one.
     fn number(&mut self, function: &Function, flow: &ControlFlow, block: Block, value: Value) -> Option<Value> {
-        let key = |instruction: &Instruction| (instruction.opcode as u8, instruction.detail, instruction.ty, instruction.fields);
+        let key = |instruction: &Instruction| {
+            (instruction.opcode as u8, instruction.detail, instruction.ty, instruction.fields)
+        };
         let wanted = key(&function[value]);
         let (mut place, mask) = (FxBuildHasher.hash_one(wanted) as usize, self.table.len() - 1);
         loop {
@@ -137,7 +155,11 @@ fn fold_terminator(function: &mut Function, block: Block) -> bool {
     let Some(bits) = function.constant(tested) else { return false };
     let taken = match opcode {
         Opcode::Branch => u32::from(bits == 0),
-        _ => function.cases(terminator).iter().find(|case| function[case.value].bits() == bits).map_or(0, |case| case.edge),
+        _ => function
+            .cases(terminator)
+            .iter()
+            .find(|case| function[case.value].bits() == bits)
+            .map_or(0, |case| case.edge),
     };
     function.set(terminator, Instruction::new(Opcode::Jump, Type::VOID, &[]));
     function.set_edges(block, [function.edges(block)[taken as usize]]);

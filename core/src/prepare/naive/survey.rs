@@ -65,7 +65,8 @@ impl Survey {
                 let address = &function[address];
                 if address.opcode == Opcode::SlotAddress && self.usages[address.slot()] != Usage::Fixed {
                     let (slot, offset) = (address.slot(), address.offset() as u64);
-                    let usage = user.and_then(|(user, place)| self.usage_by(types, function, user, place, slot, offset));
+                    let usage =
+                        user.and_then(|(user, place)| self.usage_by(types, function, user, place, slot, offset));
                     self.usages[slot] = usage.unwrap_or(Usage::Fixed);
                     undecided -= usize::from(usage.is_none());
                 }

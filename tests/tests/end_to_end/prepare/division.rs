@@ -11,7 +11,8 @@ fn division_by_constants_is_exact() {
         for divisor in divisors.into_iter().map(|divisor| divisor & mask(bits)).filter(|&divisor| divisor != 0) {
             let multiples = [divisor, mask(bits) / divisor * divisor, top / divisor * divisor, 0, top];
             let near = |value: u64| [value.wrapping_sub(1), value, value.wrapping_add(1), value.wrapping_neg()];
-            let inputs: Vec<u64> = multiples.into_iter().flat_map(near).chain([random.u64(..), random.u64(..)]).collect();
+            let inputs: Vec<u64> =
+                multiples.into_iter().flat_map(near).chain([random.u64(..), random.u64(..)]).collect();
             for operation in ["udiv", "urem", "sdiv", "srem", "udiv exact", "sdiv exact"] {
                 let (narrow, wide) = (resize("zext", "%x", 64, bits), resize("zext", "%q", bits, 64));
                 let constant = signed(divisor, bits);

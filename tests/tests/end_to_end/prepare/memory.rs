@@ -49,7 +49,8 @@ fn copies_and_fills_touch_exactly_their_bytes() {
     for size in (0..50).chain([63, 64, 65, 127, 128, 129, 255, 257, 300]) {
         let mut add = |name: &str, operands: String, expected: u64| {
             let call = format!("call void @llvm.{name}({operands}, i64 {size}, i1 {})", size % 5 == 3);
-            let body = format!("call i64 @renew()\n%byte = trunc i64 %x to i8\n{call}\n%r = call i64 @renew()\nret i64 %r");
+            let body =
+                format!("call i64 @renew()\n%byte = trunc i64 %x to i8\n{call}\n%r = call i64 @renew()\nret i64 %r");
             suite.add(body, [(0x1a5, expected)]);
         };
         for (name, to, from) in [("memcpy", 1, 321), ("memcpy.inline", 323, 2), ("memmove", 9, 3), ("memmove", 3, 4)] {
@@ -57,7 +58,11 @@ fn copies_and_fills_touch_exactly_their_bytes() {
             add(&format!("{name}.p0.p0.i64"), format!("{}, {}", at(to), at(from)), expected);
         }
         for (operand, byte) in [("0", 0), ("-2", 0xfe), ("%byte", 0xa5)] {
-            add("memset.p0.i64", format!("{}, i8 {operand}", at(5)), hash_after(|buffer| buffer[5..5 + size].fill(byte)));
+            add(
+                "memset.p0.i64",
+                format!("{}, i8 {operand}", at(5)),
+                hash_after(|buffer| buffer[5..5 + size].fill(byte)),
+            );
         }
     }
     suite.run();
@@ -83,7 +88,8 @@ fn comparisons_see_every_byte() {
             at(1)
         );
         let changes = (0..=size).flat_map(|index| [(index, 0), (index, 0xff)]);
-        let order = |index: u64, byte: u64| if index < size { (index + 1).cmp(&byte) } else { std::cmp::Ordering::Equal };
+        let order =
+            |index: u64, byte: u64| if index < size { (index + 1).cmp(&byte) } else { std::cmp::Ordering::Equal };
         suite.add(body, changes.map(|(index, byte)| (index << 8 | byte, holds(order(index, byte)).into())));
     }
     suite.run();

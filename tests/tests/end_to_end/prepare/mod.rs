@@ -53,13 +53,17 @@ impl Suite {
         writeln!(self.text, "define i64 @f{number}(i64 %x) {{\nentry:\n{body}\n}}").unwrap();
         self.bodies.push(body);
         self.rows.extend(expected.into_iter().map(|(input, result)| {
-            format!("{{i64, ptr, i64, i64}} {{i64 {number}, ptr @f{number}, i64 {}, i64 {}}}", input as i64, result as i64)
+            format!(
+                "{{i64, ptr, i64, i64}} {{i64 {number}, ptr @f{number}, i64 {}, i64 {}}}",
+                input as i64, result as i64
+            )
         }));
     }
 
     fn run(&self) {
         let folder = tempfile::tempdir().unwrap();
-        let rows = format!("@rows = constant [{} x {{i64, ptr, i64, i64}}] [{}]", self.rows.len(), self.rows.join(",\n"));
+        let rows =
+            format!("@rows = constant [{} x {{i64, ptr, i64, i64}}] [{}]", self.rows.len(), self.rows.join(",\n"));
         let main = MAIN.replace("SIZE", &(32 * self.rows.len()).to_string());
         fs::write(folder.path().join("suite.ll"), [self.text.as_str(), &rows, &main].concat()).unwrap();
         for (target, level) in Target::ALL.into_iter().flat_map(|target| [(target, "-O2"), (target, "-O0")]) {

@@ -18,7 +18,10 @@ fn optimising_slots_changes_no_result() {
             writeln!(suite.text, "define i64 {name}(i64 %x) {attributes} {{\n{}}}", program.text).unwrap();
         }
         let calls = format!("%a = call i64 @tuned{seed}(i64 %x)\n%b = call i64 @plain{seed}(i64 %x)");
-        suite.add(format!("{calls}\n%r = xor i64 %a, %b\nret i64 %r"), [(0, 0), (u64::MAX, 0), (0x9e37_79b9_7f4a_7c15, 0)]);
+        suite.add(
+            format!("{calls}\n%r = xor i64 %a, %b\nret i64 %r"),
+            [(0, 0), (u64::MAX, 0), (0x9e37_79b9_7f4a_7c15, 0)],
+        );
     }
     suite.run();
 }
@@ -45,7 +48,9 @@ impl Program {
     }
 
     fn write_body(&mut self, name: &str) {
-        self.line("%fuel = alloca i32\n%pointer = alloca ptr\nstore i32 20, ptr %fuel\n%seed = trunc i64 %x to i8".into());
+        self.line(
+            "%fuel = alloca i32\n%pointer = alloca ptr\nstore i32 20, ptr %fuel\n%seed = trunc i64 %x to i8".into(),
+        );
         for (slot, size) in SLOT_SIZES.iter().enumerate() {
             self.line(format!("%s{slot} = alloca [{size} x i8]"));
             self.line(format!("call void @llvm.memset.p0.i64(ptr %s{slot}, i8 %seed, i64 {size}, i1 false)"));
@@ -58,7 +63,9 @@ impl Program {
             let fuel = self.value("load i32, ptr %fuel".into());
             let left = self.value(format!("sub i32 {fuel}, 1"));
             let is_out = self.value(format!("icmp eq i32 {left}, 0"));
-            self.line(format!("store i32 {left}, ptr %fuel\nbr i1 {is_out}, label %end, label %work{block}\nwork{block}:"));
+            self.line(format!(
+                "store i32 {left}, ptr %fuel\nbr i1 {is_out}, label %end, label %work{block}\nwork{block}:"
+            ));
             (0..self.random.usize(..5)).for_each(|_| self.statement());
             self.leave(name, block, blocks);
         }
@@ -128,7 +135,8 @@ impl Program {
                 self.line(format!("call void @llvm.memset.p0.i64(ptr {to}, i8 {byte}, i64 {size}, i1 false)"));
             }
             2 => {
-                let (ty, size) = self.pick(&[("float", 4), ("double", 8), ("{i32, float}", 8), ("<2 x i32>", 8), ("ptr", 8)]);
+                let (ty, size) =
+                    self.pick(&[("float", 4), ("double", 8), ("{i32, float}", 8), ("<2 x i32>", 8), ("ptr", 8)]);
                 let (to, from) = (self.address(size), self.address(size));
                 let value = self.value(format!("load {ty}, ptr {from}, align 1"));
                 self.line(format!("store {ty} {value}, ptr {to}, align 1"));

@@ -10,11 +10,13 @@ fn every_value_takes_its_own_case() {
         let width: u32 = random.choice([1, 3, 8, 8, 16, 32, 32, 32, 40, 64, 64, 128]).unwrap();
         let (bits, targets) = (width.min(64), random.choice([1, 2, 3, 5, 12]).unwrap());
         let cases = random_cases(&mut random, bits, targets);
-        let (has_default, limit) = (random.u8(..4) != 0, random.choice([15, 127, u64::MAX, u64::MAX]).unwrap() & mask(bits));
+        let (has_default, limit) =
+            (random.u8(..4) != 0, random.choice([15, 127, u64::MAX, u64::MAX]).unwrap() & mask(bits));
 
         let mut body = format!("%n = {}\n", resize("sext", "%x", 64, width));
         let value = if limit == mask(bits) { "%n" } else { "%masked" };
-        write!(body, "%masked = and i{width} %n, {}\nswitch i{width} {value}, label %t0 [", signed(limit, bits)).unwrap();
+        write!(body, "%masked = and i{width} %n, {}\nswitch i{width} {value}, label %t0 [", signed(limit, bits))
+            .unwrap();
         for (&key, target) in &cases {
             write!(body, " i{width} {}, label %t{target}", signed(key, bits)).unwrap();
         }
