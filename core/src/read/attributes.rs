@@ -256,6 +256,7 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     pub(super) fn parameter_attributes(&mut self, parameter: &mut Parameter) -> Result<u64> {
         self.eat_word("noundef");
+        self.eat_word("nonnull");
         if self.peek().is_ascii_lowercase() || self.peek() == b'"' {
             self.more_parameter_attributes(parameter)
         } else {

@@ -2,7 +2,7 @@
 
 use super::lexer::Lexer;
 use super::literal::Step;
-use super::parser::Parser;
+use super::parser::{EXPRESSION_LEVELS, Parser};
 use crate::error::{Error, Result};
 use crate::ir::{Data, DataRelocation, Referent, SymbolId, Type};
 
@@ -176,7 +176,7 @@ impl Parser<'_> {
             self.lexer = Lexer::new(self.text, position);
             return Err(self.expected_value(wanted.unwrap_or(Type::POINTER)));
         }
-        self.descend()?;
+        self.descend(EXPRESSION_LEVELS)?;
         let (ty, scalar) = match operation {
             b"getelementptr" => (Type::POINTER, self.element_address()?),
             b"bitcast" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" | b"trunc" | b"zext" | b"sext" => {
@@ -199,7 +199,7 @@ impl Parser<'_> {
             _ => (Type::VOID, None),
         };
         let scalar = scalar.ok_or_else(|| self.token_error(position, "cannot be computed in an initializer"))?;
-        self.depth -= 1;
+        self.depth -= EXPRESSION_LEVELS;
         self.expect(b')')?;
         let addend = if ty.is_aggregate() { 0 } else { ty.sign_extend(scalar.addend as u64) };
         Ok((ty, Scalar { addend, ..scalar }))

@@ -4,31 +4,46 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2, memchr3, memrchr3};
+use memchr::{memchr, memchr3, memrchr3};
 
 use super::names::Name;
+use super::scan::{find, leading_digits, window};
 use crate::error::{Error, Position, Result};
 
-const BLANK: u8 = 1;
-const NAME: u8 = 2;
+/// Whether it starts white space or a comment.
+#[inline(always)]
+pub fn is_blank(byte: u8) -> bool {
+    BLANKS[usize::from(byte)]
+}
 
-static CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 0;
+static BLANKS: [bool; 256] = {
+    let mut blanks = [false; 256];
+    (blanks[b' ' as usize], blanks[b'\t' as usize], blanks[b';' as usize]) = (true, true, true);
+    (blanks[b'\n' as usize], blanks[b'\r' as usize]) = (true, true);
+    blanks
+};
+
+/// Free of branches and tables, so that it can test a vector of bytes.
+#[inline(always)]
+const fn test_name_byte(byte: u8) -> bool {
+    ((byte | 32).wrapping_sub(b'a') < 26)
+        | (byte.wrapping_sub(b'-') <= b'9' - b'-') & (byte != b'/')
+        | (byte == b'_')
+        | (byte == b'$')
+}
+
+static NAME_BYTES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
     while byte < 256 {
-        classes[byte] = match byte as u8 {
-            b' ' | b'\t' | b'\n' | b'\r' | b';' => BLANK,
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => NAME,
-            _ => 0,
-        };
+        table[byte] = test_name_byte(byte as u8);
         byte += 1;
     }
-    classes
+    table
 };
 
 #[inline(always)]
 pub fn is_name_byte(byte: u8) -> bool {
-    CLASSES[usize::from(byte)] == NAME
+    NAME_BYTES[usize::from(byte)]
 }
 
 #[derive(Clone, Copy)]
@@ -71,13 +86,18 @@ impl<'t> Lexer<'t> {
 
     /// Moves to the first token at or after `at`.
     #[inline(always)]
-    pub fn seek(&mut self, mut at: usize) {
-        let mut byte = self.byte(at);
-        if byte == b' ' {
-            at += 1;
-            byte = self.byte(at);
-        }
-        self.at = if CLASSES[usize::from(byte)] == BLANK { skip_blanks(self.text, at) } else { at };
+    pub fn seek(&mut self, at: usize) {
+        self.seek_over(at, window(self.text, at));
+    }
+
+    /// As `seek`, given the two bytes there.
+    #[inline(always)]
+    fn seek_over(&mut self, at: usize, [first, second]: [u8; 2]) {
+        self.at = match first {
+            b' ' if !is_blank(second) => at + 1,
+            _ if !is_blank(first) => at,
+            _ => skip_blanks(self.text, at),
+        };
     }
 
     #[inline(always)]
@@ -87,9 +107,20 @@ impl<'t> Lexer<'t> {
 
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
+        let [first, second, third, _] = window(self.text, self.at);
+        if first == byte {
+            self.seek_over(self.at + 1, [second, third]);
+        }
+        first == byte
+    }
+
+    /// Moves to the last byte of `phrase` if exactly that is here: a short cut through LLVM's own spacing.
+    #[inline(always)]
+    pub fn skip_to_sigil<const N: usize>(&mut self, phrase: &[u8; N]) -> bool {
+        let at = self.position() as usize;
+        let found = self.text.get(at..at + N) == Some(phrase);
         if found {
-            self.advance(1);
+            self.at += N - 1;
         }
         found
     }
@@ -101,17 +132,30 @@ impl<'t> Lexer<'t> {
 
     #[inline(always)]
     pub fn is_at_word(&self, word: &str) -> bool {
-        let end = self.at + word.len();
-        self.text.get(self.at..end) == Some(word.as_bytes()) && !is_name_byte(self.byte(end))
+        self.after_word(word).is_some()
+    }
+
+    /// The two bytes after `word`, if it is here.
+    #[inline(always)]
+    fn after_word(&self, word: &str) -> Option<[u8; 2]> {
+        let (at, length) = (self.position() as usize, word.len());
+        let after = match self.text.get(at..at + length + 2) {
+            Some(bytes) => (bytes[..length] == *word.as_bytes()).then(|| [bytes[length], bytes[length + 1]]),
+            None => self.after_last_word(word),
+        };
+        after.filter(|after| after[0] == b' ' || !is_name_byte(after[0]))
+    }
+
+    #[cold]
+    fn after_last_word(&self, word: &str) -> Option<[u8; 2]> {
+        self.text.get(self.at..)?.strip_prefix(word.as_bytes()).map(|rest| window(rest, 0))
     }
 
     #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.is_at_word(word);
-        if found {
-            self.advance(word.len());
-        }
-        found
+        let Some(after) = self.after_word(word) else { return false };
+        self.seek_over(self.at + word.len(), after);
+        true
     }
 
     #[inline(always)]
@@ -119,10 +163,8 @@ impl<'t> Lexer<'t> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word.as_bytes())) }
     }
 
-    #[inline(always)]
     fn word_at(&self, start: usize) -> &'t [u8] {
-        let rest = self.text.get(start..).unwrap_or_default();
-        &rest[..rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())]
+        self.text.get(start..find(self.text, start, |byte| !test_name_byte(byte))).unwrap_or_default()
     }
 
     /// The run of name characters here, which may be empty.
@@ -141,6 +183,13 @@ impl<'t> Lexer<'t> {
     /// The decimal digits from `start` on, modulo 2^64, and where they end.
     #[inline(always)]
     pub fn digits(&self, start: usize) -> (u64, usize) {
+        match leading_digits(window(self.text, start)) {
+            (_, 8) => self.many_digits(start),
+            (value, count) => (value, start + count),
+        }
+    }
+
+    fn many_digits(&self, start: usize) -> (u64, usize) {
         let (mut value, mut at): (u64, usize) = (0, start);
         while let digit @ 0..=9 = self.byte(at).wrapping_sub(b'0') {
             value = value.wrapping_mul(10).wrapping_add(digit.into());
@@ -219,26 +268,26 @@ impl<'t> Lexer<'t> {
         Ok(Name::Text(Cow::Borrowed(word)))
     }
 
-    /// Passes the `(`, `[` or `{` here and all up to its partner, at the speed of `memchr`. Returns where the partner is.
+    /// Passes the `(`, `[` or `{` here and all up to its partner, many bytes at a time. Returns where the partner is.
     pub fn skip_group(&mut self) -> Result<usize> {
         let open = self.peek();
         let close = if open == b'(' { b')' } else { open + 2 };
         let (text, mut at, mut depth) = (self.text, self.at + 1, 1usize);
         while depth > 0 {
-            let Some(distance) = memchr3(open, close, b'"', &text[at..]) else {
-                let message = format!("the file ends before the closing `{}`", char::from(close));
-                return Err(Error::at(self.last_position(), message).with_note(self.position(), "it opens here"));
+            let found = match open {
+                b'(' => find(text, at, |byte| (byte | 1 == b')') | (byte == b'"') | (byte == b';')),
+                _ => next_in_long_group(text, at, open, close),
             };
-            let (passed, found) = (&text[at..at + distance], at + distance);
             at = found + 1;
-            if memrchr3(b';', b'\n', b'\r', passed).is_some_and(|last| passed[last] == b';') {
-                at = line_end(text, at);
-            } else if text[found] == b'"' {
-                at += Lexer { text, at: found }.raw_string()?.len() + 1;
-            } else if text[found] == open {
-                depth += 1;
-            } else {
-                depth -= 1;
+            match text.get(found) {
+                Some(&byte) if byte == close => depth -= 1,
+                Some(&byte) if byte == open => depth += 1,
+                Some(b'"') => at += Lexer { text, at: found }.raw_string()?.len() + 1,
+                Some(_) => at = line_end(text, at),
+                None => {
+                    let message = format!("the file ends before the closing `{}`", char::from(close));
+                    return Err(Error::at(self.last_position(), message).with_note(self.position(), "it opens here"));
+                }
             }
         }
         self.seek(at);
@@ -288,7 +337,7 @@ impl<'t> Lexer<'t> {
         let token = &self.text[start..lexer.at.max(start + 1).min(self.text.len())];
         let length = match token.iter().position(|&byte| byte == b'"') {
             Some(quote @ ..=1) => memchr(b'"', &token[quote + 1..]).map_or(token.len(), |end| quote + end + 2),
-            _ => token.iter().position(|&byte| CLASSES[usize::from(byte)] == BLANK).unwrap_or(token.len()),
+            _ => token.iter().position(|&byte| is_blank(byte)).unwrap_or(token.len()),
         };
         printable(&token[..length])
     }
@@ -323,25 +372,35 @@ impl<'t> Lexer<'t> {
     }
 }
 
-fn line_end(text: &[u8], at: usize) -> usize {
-    memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |distance| at + distance)
+/// The next bracket or quote, or the start of the comment that holds it. Other comments, which are many in a
+/// function's body, cost nothing.
+fn next_in_long_group(text: &[u8], at: usize, open: u8, close: u8) -> usize {
+    let Some(distance) = memchr3(open, close, b'"', &text[at..]) else { return text.len() };
+    let passed = &text[at..at + distance];
+    at + memrchr3(b';', b'\n', b'\r', passed).filter(|&last| passed[last] == b';').unwrap_or(distance)
 }
 
-fn skip_blanks(text: &[u8], mut at: usize) -> usize {
+#[inline(always)]
+fn line_end(text: &[u8], at: usize) -> usize {
+    find(text, at, |byte| (byte == b'\n') | (byte == b'\r'))
+}
+
+#[inline(never)]
+fn skip_blanks(text: &[u8], at: usize) -> usize {
     // An instruction on a line of its own, as LLVM prints it.
-    if let Some(&[b'\n', b' ', b' ', next]) = text.get(at..at + 4)
-        && CLASSES[usize::from(next)] != BLANK
-    {
-        return at + 3;
+    match text.get(at..) {
+        Some(&[b'\n', b' ', b' ', next, ..]) if !is_blank(next) => at + 3,
+        _ => skip_other_blanks(text, at),
     }
+}
+
+#[inline(never)]
+fn skip_other_blanks(text: &[u8], mut at: usize) -> usize {
     loop {
         match text.get(at) {
-            Some(b' ') => {
-                // Labels are followed by long runs of spaces.
-                let chunk = text[at..].first_chunk().map_or(u64::from(b' '), |&chunk| u64::from_le_bytes(chunk));
-                at += (chunk ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
-            }
             Some(b'\n' | b'\r' | b'\t') => at += 1,
+            // Labels are followed by long runs of spaces.
+            Some(b' ') => at = find(text, at, |byte| byte != b' '),
             Some(b';') => at = line_end(text, at),
             _ => return at,
         }

@@ -130,7 +130,7 @@ impl<'a> Parser<'a> {
         if !(ty.is_aggregate() || ty.is_vector()) || self.peek() != open[0] {
             return Ok(None);
         }
-        self.descend()?;
+        self.descend(1)?;
         open.iter().try_for_each(|&bracket| self.expect(bracket))?;
         Ok(Some(if ty.is_vector() { ty.lanes().into() } else { self.types.aggregate(ty).members() }))
     }

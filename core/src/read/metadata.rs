@@ -142,9 +142,9 @@ impl<'t> Lexer<'t> {
 
 impl<'a> Parser<'a> {
     /// A reference to a node, which must be defined; `None` for a node that is written in place.
-    #[inline]
+    #[inline(always)]
     pub(super) fn node(&mut self) -> Result<Option<MetadataId>> {
-        if self.peek() != b'!' || !self.peek_second().is_ascii_digit() {
+        if !matches!(super::scan::window(self.text, self.at), [b'!', b'0'..=b'9']) {
             self.eat_word("distinct");
             return self.skip_inline_node().map(|()| None);
         }

@@ -18,6 +18,7 @@ mod metadata;
 mod names;
 mod outline;
 mod parser;
+mod scan;
 mod settings;
 #[cfg(test)]
 mod tests;

@@ -4,11 +4,15 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
-use super::lexer::{Lexer, is_name_byte};
+use super::lexer::{Lexer, is_blank, is_name_byte};
+use super::scan::window;
 use super::{Global, Source};
 use crate::error::{Error, Position, Result};
 use crate::id::Span;
 use crate::ir::{MAX_INTEGER_BITS, MAX_TYPE_DEPTH, MAX_VECTOR_BITS, MAX_VECTOR_LANES, Shape, SymbolId, Type, Types};
+
+/// A constant expression takes several times the stack of a nested type.
+pub const EXPRESSION_LEVELS: u32 = 4;
 
 pub struct Parser<'a> {
     pub lexer: Lexer<'a>,
@@ -38,6 +42,47 @@ impl DerefMut for Parser<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
+struct CommonType {
+    /// The type and the space or comma after it, in the bytes of `mask`.
+    spelling: u32,
+    mask: u32,
+    advance: u32,
+    ty: Type,
+}
+
+/// Looks at the second and third bytes, and at the bit that tells a space from a comma in the fourth.
+const fn common_type_slot(bytes: u64) -> usize {
+    ((bytes as u32 & 0x04ff_ff00).wrapping_mul(0xe4b0_6ce7) >> 27) as usize
+}
+
+static COMMON_TYPES: [CommonType; 32] = {
+    let types = [
+        ("ptr", Type::POINTER),
+        ("i1", Type::I1),
+        ("i8", Type::I8),
+        ("i16", Type::I16),
+        ("i32", Type::I32),
+        ("i64", Type::I64),
+    ];
+    let mut table = [CommonType { spelling: 1, mask: 0, advance: 0, ty: Type::VOID }; 32];
+    let mut index = 0;
+    while index < 4 * types.len() {
+        let ((name, ty), is_spaced, fourth) = (types[index / 4], index & 1 == 0, (index as u8 & 2) * 2);
+        let (name, after) = (name.as_bytes(), if is_spaced { b' ' } else { b',' });
+        let bytes = u32::from_le_bytes(if name.len() == 3 {
+            [name[0], name[1], name[2], after]
+        } else {
+            [name[0], name[1], after, fourth]
+        });
+        let (mask, advance) = (u32::MAX >> (8 * (3 - name.len())), name.len() as u32 + is_spaced as u32);
+        // A collision would only send a type the slow way.
+        table[common_type_slot(bytes as u64)] = CommonType { spelling: bytes & mask, mask, advance, ty };
+        index += 1;
+    }
+    table
+};
+
 pub struct FunctionType {
     pub result: Type,
     pub parameters: SmallVec<[Type; 8]>,
@@ -50,11 +95,12 @@ impl<'a> Parser<'a> {
         Parser { lexer, source, types, depth: 0, recent_structs: [Type::VOID; 4], missing_types: Vec::new() }
     }
 
-    /// Opens a level of nesting, which the caller closes by lowering `depth`.
-    pub fn descend(&mut self) -> Result<()> {
-        self.depth += 1;
+    /// Opens levels of nesting, which the caller closes by lowering `depth`.
+    pub fn descend(&mut self, levels: u32) -> Result<()> {
+        self.depth += levels;
         if self.depth > MAX_TYPE_DEPTH {
-            return Err(self.error(format!("this nests deeper than the limit of {MAX_TYPE_DEPTH} levels")));
+            let limit = format!("{MAX_TYPE_DEPTH} levels, of which an expression takes {EXPRESSION_LEVELS}");
+            return Err(self.error(format!("this nests deeper than the limit of {limit}")));
         }
         Ok(())
     }
@@ -115,24 +161,17 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The five types that make up nearly all text, when no suffix follows.
+    /// The types that make up nearly all text, when no suffix follows. A table spares a branch on which it is.
     #[inline(always)]
     pub fn common_type(&mut self) -> Option<Type> {
-        let (ty, length) = match *self.text.get(self.at..)?.first_chunk()? {
-            [b'p', b't', b'r', b' ' | b','] => (Type::POINTER, 3),
-            [b'i', b'3', b'2', b' ' | b','] => (Type::I32, 3),
-            [b'i', b'6', b'4', b' ' | b','] => (Type::I64, 3),
-            [b'i', b'8', b' ' | b',', _] => (Type::I8, 2),
-            [b'i', b'1', b' ', _] => (Type::I1, 2),
-            _ => return None,
-        };
-        let mut ahead = self.lexer;
-        ahead.advance(length);
-        if matches!(ahead.peek(), b'*' | b'(' | b'a') {
+        let bytes = u64::from_le_bytes(window(self.text, self.at));
+        let entry = &COMMON_TYPES[common_type_slot(bytes)];
+        let next = (bytes >> (8 * entry.advance)) as u8;
+        if bytes as u32 & entry.mask != entry.spelling || is_blank(next) | matches!(next, b'*' | b'(' | b'a') {
             return None;
         }
-        self.lexer.at = ahead.at;
-        Some(ty)
+        self.at += entry.advance as usize;
+        Some(entry.ty)
     }
 
     /// As `any_type`, but describes a function type in `function`.
@@ -191,7 +230,7 @@ impl<'a> Parser<'a> {
                 Ok(Type::integer(bits as u32))
             }
             open @ (b'[' | b'{' | b'<') => {
-                self.descend()?;
+                self.descend(1)?;
                 self.advance(1);
                 let ty = match open {
                     b'[' => self.array_type(),
@@ -202,9 +241,9 @@ impl<'a> Parser<'a> {
                 self.depth -= 1;
                 ty.map_err(|error| error.or_at(position))
             }
+            _ if self.eat_word("ptr") => Ok(Type::POINTER),
+            _ if self.eat_word("void") => Ok(Type::VOID),
             _ => Ok(match self.word() {
-                b"ptr" => Type::POINTER,
-                b"void" => Type::VOID,
                 b"double" => Type::DOUBLE,
                 b"float" => Type::FLOAT,
                 b"half" => Type::HALF,
@@ -288,7 +327,7 @@ impl<'a> Parser<'a> {
     }
 
     fn function_type(&mut self, result: Type) -> Result<FunctionType> {
-        self.descend()?;
+        self.descend(1)?;
         let mut parameters = SmallVec::new();
         let variadic = self.parameter_list(|parser| parser.member_type().map(|ty| parameters.push(ty)))?;
         self.depth -= 1;

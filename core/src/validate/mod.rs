@@ -19,8 +19,8 @@ use crate::ir::{
 pub struct Scratch {
     /// Grows with each function until the caller takes it.
     pub warnings: Vec<Error>,
-    /// The block of each value met so far.
-    homes: IdVec<Value, Block>,
+    /// The block of each value met so far, and the type of every value.
+    homes: IdVec<Value, (Block, Type)>,
     cases: Vec<u64>,
 }
 
@@ -48,7 +48,7 @@ impl Validator<'_> {
         self.scratch.homes.clear();
         self.scratch.homes.extend(self.function.values.iter().map(|instruction| {
             has_aggregates |= instruction.ty.is_aggregate();
-            if instruction.is_constant() { Block::ENTRY } else { Block::NONE }
+            (if instruction.is_constant() { Block::ENTRY } else { Block::NONE }, instruction.ty)
         }));
         if has_aggregates {
             self.function
@@ -78,19 +78,22 @@ impl Validator<'_> {
     fn check_block(&mut self, block: Block) -> Result<()> {
         let function = self.function;
         for &parameter in function.parameters(block) {
-            self.scratch.homes[parameter] = block;
+            self.scratch.homes[parameter].0 = block;
         }
         let instructions = function.instructions(block);
         for (index, &value) in instructions.iter().enumerate() {
             let instruction = &function[value];
             let operands = function.operands_of(instruction);
-            let mut types = [Type::VOID; 3];
-            for (place, &operand) in operands.iter().enumerate() {
-                self.check_use(operand, block, instruction.position)?;
-                if let Some(ty) = types.get_mut(place) {
-                    *ty = function[operand].ty;
+            let check = |operand: Value| self.check_use(operand, block, instruction.position);
+            let types = match *operands {
+                [] => [Type::VOID; 3],
+                [a] => [check(a)?, Type::VOID, Type::VOID],
+                [a, b] => [check(a)?, check(b)?, Type::VOID],
+                [a, b, c, ref others @ ..] => {
+                    others.iter().try_for_each(|&other| check(other).map(drop))?;
+                    [check(a)?, check(b)?, check(c)?]
                 }
-            }
+            };
             match instruction.opcode {
                 Opcode::Call | Opcode::Invoke => self.check_call(value, &instructions[index + 1..])?,
                 _ if self.is_well_typed(value, instruction, types) => {}
@@ -99,18 +102,21 @@ impl Validator<'_> {
             if instruction.flags.bits() > 15 {
                 self.check_atomic(instruction, types)?;
             }
-            self.scratch.homes[value] = block;
+            self.scratch.homes[value].0 = block;
         }
         self.check_edges(block)
     }
 
+    /// Returns the value's type.
     #[inline(always)]
-    fn check_use(&self, value: Value, block: Block, position: Position) -> Result<()> {
-        let home = self.scratch.homes[value];
-        if home == block || home == Block::ENTRY || home != Block::NONE && self.flow.dominators.dominates(home, block) {
-            return Ok(());
+    fn check_use(&self, value: Value, block: Block, position: Position) -> Result<Type> {
+        let (home, ty) = self.scratch.homes[value];
+        // Asked of every use, since a test for the common cases would be mispredicted.
+        if home != Block::NONE && self.flow.dominators.dominates(home, block) {
+            Ok(ty)
+        } else {
+            Err(self.not_dominated(value, position))
         }
-        Err(self.not_dominated(value, position))
     }
 
     #[cold]
@@ -142,8 +148,7 @@ impl Validator<'_> {
                 return Err(Error::at(position, "this leads to the entry block, or passes the wrong number of values"));
             }
             for (&argument, &parameter) in arguments.iter().zip(parameters) {
-                self.check_use(argument, block, function[parameter].position)?;
-                if function[argument].ty != function[parameter].ty {
+                if self.check_use(argument, block, function[parameter].position)? != function[parameter].ty {
                     return Err(Error::at(position, "this branch passes a value of the wrong type"));
                 }
             }

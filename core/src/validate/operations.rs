@@ -29,6 +29,7 @@ impl Validator<'_> {
             Opcode::Load | Opcode::Store | Opcode::Offset => a == POINTER,
             Opcode::Jump => true,
             Opcode::Branch => a == Type::I1,
+            Opcode::Index => a == POINTER && b == Type::I64,
             Opcode::Compare => {
                 a == b && matches!(a.kind(), Kind::Integer | Kind::Pointer) && ty == a.with_lane(Type::I1)
             }
@@ -39,7 +40,8 @@ impl Validator<'_> {
     fn is_well_typed_uncommon(&self, value: Value, instruction: &Instruction, operands: [Type; 3]) -> bool {
         use Opcode::*;
         let (ty, [a, b, c]) = (instruction.ty, operands);
-        let (unary, binary, ternary) = (operands == [ty, VOID, VOID], operands == [ty, ty, VOID], operands == [ty; 3]);
+        let (unary, binary, ternary) =
+            (a == ty && b == VOID, a == ty && b == ty && c == VOID, a == ty && b == ty && c == ty);
         let converts = |from: bool, to: bool| from && to && a.lanes() == ty.lanes() && b == VOID;
         let has_signature = |wanted: [Type; 3], result: Type| operands == wanted && ty == result;
         match instruction.opcode {
@@ -99,7 +101,6 @@ impl Validator<'_> {
             }
             UnsignedToFloat | SignedToFloat => converts(is_integer(a), ty.is_float()),
             Bitcast => !a.is_aggregate() && !ty.is_aggregate() && a.total_bits() == ty.total_bits(),
-            Index => has_signature([POINTER, Type::I64, VOID], POINTER),
 
             ExtractMember => self.member(a, instruction.immediate(1)) == Some(ty),
             InsertMember => a == ty && self.member(a, instruction.immediate(2)) == Some(b),

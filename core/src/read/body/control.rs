@@ -12,10 +12,19 @@ use crate::ir::{
 
 impl Body<'_> {
     /// Reads `label %name`.
-    #[inline(always)]
     pub(super) fn label(&mut self) -> Result<(Local, Position)> {
         self.expect_word("label")?;
         self.block_name()
+    }
+
+    /// Reads `, label %name`.
+    #[inline(always)]
+    fn next_label(&mut self) -> Result<(Local, Position)> {
+        if self.skip_to_sigil(b", label %") {
+            return self.block_name();
+        }
+        self.expect(b',')?;
+        self.label()
     }
 
     #[inline(always)]
@@ -80,8 +89,7 @@ impl Body<'_> {
         self.expect_type(Type::I1)?;
         let condition = self.operand(Type::I1)?;
         for _ in 0..2 {
-            self.expect(b',')?;
-            let label = self.label()?;
+            let label = self.next_label()?;
             self.add_edge(label, CallId::NONE);
         }
         Ok(self.terminate(Instruction::new(Opcode::Branch, Type::VOID, &[condition])))
@@ -97,14 +105,12 @@ impl Body<'_> {
     pub(super) fn switch(&mut self) -> Result<Value> {
         let selector = self.typed_operand()?;
         let (ty, start) = (self.type_of(selector), self.cursor.function.cases.len());
-        self.expect(b',')?;
-        self.label().map(|label| self.add_distinct_edge(label))?;
+        self.next_label().map(|label| self.add_distinct_edge(label))?;
         self.expect(b'[')?;
         while !self.eat(b']') {
             self.expect_type(ty)?;
             let value = self.constant(ty)?;
-            self.expect(b',')?;
-            let edge = self.label().map(|label| self.add_distinct_edge(label))?;
+            let edge = self.next_label().map(|label| self.add_distinct_edge(label))?;
             self.cursor.function.cases.push(Case { value, edge });
         }
         let cases = Span::new(start, self.cursor.function.cases.len());

@@ -120,18 +120,24 @@ impl Body<'_> {
 
     #[inline(always)]
     pub(super) fn operation_detail(&mut self, opcode: Opcode) -> Result<u8> {
-        let mut before = self.lexer;
-        let detail = match opcode {
+        let (word, detail) = match opcode {
+            Opcode::Compare if self.eat_word("eq") => return Ok(Predicate::Equal as u8),
+            Opcode::Compare if self.eat_word("ne") => return Ok(Predicate::NotEqual as u8),
             Opcode::Compare => {
                 self.eat_word("samesign");
-                before = self.lexer;
-                Predicate::from_keyword(self.word()).map(|predicate| predicate as u8)
+                let word = self.peek_word();
+                (word, Predicate::from_keyword(word).map(|predicate| predicate as u8))
             }
-            Opcode::FloatCompare => FloatPredicate::from_keyword(self.word()).map(|predicate| predicate as u8),
-            Opcode::Math => Some(MathFunction::Fmod as u8),
-            _ => Some(0),
+            Opcode::FloatCompare => {
+                let word = self.peek_word();
+                (word, FloatPredicate::from_keyword(word).map(|predicate| predicate as u8))
+            }
+            Opcode::Math => return Ok(MathFunction::Fmod as u8),
+            _ => return Ok(0),
         };
-        detail.ok_or_else(|| before.expected("a predicate"))
+        let detail = detail.ok_or_else(|| self.expected("a predicate"))?;
+        self.advance(word.len());
+        Ok(detail)
     }
 
     fn binary(&mut self, opcode: Opcode) -> Result<Value> {

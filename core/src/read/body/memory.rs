@@ -3,6 +3,8 @@
 use super::Body;
 use crate::error::Result;
 use crate::ir::{AtomicOperation, Block, Flags, Instruction, Opcode, Ordering, Shape, SlotData, Type, Value};
+use crate::read::lexer::is_name_byte;
+use crate::read::scan::window;
 
 impl Body<'_> {
     pub(super) fn allocation(&mut self) -> Result<Value> {
@@ -53,19 +55,25 @@ impl Body<'_> {
         if self.eat_word("volatile") { Flags::VOLATILE } else { Flags::empty() }
     }
 
-    #[inline(always)]
     fn address(&mut self) -> Result<Value> {
         self.expect_type(Type::POINTER)?;
         self.operand(Type::POINTER)
     }
 
+    /// Reads `, ptr address`.
+    #[inline(always)]
+    fn next_address(&mut self) -> Result<Value> {
+        if self.skip_to_sigil(b", ptr %") {
+            return self.local_operand(Type::POINTER);
+        }
+        self.expect(b',')?;
+        self.address()
+    }
+
     #[inline(always)]
     fn stated_alignment(&mut self) -> Result<Option<u64>> {
-        // LLVM's own spelling.
-        if let Some(
-            &[b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', digit @ (b'1' | b'2' | b'4' | b'8'), b'\n' | b','],
-        ) = self.text.get(self.at..self.at + 10)
-        {
+        let [phrase @ .., digit, next]: [u8; 10] = window(self.text, self.at);
+        if phrase == *b", align " && matches!(digit, b'1' | b'2' | b'4' | b'8') && !is_name_byte(next) {
             self.advance(9);
             return Ok(Some((digit - b'0').into()));
         }
@@ -92,8 +100,7 @@ impl Body<'_> {
     pub(super) fn load(&mut self) -> Result<Value> {
         let (is_atomic, flags) = (self.eat_word("atomic"), self.volatility());
         let ty = self.sized_type()?;
-        self.expect(b',')?;
-        let address = self.address()?;
+        let address = self.next_address()?;
         self.finish_access(Instruction::new(Opcode::Load, ty, &[address]).with_flags(flags), ty, is_atomic)
     }
 
@@ -101,8 +108,7 @@ impl Body<'_> {
         let (is_atomic, flags) = (self.eat_word("atomic"), self.volatility());
         let ty = self.sized_type()?;
         let value = self.operand(ty)?;
-        self.expect(b',')?;
-        let address = self.address()?;
+        let address = self.next_address()?;
         self.finish_access(
             Instruction::new(Opcode::Store, Type::VOID, &[address, value]).with_flags(flags),
             ty,

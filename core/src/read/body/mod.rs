@@ -191,8 +191,10 @@ impl Body<'_> {
     }
 
     fn attachments(&mut self) -> Result<()> {
-        while self.eat(b',') {
-            if self.eat_word("!dbg") {
+        while self.peek() == b',' {
+            if self.skip_to_sigil(b", !tbaa !") {
+                self.node()?;
+            } else if self.skip_to_sigil(b", !dbg !") || self.eat(b',') && self.eat_word("!dbg") {
                 if let Some(location) = self.node()? {
                     self.cursor.function.debug.locations.push((self.cursor.position, location));
                 }
@@ -215,10 +217,10 @@ impl Body<'_> {
     /// Takes a comma, unless it only begins the metadata attachments.
     #[inline(always)]
     fn has_more_operands(&mut self) -> bool {
-        let mut ahead = self.lexer;
-        let has_more = ahead.eat(b',') && ahead.peek() != b'!';
-        if has_more {
-            self.at = ahead.at;
+        let before = self.at;
+        let has_more = self.eat(b',') && self.peek() != b'!';
+        if !has_more {
+            self.at = before;
         }
         has_more
     }

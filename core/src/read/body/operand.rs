@@ -4,6 +4,7 @@ use super::Body;
 use crate::error::{Error, Result};
 use crate::id::Span;
 use crate::ir::{Instruction, Kind, Opcode, SymbolId, Type, Value};
+use crate::read::parser::EXPRESSION_LEVELS;
 
 impl Body<'_> {
     #[inline(always)]
@@ -113,7 +114,7 @@ impl Body<'_> {
 
     fn constant_expression(&mut self, ty: Type) -> Result<Value> {
         let position = self.position();
-        self.descend()?;
+        self.descend(EXPRESSION_LEVELS)?;
         let value = match self.word() {
             b"dso_local_equivalent" | b"no_cfi" => self.constant(Type::POINTER)?,
             b"blockaddress" => {
@@ -130,7 +131,7 @@ impl Body<'_> {
                 self.operation_on_constants(word, opcode).map_err(|error| error.or_at(position))?
             }
         };
-        self.depth -= 1;
+        self.depth -= EXPRESSION_LEVELS;
         if self.type_of(value) == ty { Ok(value) } else { Err(self.mismatch(position, self.type_of(value), ty)) }
     }
 
