@@ -127,7 +127,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         })?;
         self.run(context, "lay out", Leaves::MachineIr, |it| {
             if context.optimize {
-                (context.machine().polish)(&mut it.machine);
+                (context.machine().polish)(context, &it.frame, &mut it.machine);
             }
             it.layout.compute(context, &mut it.machine, &it.frame, &it.wrapper.coverage);
             Ok(())

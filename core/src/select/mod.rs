@@ -91,6 +91,9 @@ pub fn select(
         selector.select_block(block, flow.dominators.parent(block))?;
     }
     selector.finish();
+    if context.optimize {
+        (machine.combine)(out);
+    }
     Ok(())
 }
 

@@ -1,8 +1,10 @@
 //! All that the shared passes know of a target.
 
+use crate::context::Context;
 use crate::convention::Convention;
 use crate::emit::Emitter;
 use crate::error::{Error, Result};
+use crate::frame::Frame;
 use crate::ir::{ConventionNumber, Value};
 use crate::machine::{Anchor, Instruction, MachineFunction, Register, RegisterSet, VReg};
 use crate::options::Architecture;
@@ -40,8 +42,10 @@ pub struct Machine {
     pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
     /// Whether a float or vector constant of this width needs no pool. A vector's two halves both hold the bits.
     pub is_float_immediate: fn(u8, u64) -> bool,
+    /// Improves selected code at `-O2`, and keeps it in SSA form.
+    pub combine: fn(&mut MachineFunction),
     /// Improves allocated code at `-O2`. It may turn instructions into `Operation::Nothing`.
-    pub polish: fn(&mut MachineFunction),
+    pub polish: fn(&Context, &Frame, &mut MachineFunction),
     /// Calls [`Emitter::run`] with the target's assembler.
     pub emit: fn(&mut Emitter) -> Result<()>,
     /// The mnemonic of a `Target` or `Branch` instruction, for listings.

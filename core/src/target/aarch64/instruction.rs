@@ -51,7 +51,7 @@ pub enum Form {
     Stores,
     /// A source, a base, and an index or a status register.
     StoresIndexed,
-    /// Two registers to transfer, and a base. Only made after allocation.
+    /// Two registers to transfer, and a base.
     Pair,
 }
 
@@ -91,13 +91,15 @@ crate::byte_enum! {
         Plain,
         /// One word, after a move of the second operand to the first.
         InPlace,
-        /// A load or store of `width` bytes at any `displacement` from its base or its `anchor`. With both, the base
-        /// holds the anchor's page.
+        /// A load or store of `width` bytes at any `displacement` from its base or its `anchor`. `scale` is 1 if it
+        /// has a base; beside an anchor, that holds the anchor's page.
         Access,
-        /// As `Access`, for two registers of `width` bytes each, within reach.
+        /// As `Access`, for two registers of `width` bytes each, and never at a symbol.
         AccessPair,
-        /// A load or store in one word: with an index, or one that moves its base.
-        AccessWord,
+        /// A load or store with an index, in one word.
+        AccessIndexed,
+        /// new base, old base, data: a load or store that steps its base, encoded as `InPlace` is.
+        AccessInPlace,
         /// destination; the page of `anchor` and `displacement`.
         Page,
         /// destination; `anchor`, and in `scale` the model.
@@ -246,9 +248,14 @@ impl Op {
             (_, 0) => (size - 2, self.word >> 22 & 1),
             _ => (2, self.word >> 22 & 1),
         };
+        let word = kind << 30 | 0x2800_0000 | is_float << 26 | loads << 22;
+        Op { word, form: Form::Pair, ..self }.pair_at(index, writeback)
+    }
+
+    /// Moves a paired access that had no offset.
+    pub const fn pair_at(self, index: i32, writeback: Writeback) -> Op {
         let mode = [2, 1, 3][writeback as usize];
-        let word = kind << 30 | 0x2800_0000 | is_float << 26 | mode << 23 | loads << 22 | (index as u32 & 0x7f) << 15;
-        Op { word, form: Form::Pair, ..self }
+        Op { word: self.word & !(3 << 23) | mode << 23 | (index as u32 & 0x7f) << 15, ..self }
     }
 
     /// The finished word.
@@ -312,9 +319,9 @@ impl Fields {
 #[inline]
 pub fn word_of(instruction: &Instruction, operands: &[Operand]) -> u32 {
     let (mut word, mut code) = (instruction.immediate as u32, usize::from(instruction.code));
-    let skipped = usize::from(instruction.form == Kind::InPlace as u8);
+    let is_in_place = instruction.form == Kind::InPlace as u8 || instruction.form == Kind::AccessInPlace as u8;
     for (index, operand) in operands.iter().enumerate() {
-        if index != 1 || skipped == 0 {
+        if index != 1 || !is_in_place {
             word |= u32::from(operand.location.number()) << FIELD_SHIFTS[code & 3];
         }
         code >>= 2;

@@ -7,9 +7,9 @@
 mod conventions;
 mod encode;
 pub(crate) mod immediates;
+mod improve;
 mod instruction;
 mod opcodes;
-mod polish;
 mod select;
 
 use super::Machine;
@@ -50,7 +50,8 @@ pub static MACHINE: Machine = Machine {
     add_offset: select::add_offset,
     copy_to_frame: select::copy_to_frame,
     is_float_immediate: immediates::is_float_immediate,
-    polish: polish::polish,
+    combine: improve::combine,
+    polish: improve::polish,
     emit: |emitter| emitter.run(&mut encode::Encoder),
     name: instruction::name,
 };

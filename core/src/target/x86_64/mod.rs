@@ -35,7 +35,8 @@ pub static MACHINE: Machine = Machine {
     add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),
     copy_to_frame: |selector, source, place, size| select::X86(selector).copy_to_frame(source, place, size),
     is_float_immediate: |width, bits| width == 16 && bits == u64::MAX,
-    polish: polish::polish,
+    combine: |_| {},
+    polish: |_, _, function| polish::polish(function),
     emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
     name: forms::name,
 };

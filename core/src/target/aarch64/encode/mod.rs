@@ -105,21 +105,23 @@ impl Writer<'_, '_> {
     fn target_instruction(&mut self, instruction: &Instruction, operands: &[Operand]) {
         let register = |index: usize| operands[index].location;
         match Kind::from_byte(instruction.form) {
-            Kind::Plain | Kind::AccessWord => self.word(word_of(instruction, operands)),
-            Kind::InPlace => {
+            Kind::Plain | Kind::AccessIndexed => self.word(word_of(instruction, operands)),
+            Kind::InPlace | Kind::AccessInPlace => {
                 if register(0) != register(1) {
                     self.copy(register(0), register(1), operands[0].width);
                 }
                 self.word(word_of(instruction, operands));
             }
-            Kind::Access => {
+            kind @ (Kind::Access | Kind::AccessPair) => {
                 let has_base = instruction.scale != 0;
                 let (data, base) = operands.split_at(operands.len() - usize::from(has_base));
                 let op = Op { word: word_of(instruction, data), ..LDR };
                 let base = base.first().map(|base| base.location);
+                if kind == Kind::AccessPair {
+                    return self.pair_access(op, instruction.width, base, instruction.anchor, instruction.displacement);
+                }
                 self.anchored_access(op, instruction.width, base, instruction.anchor, instruction.displacement);
             }
-            Kind::AccessPair => self.word(word_of(instruction, operands)),
             Kind::Page => self.page(register(0), instruction.anchor, instruction.displacement),
             Kind::ThreadLocal => self.thread_local_address(instruction, register(0)),
             Kind::UpdateLoop => self.update_loop(instruction, [0, 1, 2].map(register)),

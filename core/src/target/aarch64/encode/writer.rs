@@ -124,6 +124,16 @@ impl Writer<'_, '_> {
         }
     }
 
+    pub fn pair_access(&mut self, op: Op, width: u8, base: Option<Register>, anchor: Anchor, displacement: i32) {
+        let (mut base, start) = base.map_or_else(|| self.0.locate(anchor), |base| (base, 0));
+        let mut offset = start + displacement;
+        if !immediates::is_pair_offset(offset.into(), width) {
+            self.add(SCRATCH, base, offset.into());
+            (base, offset) = (SCRATCH, 0);
+        }
+        self.word(op.pair_at(offset / i32::from(width), Writeback::None).word | Field::N.place(base));
+    }
+
     /// A conditional branch, `words` instructions on from itself.
     pub fn skip_if(&mut self, condition: Condition, words: u32) {
         self.word(B_IF.word | words << 5 | condition as u32);

@@ -83,7 +83,7 @@ impl Lowering<'_, '_> {
             }
             Address::Indexed { base, index, bits, signed, scaled } => {
                 self.put_as(
-                    Kind::AccessWord.instruction(bytes),
+                    Kind::AccessIndexed.instruction(bytes),
                     op.indexed(bits, signed, scaled),
                     &[data, base, index],
                 );

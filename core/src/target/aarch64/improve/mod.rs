@@ -1,0 +1,23 @@
+//! Peepholes at `-O2`. Each looks a fixed distance, so all are linear.
+
+mod access;
+mod flags;
+mod pairs;
+mod writeback;
+
+use crate::context::Context;
+use crate::frame::Frame;
+use crate::machine::{Instruction, MachineFunction, Operation};
+
+const NOTHING: Instruction = Instruction::new(Operation::Nothing, 0);
+
+/// Before allocation, where no reuse of a register keeps two instructions apart.
+pub fn combine(function: &mut MachineFunction) {
+    pairs::form_pairs(function, None);
+    writeback::fold_increments(function);
+}
+
+pub fn polish(context: &Context, frame: &Frame, function: &mut MachineFunction) {
+    pairs::form_pairs(function, Some((context, frame)));
+    flags::drop_repeated_comparisons(context, function);
+}

@@ -1,1 +1,0 @@
-pub fn polish(_: &mut crate::machine::MachineFunction) {}
