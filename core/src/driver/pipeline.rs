@@ -102,7 +102,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         })?;
 
         let convention = context.machine().convention(context.header.signature.convention)?;
-        let plan = Plan::new(context, &self.memory.machine, convention);
+        let plan = Plan::new(context, &self.memory.machine, convention)?;
         let allocator = context.options.allocator.unwrap_or(if context.optimize {
             Allocator::Coloring
         } else {

@@ -194,6 +194,10 @@ impl<'a> Emitter<'a> {
             rest = following;
             match instruction.operation {
                 Operation::Nothing | Operation::Receive => {}
+                Operation::Assembly => {
+                    self.code()
+                        .extend(&function.assembly[instruction.immediate as usize..instruction.displacement as usize]);
+                }
                 Operation::Jump => return Ok(self.jump::<A>(edges[0].target, next)),
                 Operation::Branch => return Ok(self.branch::<A>(block, next)),
                 // Without this, the block's address would be that of whatever follows.

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::convention::Convention;
+use crate::error::{Error, Result};
 use crate::ir::FunctionFlags;
 use crate::machine::{Allocatable, MachineFunction, RegisterSet};
 use crate::options::FramePointer;
@@ -20,7 +21,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(context: &Context, function: &MachineFunction, convention: &Convention) -> Plan {
+    pub fn new(context: &Context, function: &MachineFunction, convention: &Convention) -> Result<Plan> {
         let (attributes, needs) = (&context.header.attributes, &function.needs);
         let slots = function.slots.iter().map(|slot| slot.alignment.min(1 << 30) as u32).max().unwrap_or(0);
         let wanted = slots.max(needs.outgoing_alignment).max(attributes.stack_alignment);
@@ -29,12 +30,17 @@ impl Plan {
         let policy = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
         let asked = policy == FramePointer::All || policy == FramePointer::NonLeaf && needs.makes_calls;
         let frame_pointer = asked || needs.dynamic_stack || needs.frame_address || realign.is_some();
-        Plan {
+        let plan = Plan {
             frame_pointer,
             base_pointer: needs.dynamic_stack && realign.is_some(),
             realign,
             dynamic: needs.dynamic_stack,
             reserves_frame_pointer: frame_pointer || policy != FramePointer::None,
+        };
+        let in_use = Plan { reserves_frame_pointer: frame_pointer, ..plan }.reserved(context.machine());
+        match (in_use & needs.pinned).first().map(|register| register.name(context.architecture)) {
+            Some(name) => Err(Error::new(format!("this function's frame needs {name}, which its code uses otherwise"))),
+            None => Ok(plan),
         }
     }
 

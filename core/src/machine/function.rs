@@ -69,6 +69,8 @@ pub struct FrameNeeds {
     pub outgoing_alignment: u32,
     /// The registers that carry this function's results, which it does not preserve.
     pub results: RegisterSet,
+    /// Registers that the code names, and that the frame therefore cannot keep for itself.
+    pub pinned: RegisterSet,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -94,6 +96,7 @@ pub struct MachineFunction {
     /// Each counts within the edges of its table's block.
     pub table_entries: Vec<u32>,
     pub labels: Vec<(LabelId, Block)>,
+    pub assembly: Vec<u8>,
     pub needs: FrameNeeds,
     /// How many blocks selection made.
     pub selected_blocks: usize,
@@ -118,6 +121,7 @@ impl MachineFunction {
         self.jump_tables.clear();
         self.table_entries.clear();
         self.labels.clear();
+        self.assembly.clear();
         self.needs = FrameNeeds::default();
     }
 

@@ -38,6 +38,9 @@ pub enum Operation {
     PushFloatStack,
     /// destination, popped from the x87 stack; as `PushFloatStack`.
     PopFloatStack,
+    /// Inline assembly: fixed operands; `clobbers`. Its code runs from `immediate` to `displacement` in
+    /// `MachineFunction::assembly`.
+    Assembly,
     /// The target's own; `form` and `code` say which.
     Target,
 

@@ -7,6 +7,7 @@
 //! This folder takes what is alike on every target: blocks, constants, calls and casts that need no instruction.
 //! Requires legal types and no switches. Linear.
 
+pub mod assembly;
 mod call;
 mod constants;
 mod entry;
@@ -161,6 +162,8 @@ impl<'a> Selector<'a> {
                 self.call(value)?;
             }
             Opcode::Native if instruction.detail == NativeForm::MOVE.bits() => self.native_move(value),
+            Opcode::Call => self.assembly(value)?,
+            Opcode::Invoke => return Err(Error::new("inline assembly that unwinds is not supported")),
             Opcode::InvokeResult => self.invoke_result(value)?,
             Opcode::Caught => self.caught(value)?,
             Opcode::Return => self.return_from_function(value)?,

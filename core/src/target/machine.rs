@@ -9,6 +9,7 @@ use crate::ir::{ConventionNumber, Value};
 use crate::machine::{Anchor, Instruction, MachineFunction, Register, RegisterSet, VReg};
 use crate::options::Architecture;
 use crate::select::Selector;
+use crate::select::assembly::Dialect;
 
 pub struct Machine {
     /// Every register that may be allocated, by class, in order of preference.
@@ -31,6 +32,7 @@ pub struct Machine {
     pub loop_alignment: u32,
     /// The first is C's.
     pub conventions: &'static [Convention],
+    pub dialect: &'static Dialect,
 
     /// Selects every instruction that [`Selector`] does not take itself.
     pub select: fn(&mut Selector, Value) -> Result<()>,

@@ -4,6 +4,7 @@
 //! counterpart for floats. `x17` serves macro instructions only, since it carries a tail call's target past the moves
 //! and the epilogue.
 
+mod assembly;
 mod conventions;
 mod encode;
 pub(crate) mod immediates;
@@ -45,6 +46,7 @@ pub static MACHINE: Machine = Machine {
     function_alignment: 4,
     loop_alignment: 1,
     conventions: conventions::CONVENTIONS,
+    dialect: &assembly::DIALECT,
     select: select::select,
     extend: select::extend,
     add_offset: select::add_offset,

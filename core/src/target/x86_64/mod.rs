@@ -30,6 +30,7 @@ pub static MACHINE: Machine = Machine {
     function_alignment: 16,
     loop_alignment: 16,
     conventions: conventions::TABLE,
+    dialect: &encode::DIALECT,
     select: select::select,
     extend: |selector, value, signed| select::X86(selector).extended(value, signed),
     add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),

@@ -1,5 +1,6 @@
 //! Encodes x86-64 through iced-x86. Only direct branches, whose sizes relaxation decides, are written here by hand.
 
+mod assembly;
 mod branches;
 mod forms;
 mod sequences;
@@ -14,6 +15,7 @@ use crate::error::Result;
 use crate::frame::Step;
 use crate::ir::FunctionFlags;
 use crate::machine::{Instruction, Operation};
+pub use assembly::DIALECT;
 use writer::Writer;
 
 pub struct X86Assembler(Encoder);

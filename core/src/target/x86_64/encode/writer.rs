@@ -76,34 +76,17 @@ impl Writer<'_, '_> {
     }
 
     pub fn put_prefixed(&mut self, code: Code, arguments: &[Argument], prefixes: u8) {
-        let mut instruction = iced_x86::Instruction::default();
-        instruction.set_code(code);
-        let mut relocated: Option<&Memory> = None;
-        for (place, argument) in (0u32..).zip(arguments) {
-            match argument {
-                &Argument::Register(register) => instruction.set_op_register(place, register),
-                &Argument::Immediate(kind, immediate) => {
-                    instruction.set_op_kind(place, kind);
-                    instruction.set_immediate_i64(place, immediate);
-                }
-                Argument::AtRdi => instruction.set_op_kind(place, OpKind::MemorySegRDI),
-                Argument::Memory(memory) => {
-                    instruction.set_op_kind(place, OpKind::Memory);
-                    set_memory(&mut instruction, memory);
-                    relocated = memory.relocation.map(|_| memory);
-                }
-            }
-        }
-        if prefixes & (LOCK | REPEAT | THREAD_SEGMENT) != 0 {
-            set_prefixes(&mut instruction, prefixes);
-        }
-
+        let instruction = describe(code, arguments, prefixes);
         let start = self.emitter.offset();
         self.encoder.set_buffer(std::mem::take(self.emitter.code()));
         let length =
             self.encoder.encode(&instruction, 0).unwrap_or_else(|error| panic!("cannot encode {code:?}: {error}"));
         *self.emitter.code() = self.encoder.take_buffer();
-        if let Some(&Memory { base, displacement, relocation: Some((kind, target)), .. }) = relocated {
+        for argument in arguments {
+            let &Argument::Memory(Memory { base, displacement, relocation: Some((kind, target)), .. }) = argument
+            else {
+                continue;
+            };
             let field = self.encoder.get_constant_offsets().displacement_offset();
             self.emitter.code()[start as usize + field..][..4].fill(0);
             let to_end = if base == Named::RIP { (length - field) as i32 } else { 0 };
@@ -167,6 +150,30 @@ impl Writer<'_, '_> {
         let distance = i64::from(start) - i64::from(self.emitter.offset());
         branches::write(self.emitter.code(), condition, distance, 2);
     }
+}
+
+#[inline]
+pub fn describe(code: Code, arguments: &[Argument], prefixes: u8) -> iced_x86::Instruction {
+    let mut instruction = iced_x86::Instruction::default();
+    instruction.set_code(code);
+    for (place, argument) in (0u32..).zip(arguments) {
+        match argument {
+            &Argument::Register(register) => instruction.set_op_register(place, register),
+            &Argument::Immediate(kind, immediate) => {
+                instruction.set_op_kind(place, kind);
+                instruction.set_immediate_i64(place, immediate);
+            }
+            Argument::AtRdi => instruction.set_op_kind(place, OpKind::MemorySegRDI),
+            Argument::Memory(memory) => {
+                instruction.set_op_kind(place, OpKind::Memory);
+                set_memory(&mut instruction, memory);
+            }
+        }
+    }
+    if prefixes & (LOCK | REPEAT | THREAD_SEGMENT) != 0 {
+        set_prefixes(&mut instruction, prefixes);
+    }
+    instruction
 }
 
 #[inline]
