@@ -9,7 +9,7 @@ use super::{Legalizer, Values};
 use crate::ir::{Instruction, Kind, Opcode, Type, Value};
 
 /// The most legal values that one value may be split into.
-pub const MAX_PARTS: usize = 2048;
+pub const MAX_PARTS: usize = crate::ir::MAX_AGGREGATE_LEAVES as usize;
 
 pub(super) type PartTypes = SmallVec<[Type; 4]>;
 

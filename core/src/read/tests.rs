@@ -232,7 +232,6 @@ fn invalid_instructions_are_refused_at_their_line() {
         ("^ret i32 0", "where void is needed"),
         ("^getelementptr { i8 }, ptr %p, i64 0, i32 1", "number of fields"),
         ("^load i8, ptr %p, align 3", "power of two"),
-        ("^load atomic i64, ptr %p acquire, align 4", "aligned to less"),
         ("^store float 0.1, ptr %p", "a value of type float"),
         ("^%r = add i64 %r, 1", "every path"),
         ("br i1 %c, label %t, label %j\nt: %v = add i64 %a, 1 br label %j\nj:\n^add i64 %v, 1", "every path"),

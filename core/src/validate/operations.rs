@@ -193,9 +193,6 @@ impl Validator<'_> {
             _ if ty.is_aggregate() || ty.is_vector() || !matches!(ty.bits(), 8 | 16 | 32 | 64 | 128) => {
                 "is supported only on scalars of 1, 2, 4, 8 or 16 bytes"
             }
-            _ if instruction.alignment() < ty.bytes().into() => {
-                "is not supported when it is aligned to less than its size"
-            }
             _ => return Ok(()),
         };
         Err(Error::at(instruction.position, format!("an atomic `{}` {problem}", instruction.spelling())))

@@ -15,6 +15,12 @@ CASES
 #define CASE(number, ...) {ours##number, theirs##number, {__VA_ARGS__}},
 static const struct { function *ours, *theirs; struct input inputs[3]; } cases[] = {CASES};
 
+/* llc calls this, and libgcc lacks it. */
+__int128 __muloti4(__int128 left, __int128 right, int *overflows) {
+    *overflows = __builtin_mul_overflow(left, right, &left);
+    return left;
+}
+
 static uint64_t next(void) {
     static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;

@@ -69,8 +69,8 @@ pub fn arithmetic(case: &mut Case) {
 pub fn conversion(case: &mut Case) {
     let float = case.any_float();
     let mut integer = case.integer_like(float);
-    // llc's own expansions for wider integers round wrongly, so file tests cover those.
-    integer.bits = integer.bits.clamp(2, 128);
+    // llc's own expansions for wider integers are missing or unreliable, so file tests cover those.
+    integer.bits = integer.bits.clamp(2, if float.bits == 16 { 64 } else { 128 });
     let is_signed = case.random.bool();
     let to_integer = if is_signed { "fptosi" } else { "fptoui" };
     let result = match case.random.u32(..7) {

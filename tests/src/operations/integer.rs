@@ -101,6 +101,8 @@ pub fn intrinsic(case: &mut Case) {
             let call = case.intrinsic(&pair, &format!("{name}.with.overflow.{}", ty.suffix()), &[&value, &right]);
             let both = case.emit(ty, call).name;
             let overflows = case.emit(ty.mask(), format!("extractvalue {pair} {both}, 1"));
+            // On AArch64, llc miscompiles a bitcast of these flags.
+            let overflows = case.cast("zext", &overflows, Type::integer(8).vector(ty.lanes));
             case.output(&overflows);
             case.emit(ty, format!("extractvalue {pair} {both}, 0"))
         }
