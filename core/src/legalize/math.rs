@@ -33,6 +33,8 @@ impl Legalizer<'_> {
                 self.join(ty, &members)
             }
             _ if self.type_of(first).bits() == 16 => self.through_float(instruction),
+            // AArch64 has these as instructions.
+            Minnum | Maxnum if ty.bits() <= 64 && self.strict.is_empty() => self.sse_extremum(function, first, second),
             Minnum | Maxnum | Minimum | Maximum | Minimumnum | Maximumnum => self.extremum(function, first, second),
             Canonicalize => self.binary_with(Opcode::FloatMultiply, first, Format::of(ty).power_of_two(0)),
             Lround | Llround | Lrint | Llrint => {

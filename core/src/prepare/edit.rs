@@ -73,6 +73,20 @@ pub fn reopen(cursor: &mut Cursor, block: Block) -> Value {
     terminator
 }
 
+/// Places each value before the terminator of its block, in the order given.
+pub fn append_to_blocks(function: &mut Function, values: &mut [(Block, Value)]) {
+    values.sort_by_key(|&(block, _)| block);
+    let mut cursor = Cursor::new(function);
+    for values in values.chunk_by(|first, second| first.0 == second.0) {
+        let terminator = reopen(&mut cursor, values[0].0);
+        for &(_, value) in values {
+            cursor.function[value].position = cursor.position;
+            cursor.place(value);
+        }
+        cursor.place(terminator);
+    }
+}
+
 /// Offers `expand` each instruction of `block` that `is_wanted`. It adds others in its stead, or places it again.
 /// A block with no such instruction is not touched.
 #[inline]

@@ -6,12 +6,12 @@
 
 use smallvec::SmallVec;
 
-use super::edit::reopen;
+use super::edit::append_to_blocks;
 use crate::analysis::{ControlFlow, Frequencies, LoopId, Loops};
 use crate::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;
-use crate::ir::{Block, Cursor, Function, Instruction, Opcode, Type, Value};
+use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
 use crate::options::Architecture;
 use crate::target::aarch64::immediates;
 
@@ -66,13 +66,13 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             scratch.copies.extend(copies.iter().map(|&copy| (before, copy)));
         }
     }
-    scratch.place_copies(&mut Cursor::new(function));
+    append_to_blocks(function, &mut scratch.copies);
     Ok(())
 }
 
 /// Has the use read a copy of its constant: one of `copies`, or a new one while there is room.
 fn use_copy(function: &mut Function, used: Use, copies: &mut SmallVec<[Value; 12]>, most: usize) {
-    let constant = function[used.user].fields[used.operand];
+    let constant = function.operands(used.user)[used.operand];
     let identity = |value: Value| match function.constant_bits(value) {
         Some(bits) => (function[value].ty, Ok(bits)),
         None => (function[value].ty, Err(function[value].fields)),
@@ -85,7 +85,7 @@ fn use_copy(function: &mut Function, used: Use, copies: &mut SmallVec<[Value; 12
             copies[copies.len() - 1]
         }
     };
-    function[used.user].fields[used.operand] = copy;
+    function.operands_mut(used.user)[used.operand] = copy;
 }
 
 impl Scratch {
@@ -118,18 +118,6 @@ impl Scratch {
             self.call_frequencies[inner.parent] += self.call_frequencies[id];
         }
     }
-
-    fn place_copies(&mut self, cursor: &mut Cursor) {
-        self.copies.sort_unstable();
-        for copies in self.copies.chunk_by(|first, second| first.0 == second.0) {
-            let terminator = reopen(cursor, copies[0].0);
-            for &(_, copy) in copies {
-                cursor.function[copy].position = cursor.position;
-                cursor.place(copy);
-            }
-            cursor.place(terminator);
-        }
-    }
 }
 
 /// Whether selection is as content with a register as with a constant that it cannot fold.
@@ -137,7 +125,7 @@ fn takes_registers(opcode: Opcode) -> bool {
     use Opcode::*;
     matches!(opcode, Load | Store | Index | Compare | Select | Add | Subtract | Multiply | And | Or | Xor)
         || matches!(opcode, UnsignedMultiplyFull | SignedMultiplyFull | FloatCompare | MultiplyAdd)
-        || matches!(opcode, FloatAdd | FloatSubtract | FloatMultiply | FloatDivide)
+        || matches!(opcode, FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | Native)
 }
 
 fn is_costly(context: &Context, user: &Instruction, operand: usize, constant: &Instruction) -> bool {
@@ -148,6 +136,7 @@ fn is_costly(context: &Context, user: &Instruction, operand: usize, constant: &I
             !(is_x86 && is_address && context.is_near(constant.symbol()))
         }
         Opcode::Composite => true,
+        Opcode::Zero => user.opcode == Opcode::Native,
         Opcode::Constant if constant.ty.is_float() => constant.bits() != 0,
         Opcode::Constant if constant.ty == Type::I1 => false,
         Opcode::Constant if is_x86 => !is_x86_immediate(user.opcode, constant.ty.sign_extend(constant.bits())),

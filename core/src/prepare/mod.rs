@@ -8,6 +8,7 @@ mod conditions;
 mod division;
 mod edit;
 mod hoist;
+mod hoist_vectors;
 mod library;
 mod memory;
 mod naive;
@@ -28,6 +29,7 @@ pub struct Scratch {
     share_slots: share_slots::Scratch,
     conditions: conditions::Scratch,
     hoist: hoist::Scratch,
+    hoist_vectors: hoist_vectors::Scratch,
     naive: naive::Scratch,
     switch: switch::Scratch,
 }
@@ -52,6 +54,7 @@ pub const EARLY: &[Pass] = &[
 pub const LATE: &[Pass] = &[
     Pass { name: "memory operations", run: memory::run },
     Pass { name: "division", run: division::run },
+    Pass { name: "hoist vectors", run: hoist_vectors::run },
     Pass { name: "hoist constants", run: hoist::run },
     Pass { name: "share slots", run: share_slots::run },
 ];

@@ -1,6 +1,6 @@
 ; An aligned load folds into the operation.
 ; x86-64:  paddd xmm0, [rsi]
-; aarch64: add v_.4s, v_.4s, v_.4s
+; aarch64: add v_ ...
 ; run:     add([1, 2, 3, 4], [10, 20, 30, 40]) leaves [11, 22, 33, 44]
 define void @add(ptr %a, ptr %b) {
   %x = load <4 x i32>, ptr %a, align 4

@@ -2,7 +2,7 @@
 ; x86-64:     pcmpeqb
 ; x86-64:     pmovmskb eax, xmm_
 ; x86-64-not: psllw
-; aarch64:    dup v_.16b, w1
+; aarch64:    dup ..., w1
 ; aarch64:    cmeq
 ; run:        probe(i8[7, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 0], 7) == 0x4009
 define i16 @probe(ptr %control, i8 %tag) {

@@ -75,7 +75,9 @@ pub fn arithmetic(case: &mut Case) {
 pub fn intrinsic(case: &mut Case) {
     let mut ty = case.any_integer();
     ty.bits = ty.bits.max(3);
-    let value = case.input(ty);
+    let narrow = Type::integer(ty.bits / 2).vector(ty.lanes);
+    let value = if case.one_in(4) { case.input(narrow) } else { case.input(ty) };
+    let value = case.cast("zext", &value, ty);
     let result = match case.random.u32(..9) {
         0 => {
             let name = case.pick(&["abs", "ctlz", "cttz"]);

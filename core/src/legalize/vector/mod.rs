@@ -143,6 +143,11 @@ impl Legalizer<'_> {
             _ if operands.iter().any(|&operand| self.type_of(operand).bits() != ty.bits()) => {
                 return self.change_width(instruction);
             }
+            UnsignedSubtractSaturating => {
+                if let Some(difference) = self.subtract_before_extension(operands[0], operands[1]) {
+                    return Some(difference);
+                }
+            }
             SwapBytes => return Some(self.swap_lane_bytes(operands[0])),
             _ => {}
         }

@@ -14,12 +14,15 @@ pub struct Facts {
     lanes: FxHashMap<Value, Span>,
     /// The register that has every bit flipped.
     pub(super) inverses: FxHashMap<Value, Value>,
+    /// By its first register: a vector, and the narrower one of which it is the zero extension.
+    pub(super) extensions: FxHashMap<Value, (Value, Value)>,
 }
 
 impl Facts {
     pub fn clear(&mut self) {
         self.lanes.clear();
         self.inverses.clear();
+        self.extensions.clear();
     }
 }
 

@@ -1,8 +1,5 @@
 //! The `llvm.aarch64.*` intrinsics behind the common parts of `<arm_neon.h>`, and CRC-32.
 
-use yaxpeax_arch::{Decoder, U8Reader};
-use yaxpeax_arm::armv8::a64::InstDecoder;
-
 use self::Lowering::*;
 use crate::ir::{Instruction, Opcode, Reduction, Type, Value};
 use crate::legalize::casts::Extension::{self, Any, Sign, Zero};
@@ -98,8 +95,9 @@ pub(super) fn find(name: &str) -> Option<usize> {
 
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
     let (name, lowering) = BUILTINS[index];
-    let is_float = operands.first().is_some_and(|&first| code.type_of(first).is_float());
-    let suits = matches!(lowering, Load(..) | Store(..)) || is_float == name.starts_with('f');
+    let first = operands.first().map_or(Type::VOID, |&first| code.type_of(first));
+    let suits = matches!(lowering, Load(..) | Store(..))
+        || first.is_float() == name.starts_with('f') && takes_lanes(lowering, first.bits());
     suits.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| format!("{}{name}", group(lowering)))
 }
 
@@ -109,14 +107,20 @@ fn shape(ty: Type) -> Option<Type> {
     (is_computable(vector) && (matches!(vector.total_bits(), 64 | 128) || vector.lanes() == 1)).then_some(vector)
 }
 
-/// `word`, if the architecture has it: not every instruction takes every lane size.
-fn existing(word: NeonWord) -> Option<NeonWord> {
-    InstDecoder::default().decode(&mut U8Reader::new(&word.0.to_le_bytes())).ok().map(|_| word)
+/// Not every instruction takes integer lanes of every size.
+fn takes_lanes(lowering: Lowering, bits: u32) -> bool {
+    match lowering {
+        Lanewise(PMUL) | Long(PMULL) | Unary(AESMC | AESIMC) => bits == 8,
+        Lanewise(SQDMULH | SQRDMULH) | Long(SQDMULL) => matches!(bits, 16 | 32),
+        Lanewise(SHADD | UHADD | SRHADD | URHADD | SHSUB | UHSUB | SABD | UABD) | Unary(CLS) => bits < 64,
+        Lanewise(SMAX | UMAX | SMIN | UMIN | SMAXP | UMAXP | SMINP | UMINP) => bits < 64,
+        _ => true,
+    }
 }
 
 /// One instruction on operands that are each at most a register.
 fn apply(code: &mut Legalizer, word: NeonWord, is_in_place: bool, ty: Type, operands: &[Value]) -> Option<Value> {
-    let (word, register) = (existing(word)?, parts_of_vector(shape(ty)?).0);
+    let register = parts_of_vector(shape(ty)?).0;
     let mut registers = Values::new();
     for &operand in operands {
         let is_scalar = shape(code.type_of(operand))? != code.type_of(operand);

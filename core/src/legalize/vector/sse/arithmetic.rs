@@ -69,6 +69,9 @@ pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Opti
             code.sse(ty, Psadbw_xmm_xmmm128, counts, zero)
         }
         SquareRoot => code.sse_unary(ty, if size == 2 { Sqrtps_xmm_xmmm128 } else { Sqrtpd_xmm_xmmm128 }, left),
+        Math if matches!(instruction.math(), MathFunction::Minnum | MathFunction::Maxnum) => {
+            extremum(code, instruction.math(), true, left, right)
+        }
         Math if has(code, Features::SSE4_1) => {
             let mode = match instruction.math() {
                 MathFunction::Roundeven => 8,
@@ -231,6 +234,54 @@ fn shift(code: &mut Legalizer, opcode: Opcode, value: Value, amounts: Value) -> 
             let factors = code.composite(ty, &factors);
             code.binary(Multiply, value, factors)
         }
+        _ if size >= 2 && instructions.is_some() => shift_each_lane(code, *instructions?, value, amounts),
         _ => return None,
     })
+}
+
+/// Shifts the whole register once for each lane, and keeps that lane.
+fn shift_each_lane(code: &mut Legalizer, instructions: (Code, Code), value: Value, amounts: Value) -> Value {
+    let ty = code.type_of(value);
+    let (count, zero) = (ty.lanes() as u8, code.number(ty, 0));
+    let shift = |lane: u8| {
+        if let Some(bits) = code.function().constant_bits(amounts) {
+            let amount = code.number(Type::I8, bits >> (u32::from(lane) * ty.bits()));
+            return shift_by_scalar(code, instructions, value, amount);
+        }
+        // The instruction reads 64 bits of amount.
+        let picks = [Some(lane), (count == 4).then_some(count + lane), None, None];
+        let amount = code.shuffle_registers(amounts, zero, &picks[..count.into()]);
+        code.sse(ty, instructions.1, value, amount)
+    };
+    let shifted: Values = (0..count).map(shift).collect();
+    match *shifted {
+        [a, b, c, d] => {
+            let low = code.shuffle_registers(a, b, &[Some(0), Some(2)]);
+            let high = code.shuffle_registers(c, d, &[Some(1), Some(3)]);
+            code.shuffle_registers(low, high, &[0, 3, 4, 7].map(Some))
+        }
+        _ => code.shuffle_registers(shifted[0], shifted[1], &[Some(0), Some(3)]),
+    }
+}
+
+/// `minnum` or `maxnum`, of whole registers or of their first lanes. The instruction gives its second operand when
+/// either is a NaN.
+pub(super) fn extremum(
+    code: &mut Legalizer,
+    function: MathFunction,
+    is_packed: bool,
+    left: Value,
+    right: Value,
+) -> Value {
+    let ty = code.type_of(left);
+    let [least, greatest, compare] = match (is_packed, ty.bits()) {
+        (true, 32) => [Minps_xmm_xmmm128, Maxps_xmm_xmmm128, Cmpps_xmm_xmmm128_imm8],
+        (true, _) => [Minpd_xmm_xmmm128, Maxpd_xmm_xmmm128, Cmppd_xmm_xmmm128_imm8],
+        (false, 32) => [Minss_xmm_xmmm32, Maxss_xmm_xmmm32, Cmpss_xmm_xmmm32_imm8],
+        (false, _) => [Minsd_xmm_xmmm64, Maxsd_xmm_xmmm64, Cmpsd_xmm_xmmm64_imm8],
+    };
+    const UNORDERED: u8 = 3;
+    let chosen = code.sse(ty, if function == MathFunction::Minnum { least } else { greatest }, right, left);
+    let is_nan = code.sse(ty, (compare, UNORDERED), left, left);
+    code.blend(is_nan, right, chosen)
 }

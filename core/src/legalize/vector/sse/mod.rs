@@ -12,7 +12,7 @@ use iced_x86::Code::{self, *};
 
 use super::VectorUnit;
 use super::registers::register;
-use crate::ir::{FloatPredicate, Instruction, Opcode, Predicate, Type, Value};
+use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Type, Value};
 use crate::legalize::casts::Extension;
 use crate::legalize::layout::integers;
 use crate::legalize::{Legalizer, Values};
@@ -53,6 +53,13 @@ impl Legalizer<'_> {
     /// An instruction with a destination of its own.
     fn sse_unary(&mut self, ty: Type, word: impl Into<SseWord>, source: Value) -> Value {
         self.native(ty, NativeForm::empty(), word.into().0, &[source])
+    }
+
+    /// `minnum` or `maxnum` of a `float` or `double`, without a branch.
+    pub(in crate::legalize) fn sse_extremum(&mut self, function: MathFunction, left: Value, right: Value) -> Value {
+        let [first, second] = [left, right].map(|scalar| self.register_from(scalar));
+        let result = arithmetic::extremum(self, function, false, first, second);
+        self.register_lane(result, self.type_of(left), 0)
     }
 
     fn pshufd(&mut self, source: Value, lanes: [u8; 4]) -> Value {
