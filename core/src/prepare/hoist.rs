@@ -17,6 +17,9 @@ use crate::target::aarch64::immediates;
 
 /// A use must run this many times as often as the block before its loop.
 const LEAST_GAIN: f32 = 2.0;
+/// AArch64 preserves more registers and takes longer to make an address, so there a few cross calls all the same.
+const LEAST_GAIN_OVER_CALLS: f32 = 6.0;
+const MOST_OVER_CALLS: usize = 2;
 /// Calls that run less often than this, for each trip, do not count.
 const RARE_CALLS: f32 = 0.125;
 
@@ -63,8 +66,12 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN * frequency(before)) {
                 use_copy(function, used, &mut copies, most_per_loop);
             }
-            scratch.copies.extend(copies.iter().map(|&copy| (before, copy)));
+        } else if context.architecture == Architecture::AArch64 {
+            for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN_OVER_CALLS * frequency(before)) {
+                use_copy(function, used, &mut copies, MOST_OVER_CALLS);
+            }
         }
+        scratch.copies.extend(copies.iter().map(|&copy| (before, copy)));
     }
     append_to_blocks(function, &mut scratch.copies);
     Ok(())

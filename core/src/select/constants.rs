@@ -146,6 +146,11 @@ impl Selector<'_> {
         register
     }
 
+    /// Whether a nearby later instruction has asked `compute` for such a recipe.
+    pub fn has_computed(&self, is_wanted: impl Fn(&Instruction) -> bool) -> bool {
+        self.scratch.recent.0.iter().any(|&(_, index)| is_wanted(&self.out.instructions[index]))
+    }
+
     fn register_with_recipe(&mut self, class: Class, recipe: Instruction) -> VReg {
         let register = self.temporary(class, recipe.width);
         self.give_recipe(register, recipe);

@@ -211,7 +211,7 @@ impl<'a> Selector<'a> {
             Truncate if instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) && of(left) <= self.at(left).ty.bits() => {
                 bits.min(of(left))
             }
-            Truncate => of(left),
+            Truncate | Copy => of(left),
             And if constant().is_some() => constant().map_or(64, |mask| 64 - mask.leading_zeros()),
             ShiftRightLogical if constant().is_some_and(|amount| amount < bits.into()) => {
                 constant().map_or(64, |amount| bits - amount as u32)

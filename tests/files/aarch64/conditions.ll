@@ -75,3 +75,23 @@ define i1 @below(i32 %a) {
   %holds = icmp ult i32 %a, 4097
   ret i1 %holds
 }
+
+; The subtraction sets the flags itself.
+; aarch64-not: cmp
+; run: clamped_difference(9, 4) == 5
+; run: clamped_difference(4, 9) == 0
+define i32 @clamped_difference(i32 %a, i32 %b) {
+  %difference = sub i32 %a, %b
+  %above = icmp ugt i32 %a, %b
+  %result = select i1 %above, i32 %difference, i32 0
+  ret i32 %result
+}
+
+; A sum that wraps has other flags than its comparison with zero.
+; run: if_positive(0x7fffffff, 1) == 1
+define i32 @if_positive(i32 %a, i32 %b) {
+  %sum = add i32 %a, %b
+  %positive = icmp sgt i32 %sum, 0
+  %result = select i1 %positive, i32 %sum, i32 %b
+  ret i32 %result
+}

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::Body;
 use crate::error::{Error, Result};
 use crate::ir::{Instruction, Kind, Opcode, Type, Value};
+use crate::options::Architecture;
 use crate::read::literal::Step;
 
 /// An index, and the size that it multiplies.
@@ -78,7 +79,8 @@ impl Body<'_> {
             let mut index = self.cursor.resize(Opcode::SignExtend, index, Type::I64);
             let mut shift = size.trailing_zeros();
             if !size.is_power_of_two() {
-                shift = shift.min(3);
+                // An x86-64 address scales for free; AArch64 multiplies and adds at once.
+                shift = if self.module.architecture == Architecture::X86_64 { shift.min(3) } else { 0 };
                 index = self.cursor.binary_with(Opcode::Multiply, index, size >> shift);
             }
             let is_last = number + 1 == terms.len();

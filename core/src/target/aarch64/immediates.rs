@@ -52,6 +52,11 @@ pub fn is_unscaled_offset(offset: i64) -> bool {
     (-256..256).contains(&offset)
 }
 
+#[inline]
+pub fn is_in_reach(offset: i64, bytes: u8) -> bool {
+    is_scaled_offset(offset, bytes) || is_unscaled_offset(offset)
+}
+
 /// Whether a paired load or store of twice `bytes` bytes holds this offset.
 #[inline]
 pub fn is_pair_offset(offset: i64, bytes: u8) -> bool {

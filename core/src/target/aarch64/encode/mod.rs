@@ -158,7 +158,7 @@ impl Writer<'_, '_> {
             self.instruction(&recipe, &[Operand::write(crate::machine::VReg::NONE, recipe.width).at(data)])?;
         }
         let offset = i64::from(self.0.locate(store.anchor).1);
-        if data == SCRATCH && !immediates::is_scaled_offset(offset, width) && !immediates::is_unscaled_offset(offset) {
+        if data == SCRATCH && !immediates::is_in_reach(offset, width) {
             self.put(FMOV_FROM_INTEGER.doubly_wide(true), &[FLOAT_SCRATCH, SCRATCH]);
             data = FLOAT_SCRATCH;
         }

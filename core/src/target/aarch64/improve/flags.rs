@@ -1,55 +1,74 @@
-//! Drops a comparison whose outcome is still in the flags, from the same block or from its only predecessor.
+//! Has an addition, subtraction or mask set the flags that a comparison beside it would. Requires SSA.
 
-use super::super::instruction::{Kind, SETS_FLAGS, word_of};
+use super::super::ZERO;
+use super::super::instruction::{Condition, Field, Kind, SETS_FLAGS};
+use super::super::opcodes::{ADC, B_IF, SUBS};
 use super::NOTHING;
-use crate::context::Context;
-use crate::frame::probe_interval;
-use crate::id::IdVec;
-use crate::ir::Block;
-use crate::machine::{InstructionFlags, MachineFunction, Operation, RegisterSet};
+use super::access::{Effect, effect};
+use crate::machine::{Instruction, InstructionFlags, MachineFunction, Operation};
 
-#[derive(Clone, Copy, Default)]
-struct Comparison {
-    /// 0 when the flags are unknown.
-    word: u32,
-    reads: RegisterSet,
+/// How many instructions may lie between the two.
+const WINDOW: usize = 6;
+const WIDE: u32 = 1 << 31;
+const USES_FLAGS: InstructionFlags = SETS_FLAGS.union(InstructionFlags::READS_FLAGS);
+
+pub fn is_comparison(function: &MachineFunction, instruction: &Instruction) -> bool {
+    instruction.flags == SETS_FLAGS
+        && Kind::of(instruction) == Some(Kind::Plain)
+        && function.operands(instruction).first().is_some_and(|first| !first.is_definition())
 }
 
-pub fn drop_repeated_comparisons(context: &Context, function: &mut MachineFunction) {
-    let mut entries: IdVec<Block, (u32, Comparison)> = IdVec::default();
-    entries.reset(function.blocks.len(), Default::default());
-    for edge in function.blocks.ids().flat_map(|block| function.edges(block)) {
-        entries[edge.target].0 += 1;
+/// The word of an instruction's twin that sets the flags.
+fn setting_flags(instruction: &Instruction) -> Option<u32> {
+    let word = instruction.immediate as u32;
+    match (word >> 23 & 0x3f, word >> 29 & 3) {
+        _ if Kind::of(instruction) != Some(Kind::Plain) || !instruction.flags.is_empty() => None,
+        (0x16 | 0x17 | 0x22, _) => Some(word | 1 << 29),
+        (0x14 | 0x15 | 0x24, 0) => Some(word | 3 << 29),
+        _ => None,
     }
-    // Only a prologue that probes in a loop changes the flags.
-    let crosses_edges = probe_interval(context).is_none();
+}
+
+pub fn fuse_comparisons(function: &mut MachineFunction) {
     for block in function.blocks.ids() {
-        let mut held = entries[block].1;
-        for index in function.blocks[block].instructions.range() {
-            let instruction = &function.instructions[index];
-            let operands = function.operands(instruction);
-            if instruction.flags == SETS_FLAGS
-                && Kind::of(instruction) == Some(Kind::Plain)
-                && !operands[0].is_definition()
-            {
-                let word = word_of(instruction, operands);
-                let repeats = word == held.word;
-                held = Comparison { word, reads: operands.iter().map(|operand| operand.location).collect() };
-                if repeats {
-                    function.instructions[index] = NOTHING;
-                }
-            } else if held.word != 0
-                && (instruction.flags.intersects(SETS_FLAGS | InstructionFlags::VOLATILE)
-                    || matches!(instruction.operation, Operation::Call | Operation::Swap)
-                    || operands.iter().any(|operand| operand.is_definition() && held.reads.contains(operand.location)))
-            {
-                held = Comparison::default();
+        let range = function.blocks[block].instructions.range();
+        for index in range.clone() {
+            if !is_comparison(function, &function.instructions[index]) {
+                continue;
             }
-        }
-        for edge in function.edges(block).iter().filter(|_| crosses_edges) {
-            if let (1, entry) = &mut entries[edge.target] {
-                *entry = held;
+            let is_neutral = |&place: &usize| {
+                let instruction = &function.instructions[place];
+                !instruction.flags.intersects(USES_FLAGS) && effect(function, instruction) != Effect::Unknown
+            };
+            let earlier = (range.start..index).rev().take(WINDOW).take_while(is_neutral);
+            let mut candidates = earlier.chain((index + 1..range.end).take(WINDOW));
+            if let Some((place, word)) = candidates.find_map(|place| Some((place, fused(function, index, place)?))) {
+                let setter = function.instructions[place].with_immediate(word as i32).with_flags(SETS_FLAGS);
+                function.instructions[place.max(index)] = NOTHING;
+                function.instructions[place.min(index)] = setter;
             }
         }
     }
+}
+
+/// The word with which the instruction at `place` also does the work of the comparison at `index`.
+fn fused(function: &MachineFunction, index: usize, place: usize) -> Option<u32> {
+    let (comparison, candidate) = (&function.instructions[index], &function.instructions[place]);
+    let (word, compared) = (setting_flags(candidate)?, function.operands(comparison));
+    let (result, sources) = function.operands(candidate).split_first()?;
+    let compares = |word: u32| comparison.immediate as u32 == word | Field::D.place(ZERO);
+    if compares(word) && sources.iter().map(|it| it.register).eq(compared.iter().map(|it| it.register)) {
+        return Some(word);
+    }
+    if !compares(SUBS.arithmetic_immediate(0).word | word & WIDE) || compared[0].register != result.register {
+        return None;
+    }
+    // A comparison with zero agrees with the operation on the zero and sign flags alone.
+    let reader = function.instructions[index + 1..].iter().find(|it| it.flags.intersects(USES_FLAGS))?;
+    let condition = match reader.operation {
+        Operation::Branch if reader.immediate as u32 == B_IF.word => reader.condition,
+        _ if reader.immediate as u32 & 0x1fe0_0000 == ADC.word => return None,
+        _ => (reader.immediate >> 12 & 15) as u8,
+    };
+    [Condition::Equal, Condition::Minus].iter().any(|&it| it as u8 == condition & !1).then_some(word)
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod flags;
+mod known;
 mod pairs;
 mod writeback;
 
@@ -15,9 +16,10 @@ const NOTHING: Instruction = Instruction::new(Operation::Nothing, 0);
 pub fn combine(function: &mut MachineFunction) {
     pairs::form_pairs(function, None);
     writeback::fold_increments(function);
+    flags::fuse_comparisons(function);
 }
 
 pub fn polish(context: &Context, frame: &Frame, function: &mut MachineFunction) {
     pairs::form_pairs(function, Some((context, frame)));
-    flags::drop_repeated_comparisons(context, function);
+    known::drop_what_is_known(context, function);
 }

@@ -1,7 +1,7 @@
 //! Loads, stores and their addressing modes.
 
-use super::super::immediates::{is_scaled_offset, is_unscaled_offset};
-use super::super::instruction::{Kind, Op};
+use super::super::immediates::{is_in_reach, is_pair_offset};
+use super::super::instruction::{Field, Form, Kind, Op, Writeback};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
 use crate::ir::{Opcode, Type, Value};
@@ -50,6 +50,9 @@ impl Lowering<'_, '_> {
         let [address, value, _] = self.at(store).fields;
         let ty = self.at(value).ty;
         let bytes = ty.bytes() as u8;
+        if self.at(value).opcode == Opcode::Zero && self.uses(value) <= 2 && self.volatility().is_empty() {
+            return self.clear_sixteen_bytes(address);
+        }
         let data = match self.function.constant(value) {
             Some(0) => ZERO,
             Some(bits) => self.integer_constant(bytes.max(4), bits),
@@ -69,21 +72,41 @@ impl Lowering<'_, '_> {
         self.put_access(access(STR, class, bytes).with_flags(self.volatility()), bytes, data, address);
     }
 
+    fn clear_sixteen_bytes(&mut self, address: Value) {
+        match self.address(address, 16) {
+            place @ Address::Displaced { anchor, displacement, .. }
+                if is_pair_offset(displacement.into(), 8) && !matches!(anchor, Anchor::Symbol(_)) =>
+            {
+                let op = STR.sized(8).paired(0, Writeback::None).with(Field::A.place(super::super::ZERO));
+                self.put_at(Kind::AccessPair.instruction(8), Op { form: Form::Stores, ..op }, ZERO, place);
+            }
+            place => {
+                let zeros = self.float_constant(16, 0);
+                self.put_at(Kind::Access.instruction(16), access(STR, Class::Float, 16), zeros, place);
+            }
+        }
+    }
+
     fn volatility(&self) -> InstructionFlags {
         let is_volatile = self.at(self.root).flags.bits() >= crate::ir::Flags::VOLATILE.bits();
         if is_volatile { InstructionFlags::VOLATILE } else { InstructionFlags::empty() }
     }
 
     pub(super) fn put_access(&mut self, op: Op, bytes: u8, data: VReg, address: Value) {
-        match self.address(address, bytes) {
+        let place = self.address(address, bytes);
+        self.put_at(Kind::Access.instruction(bytes), op, data, place);
+    }
+
+    fn put_at(&mut self, access: Instruction, op: Op, data: VReg, place: Address) {
+        match place {
             Address::Displaced { base, anchor, displacement } => {
                 let has_base = base != VReg::NONE;
-                let access = Instruction { scale: has_base.into(), ..Kind::Access.instruction(bytes) };
+                let access = Instruction { scale: has_base.into(), ..access };
                 self.put_as(access.anchored(anchor, displacement), op, &[data, base][..1 + usize::from(has_base)]);
             }
             Address::Indexed { base, index, bits, signed, scaled } => {
                 self.put_as(
-                    Kind::AccessIndexed.instruction(bytes),
+                    Kind::AccessIndexed.instruction(access.width),
                     op.indexed(bits, signed, scaled),
                     &[data, base, index],
                 );
@@ -92,7 +115,7 @@ impl Lowering<'_, '_> {
     }
 
     fn address(&mut self, address: Value, bytes: u8) -> Address {
-        let fits = |offset: i64| is_scaled_offset(offset, bytes) || is_unscaled_offset(offset);
+        let fits = |offset: i64| is_in_reach(offset, bytes);
         let (mut pointer, mut offset) = self.peel_offsets(address, 0, fits);
         // The encoder reaches further with one more instruction, where an addition might take two.
         if let Some(far) = self.fold(pointer, Opcode::Offset).filter(|it| it.offset().unsigned_abs() < 1 << 23) {
@@ -123,14 +146,20 @@ impl Lowering<'_, '_> {
         };
         // The low bits of the address are scaled, so the linker needs them aligned.
         let alignment = self.context.module.symbols[symbol].alignment.clamp(1, PAGE_SIZE) as i32;
-        if alignment < bytes.into() || displacement % i32::from(bytes) != 0 {
+        let is_aligned = alignment >= bytes.into() && displacement % i32::from(bytes) == 0;
+        // What lies in one aligned piece of the symbol lies in one page.
+        let page = Kind::Page.instruction(8).anchored(anchor, displacement & -alignment);
+        if is_in_reach(displacement.into(), bytes)
+            && (!is_aligned || self.has_computed(|other| other.anchor == anchor && !other.is_like(&page)))
+        {
+            return Address::based(self.address_of(anchor, 0), displacement.into());
+        }
+        if !is_aligned {
             return Address::based(self.address_of(anchor, displacement), 0);
         }
         if !self.context.optimize {
             return Address::Displaced { base: VReg::NONE, anchor, displacement };
         }
-        // What lies in one aligned piece of the symbol lies in one page.
-        let page = Kind::Page.instruction(8).anchored(anchor, displacement & -alignment);
         Address::Displaced { base: self.compute(Class::Integer, page), anchor, displacement }
     }
 
