@@ -16,8 +16,10 @@ pub enum Phase {
     /// Stores of that block's parameters.
     Entry,
     Before,
+    /// The moves of one of a branch's edges, made on both paths.
+    Departure,
     /// Its results, on their way to slots and other registers.
-    After,
+    After = 7,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,18 +28,23 @@ pub struct Point(pub u32);
 impl Point {
     #[inline]
     pub fn new(instruction: usize, phase: Phase) -> Point {
-        Point(instruction as u32 * 4 + phase as u32)
+        Point(instruction as u32 * 8 + phase as u32)
     }
 
     #[inline]
     pub fn instruction(self) -> usize {
-        self.0 as usize / 4
+        self.0 as usize / 8
+    }
+
+    #[inline]
+    pub fn is_departure(self) -> bool {
+        self.0 % 8 == Phase::Departure as u32
     }
 
     /// The index of the first instruction that runs after this point.
     #[inline]
     pub fn next_instruction(self) -> usize {
-        (self.0 as usize + 1) / 4
+        (self.0 as usize + 1) / 8
     }
 }
 
@@ -56,6 +63,8 @@ pub struct EdgeTransfers {
     pub edge: u32,
     /// In `Plan::edge_transfers`.
     pub transfers: Span,
+    /// The registers that must not be written before the block's terminator, its operands aside.
+    pub busy: RegisterSet,
 }
 
 #[derive(Default)]
@@ -113,11 +122,11 @@ impl Plan {
     }
 
     #[inline]
-    pub fn finish_edge(&mut self, block: Block, edge: usize) {
+    pub fn finish_edge(&mut self, block: Block, edge: usize, busy: RegisterSet) {
         let start = self.edges.last().map_or(0, |last| last.transfers.end as usize);
         if start < self.edge_transfers.len() {
             let transfers = Span::new(start, self.edge_transfers.len());
-            self.edges.push(EdgeTransfers { block, edge: edge as u32, transfers });
+            self.edges.push(EdgeTransfers { block, edge: edge as u32, transfers, busy });
         }
     }
 

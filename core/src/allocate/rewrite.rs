@@ -7,9 +7,14 @@ use crate::analysis::LoopId;
 use crate::id::{IdVec, Span};
 use crate::ir::{Block, Slot};
 use crate::machine::{
-    Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, Operation, Place, Register, VReg,
+    Anchor, Instruction, InstructionFlags, MachineBlock, MachineEdge, MachineFunction, Operand, Operation, Place,
+    Register, RegisterSet, VReg,
 };
 use crate::statistics::Statistics;
+
+/// What a jump costs beside a move, and what its bytes cost as a frequency.
+const JUMP_COST: f32 = 2.0;
+const JUMP_SIZE: f32 = 0.5;
 
 #[derive(Default)]
 pub struct Rewriter {
@@ -59,7 +64,8 @@ impl Rewriter {
         for block in function.blocks.ids() {
             function.edges(block).iter().for_each(|edge| self.predecessors[edge.target] += 1);
         }
-        for &EdgeTransfers { block, edge, transfers } in &plan.edges {
+        let mut departed = Block::NONE;
+        for &EdgeTransfers { block, edge, transfers, busy } in &plan.edges {
             let transfers = &plan.edge_transfers[transfers.range()];
             if transfers.iter().all(|transfer| to_move(&plan.homes, transfer).is_none()) {
                 continue;
@@ -72,6 +78,9 @@ impl Rewriter {
                 // An allocator carries its state unchanged into a block that opens with `Receive`.
                 debug_assert!(function.instructions[opening].operation != Operation::Receive);
                 Point::new(opening, Phase::Arrival)
+            } else if departed != block && should_hoist(function, block, edge as usize, transfers, busy) {
+                departed = block;
+                Point::new(function.blocks[block].instructions.end as usize - 1, Phase::Departure)
             } else {
                 Point::new(split_edge(function, block, edge as usize), Phase::Before)
             };
@@ -95,7 +104,11 @@ impl Rewriter {
                     let count = pending.iter().take_while(|it| it.0 == point).count();
                     self.resolver.moves.extend(pending[..count].iter().filter_map(|it| to_move(&plan.homes, &it.1)));
                     output.position = output.function.instructions[point.instruction()].position;
+                    let first = output.instructions.len();
                     self.resolver.resolve(&mut output);
+                    if point.is_departure() && first > start {
+                        lift_over_comparison(output.function, index, &mut output.instructions[first - 1..]);
+                    }
                     pending = &pending[count..];
                     next = due(pending);
                 }
@@ -118,6 +131,41 @@ impl Rewriter {
 
 fn is_idle(function: &MachineFunction, instruction: &Instruction) -> bool {
     matches!(function.operands(instruction), [to, from] if to.location == from.location)
+}
+
+/// Whether an edge's moves can and should be made before its branch, which saves a block and a jump. The other
+/// edge's moves read only busy registers, so they are not disturbed.
+fn should_hoist(
+    function: &MachineFunction,
+    block: Block,
+    edge: usize,
+    transfers: &[Transfer],
+    busy: RegisterSet,
+) -> bool {
+    let branch = function.terminator(block);
+    let busy = busy | function.operands(branch).iter().filter_map(|operand| operand.location.get()).collect();
+    let (frequency, probability) = (function.blocks[block].frequency, function.edges[edge].probability);
+    let wasted = transfers.len() as f32 * frequency * (1.0 - probability);
+    branch.operation == Operation::Branch
+        && wasted <= JUMP_COST * (frequency * probability + JUMP_SIZE)
+        && transfers.iter().all(|transfer| transfer.to.get().is_some_and(|to| !busy.contains(to)))
+}
+
+/// Processors fuse a comparison with the branch that follows it, so moves are better made before both.
+/// `tail` is the last instruction before the hoisted moves, and then the moves.
+fn lift_over_comparison(function: &MachineFunction, branch: usize, tail: &mut [Instruction]) {
+    let comparison = function.operands(&tail[0]);
+    let conflicts = |operand: &Operand| {
+        comparison.iter().any(|it| it.location == operand.location && (it.is_definition() || operand.is_definition()))
+    };
+    if function.instructions[branch].flags.contains(InstructionFlags::READS_FLAGS)
+        && tail[0].operation == Operation::Target
+        && tail[0].clobbers == 0
+        && !tail[0].flags.contains(InstructionFlags::READS_FLAGS)
+        && !tail[1..].iter().flat_map(|it| function.operands(it)).any(conflicts)
+    {
+        tail.rotate_left(1);
+    }
 }
 
 /// Leads the edge through a new block, whose own edge takes over the arguments. Returns that block's jump.

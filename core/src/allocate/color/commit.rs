@@ -9,7 +9,7 @@ use super::split::{End, Eviction, Outcome, Passage, Site};
 use super::{Analyses, SIZE_COST};
 use crate::allocate::plan::{HOME, Phase, Plan, Point, Transfer, is_recipe_definition};
 use crate::ir::Block;
-use crate::machine::{MachineFunction, Operation, Register, VReg};
+use crate::machine::{Allocatable, MachineFunction, Operation, Register, RegisterSet, VReg};
 
 /// How many dominators are tried as the place of a store.
 const MOST_CANDIDATES: usize = 32;
@@ -33,6 +33,7 @@ impl Committer {
     pub fn run(
         &mut self,
         function: &mut MachineFunction,
+        registers: &Allocatable,
         analyses: &Analyses,
         outcome: &mut Outcome,
         graph: &Graph,
@@ -68,7 +69,13 @@ impl Committer {
                 let (from, to) = (register_of(graph, from), register_of(graph, to));
                 plan.transfer_on_edge(function, Transfer { source, destination, from, to });
             }
-            plan.finish_edge(on_edge[0].0, on_edge[0].1 as usize);
+            let (block, edge, _) = on_edge[0];
+            let mut busy: RegisterSet =
+                outcome.exit(block).iter().map(|(_, held)| graph.vertices[held.node].color).collect();
+            if analyses.regions.blocks[block].is_frameless {
+                busy |= registers.preserved;
+            }
+            plan.finish_edge(block, edge as usize, busy);
         }
         self.describe_homes(analyses, plan);
     }

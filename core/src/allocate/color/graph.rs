@@ -180,6 +180,12 @@ impl Graph {
         std::iter::successors(first, |it| self.preferences.get(it.next as usize)).map(|it| (it.wish, it.weight))
     }
 
+    /// Only before `finish`.
+    #[inline]
+    pub fn earlier_neighbors(&self, node: Node) -> usize {
+        self.pieces[node].neighbors.len()
+    }
+
     /// Lists each node's neighbours in both directions.
     pub fn finish(&mut self) {
         self.lists.resize(2 * self.earlier.len(), Node::NONE);

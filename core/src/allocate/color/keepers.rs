@@ -14,6 +14,11 @@ use crate::id::IdVec;
 use crate::machine::{Allocatable, Class, MachineFunction, Register, RegisterSet, VReg};
 
 const NO_WEB: u32 = u32::MAX;
+/// What saving and restoring a register costs beside a reload. It is little: the code is short, several webs share
+/// it, and a path that seems cold may not be.
+const SAVE_COST: f32 = 0.4;
+/// What recomputing a value costs beside reloading it.
+const RECIPE_COST: f32 = 0.3;
 
 #[derive(Clone, Copy)]
 struct Web {
@@ -87,7 +92,7 @@ impl Keepers {
             web.width = web.width.max(info.width);
             web.crossings += summary.crossings;
             web.benefit += match info.recipe.get() {
-                Some(_) => summary.reloads * 0.3,
+                Some(_) => summary.reloads * RECIPE_COST,
                 None => {
                     let store = function.blocks[liveness.defining_block(value)].frequency + SIZE_COST;
                     summary.reloads + store.min(summary.crossings)
@@ -139,8 +144,9 @@ impl Keepers {
         self.order.clear();
         for root in self.groups.roots() {
             let web = &self.webs[root as usize];
+            // Of two that would save as much, the one that crosses fewer calls leaves more room for others.
             if web.benefit > 0.0 {
-                self.order.push((web.benefit, root));
+                self.order.push((web.benefit / web.crossings.sqrt().sqrt(), root));
             }
         }
         self.order.sort_by(|first, second| second.0.total_cmp(&first.0));
@@ -153,7 +159,7 @@ impl Keepers {
             let survivors = (registers.set & class.registers()) - clobbered(web.width);
             let mut order = registers.order[class as usize].iter().copied().filter(|&it| survivors.contains(it));
             // A register's first user pays for saving and restoring it.
-            let is_worth_saving = web.benefit > prologues;
+            let is_worth_saving = web.benefit > prologues * SAVE_COST;
             let chosen = order.find(|&register| match used.contains(register) {
                 true => !self.reservations[register.index()].meets(life),
                 false => is_worth_saving || !registers.preserved.contains(register),

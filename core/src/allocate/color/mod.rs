@@ -25,7 +25,7 @@ use crate::statistics::Statistics;
 use graph::{Graph, Node};
 
 /// What an inserted instruction costs by its size alone, as a frequency.
-const SIZE_COST: f32 = 0.02;
+const SIZE_COST: f32 = 0.1;
 /// Each round demotes at least one value, so this is reached only with very few registers.
 const MOST_ROUNDS: u32 = 24;
 
@@ -91,7 +91,7 @@ impl Coloring {
             select::select(&mut self.graph, &self.reducer.stack, registers, &mut self.uncolored, &mut steps);
             trace.iter_mut().for_each(|trace| trace.extend(round.take()));
             if self.uncolored.is_empty() {
-                self.committer.run(function, &self.analyses, &mut self.splitter.outcome, &self.graph, plan);
+                self.committer.run(function, registers, &self.analyses, &mut self.splitter.outcome, &self.graph, plan);
                 return true;
             }
             self.demote();

@@ -2,7 +2,7 @@
 //!
 //! Next-use distance alone misleads at a wide switch, where some case uses every value at once. So across blocks the
 //! measure is the chance of a use, discounted by its distance and summed over the successors. Within a block it is
-//! turned back into a distance. One backward pass computes it, or two if there are loops; the last pass also finds
+//! turned back into a distance. One backward pass computes it, and two within loops; the last pass also finds
 //! each value's life and what it would cost to spill it at calls.
 
 use super::SIZE_COST;
@@ -152,12 +152,18 @@ impl Outlook {
         self.values.reset(function.registers.len(), blank);
         self.pressure.resize(function.blocks.len(), [0; 2]);
         self.ranges.clear();
-        // The first pass serves only to inform back edges, so it covers the loops and what follows them.
-        let first_header = function.loops.iter().map(|it| it.header).min().unwrap_or(Block::NONE);
-        for block in function.blocks.ids().rev().take_while(|&block| block >= first_header) {
-            Pass::<false>::run(self, function, regions, liveness, block);
-        }
-        for block in function.blocks.ids().rev() {
+        let mut tried_from = u32::MAX;
+        for (block, data) in function.blocks.entries().rev() {
+            // A trial pass over each outermost loop tells its back edges what the headers need.
+            if let Some(mut id) = data.innermost_loop.get().filter(|_| block.0 < tried_from) {
+                while let Some(parent) = function.loops[id].parent.get() {
+                    id = parent;
+                }
+                tried_from = function.loops[id].blocks.start;
+                for inner in function.loops[id].blocks.range().rev() {
+                    Pass::<false>::run(self, function, regions, liveness, Block::new(inner));
+                }
+            }
             Pass::<true>::run(self, function, regions, liveness, block);
         }
     }

@@ -3,7 +3,7 @@
 use crate::analysis::LoopId;
 use crate::id::{IdVec, Span};
 use crate::ir::Block;
-use crate::machine::{Allocatable, Class, Clobbers, InstructionFlags, MachineEdge, MachineFunction, Operation};
+use crate::machine::{Allocatable, Anchor, Class, Clobbers, InstructionFlags, MachineEdge, MachineFunction, Operation};
 
 /// How far up the dominator tree a search goes before it settles for the entry, which keeps it linear.
 const MOST_STEPS: usize = 64;
@@ -92,7 +92,8 @@ impl Regions {
             let region = &mut self.blocks[block];
             let mut needs_frame = false;
             for instruction in function.instructions(block) {
-                needs_frame |= instruction.flags.contains(InstructionFlags::NEEDS_FRAME);
+                needs_frame |= instruction.flags.contains(InstructionFlags::NEEDS_FRAME)
+                    || matches!(instruction.anchor, Anchor::Slot(_));
                 if self.is_call[usize::from(instruction.clobbers)] && instruction.operation != Operation::TailCall {
                     region.has_call = true;
                     if data.frequency > hottest {

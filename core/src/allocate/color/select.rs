@@ -9,6 +9,8 @@ use crate::machine::{Allocatable, Register, RegisterSet};
 
 /// What a partner's own hint is worth while the partner has no colour.
 const FORESIGHT: f32 = 0.5;
+/// Each attempt to make room may look at much of the graph, so a round has only so many.
+const MOST_REPAIRS: u32 = 64;
 
 /// Lists in `uncolored` the nodes for which no register was left.
 pub fn select(
@@ -22,27 +24,61 @@ pub fn select(
     graph.list_members();
     let mut used = RegisterSet::EMPTY;
     let mut scores = [0f32; 32];
+    let mut repairs = 0..MOST_REPAIRS;
     for &node in stack.iter().rev() {
-        let mut taken: u64 = 0;
-        for &neighbor in graph.neighbors(node) {
-            taken |= 1u64.checked_shl(graph.vertices[neighbor].color.0.into()).unwrap_or(0);
-        }
-        let free = graph.vertices[node].allowed - RegisterSet(taken);
-        if free.is_empty() {
+        let free = graph.vertices[node].allowed - colors_around(graph, node);
+        let color = if !free.is_empty() {
+            choose(graph, node, free, registers, used, &mut scores)
+        } else if let Some(color) = repairs.next().and_then(|_| make_room(graph, node, &mut used, steps)) {
+            color
+        } else {
             steps.record(Step::ActualSpill(node.0));
             uncolored.push(node);
             continue;
-        }
-        let color = choose(graph, node, free, registers, used, &mut scores);
-        steps.record(Step::Select { node: node.0, register: color });
-        used.insert(color);
-        // The nodes that were merged into it stand for it in the lists of those that left earlier.
-        let mut member = node;
-        while member != Node::NONE {
-            graph.vertices[member].color = color;
-            member = graph.pieces[member].next_member;
-        }
+        };
+        paint(graph, node, color, &mut used, steps);
     }
+}
+
+#[inline]
+fn colors_around(graph: &Graph, node: Node) -> RegisterSet {
+    let bit = |&neighbor: &Node| 1u64.checked_shl(graph.vertices[neighbor].color.0.into()).unwrap_or(0);
+    RegisterSet(graph.neighbors(node).iter().map(bit).fold(0, |all, bit| all | bit))
+}
+
+/// The nodes that were merged into it get the colour too: they stand for it in the lists of those that left earlier.
+#[inline]
+fn paint(graph: &mut Graph, node: Node, color: Register, used: &mut RegisterSet, steps: &mut Steps) {
+    steps.record(Step::Select { node: node.0, register: color });
+    used.insert(color);
+    let mut member = node;
+    while member != Node::NONE {
+        graph.vertices[member].color = color;
+        member = graph.pieces[member].next_member;
+    }
+}
+
+/// Frees a register for `node` by giving other colours to the neighbours that have it. That costs a few moves at
+/// worst, and is far cheaper than a spill and another round.
+#[cold]
+fn make_room(graph: &mut Graph, node: Node, used: &mut RegisterSet, steps: &mut Steps) -> Option<Register> {
+    let mut neighbors: Vec<Node> = graph.neighbors(node).iter().map(|&it| graph.find(it)).collect();
+    neighbors.sort_unstable();
+    neighbors.dedup();
+    let alternative = |neighbor: Node| {
+        let members = std::iter::successors(Some(neighbor), |&member| graph.pieces[member].next_member.get());
+        let vertex = &graph.vertices[neighbor];
+        members.fold(vertex.allowed.without(vertex.color), |free, member| free - colors_around(graph, member)).first()
+    };
+    let plan_for = |color: Register| {
+        let holders = neighbors.iter().filter(|&&it| graph.vertices[it].color == color);
+        Some((color, holders.map(|&it| Some((it, alternative(it)?))).collect::<Option<Vec<(Node, Register)>>>()?))
+    };
+    let cost =
+        |changes: &[(Node, Register)]| changes.iter().map(|&(it, _)| graph.pieces[it].cost).sum::<f32>().to_bits();
+    let (color, changes) = graph.vertices[node].allowed.iter().filter_map(plan_for).min_by_key(|plan| cost(&plan.1))?;
+    changes.into_iter().for_each(|(neighbor, color)| paint(graph, neighbor, color, used, steps));
+    Some(color)
 }
 
 #[inline]

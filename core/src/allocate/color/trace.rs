@@ -22,6 +22,7 @@ pub enum Step {
     /// Gives up the node's affinities and removes it.
     Freeze(u32),
     PotentialSpill(u32),
+    /// May come again for one node, when it gives way to a neighbour that has no other choice.
     Select {
         node: u32,
         register: Register,

@@ -131,7 +131,7 @@ impl Boundaries {
                     scan.plan.transfer_on_edge(function, Transfer { source, destination, from, to });
                 }
             }
-            scan.plan.finish_edge(arrival.from, arrival.edge as usize);
+            scan.plan.finish_edge(arrival.from, arrival.edge as usize, exit.iter().map(|it| it.1).collect());
             exit.iter().for_each(|&(value, _)| scan.values[value.index()].location = HOME);
         }
     }

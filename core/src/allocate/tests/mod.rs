@@ -23,7 +23,6 @@ fn random_functions_pass_the_checker() {
         }
     }
     assert!(statistics.spills > 0 && statistics.recomputed > 0 && statistics.moves_coalesced > 0);
-    println!("{statistics}");
 }
 
 /// Allocates straight-line functions, spoils each with `spoil`, and expects every proof to fail.

@@ -16,6 +16,8 @@ use crate::machine::{Operation, VReg};
 const SURE_DISTANCE: u32 = 48;
 /// The chance that a keeper is used before anything evicts it, for want of a measure that ignores calls.
 const KEEPER_NEED: f32 = 0.5;
+/// The chance that pressure does not evict a value before the use that it was loaded for.
+const SURVIVAL: f32 = 0.8;
 
 /// What the edges into the block say of one of its entries. The first three are sums of edge costs.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +49,7 @@ impl Walk<'_> {
     /// Makes `values` show what the block ended with, or takes that back.
     #[inline]
     pub(super) fn show_exit(&mut self, block: Block, is_shown: bool) {
-        for &(value, held) in &self.held[self.exits[block].range()] {
+        for &(value, held) in self.outcome.exit(block) {
             self.values[value].held = if is_shown { held } else { Held::default() };
         }
     }
@@ -151,7 +153,7 @@ impl Walk<'_> {
         if !is_keeper && prospect.is_past_call() || tally.loads == 0.0 || tally.loads == total {
             return tally.loads == 0.0 && (is_keeper || !prospect.is_past_call());
         }
-        let mut need = if is_keeper { prospect.need().max(KEEPER_NEED) } else { prospect.need() };
+        let mut need = SURVIVAL * if is_keeper { prospect.need().max(KEEPER_NEED) } else { prospect.need() };
         // What the loop's header holds is needed again at the back edge.
         if let Some(id) = self.function.blocks[self.block].innermost_loop.get()
             && let Some(index) = self.analyses.liveness.find(self.function, self.function.loops[id].header, value)

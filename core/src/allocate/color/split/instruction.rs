@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{End, Passage, Walk};
+use super::{End, Held, Passage, Walk};
 use crate::allocate::color::Tenure;
 use crate::allocate::color::graph::Node;
 use crate::allocate::color::outlook::NextUse;
@@ -73,7 +73,10 @@ impl Walk<'_> {
                 self.values[operand.register].pinned_by = current.pin();
             }
         }
-        if !is_plain {
+        if instruction.operation == Operation::Receive {
+            // What is held has crossed the invoke, and so avoids these registers already.
+            return self.receive(current, false);
+        } else if !is_plain {
             return self.constrained(current);
         }
         let mut has_folded = false;
@@ -217,7 +220,7 @@ impl Walk<'_> {
             }
         }
         if !fixed_definitions.is_empty() {
-            self.receive(current);
+            self.receive(current, true);
         }
         self.finish_definitions(current);
     }
@@ -293,7 +296,7 @@ impl Walk<'_> {
             if held.is_empty() {
                 continue;
             }
-            let mut masks: SmallVec<[(VReg, RegisterSet); 32]> = SmallVec::new();
+            let mut masks: SmallVec<[(VReg, RegisterSet, RegisterSet); 32]> = SmallVec::new();
             for index in (0..held.len()).rev() {
                 let value = self.hands[class as usize].values[index];
                 let data = self.values[value];
@@ -310,14 +313,19 @@ impl Walk<'_> {
                 } else if is_call && data.tenure != Tenure::Keeper || (allowed - lost).is_empty() {
                     self.evict(value, current.index);
                 } else {
-                    masks.push((value, allowed - lost));
+                    masks.push((value, allowed - lost, lost | fixed));
                 }
             }
             let room = masks.iter().fold(pools[class as usize].0 - fixed - destroyed.whole, |all, it| all | it.1);
             self.limit(class, room.len(), current.index);
-            for (value, allowed) in masks {
+            for (value, allowed, lost) in masks {
                 let Some(node) = self.node(value) else { continue };
-                self.graph.vertices[node].allowed = allowed;
+                let is_risky =
+                    allowed != self.graph.vertices[node].allowed && self.graph.earlier_neighbors(node) >= allowed.len();
+                if !is_call && is_risky && self.renew(current, value, lost) {
+                    continue;
+                }
+                self.graph.vertices[node].allowed &= allowed;
                 if is_call {
                     self.graph.pieces[node].reserved = self.analyses.keepers.register(value).unwrap_or(Register::NONE);
                 }
@@ -325,8 +333,34 @@ impl Walk<'_> {
         }
     }
 
+    /// Moves the value to a new node that avoids `lost`. Its old one began in a crowd, where a narrower mask might
+    /// leave it no colour; coalescing joins the two again if that is safe.
+    #[cold]
+    fn renew(&mut self, current: Current, value: VReg, lost: RegisterSet) -> bool {
+        let class = self.values[value].class;
+        let allowed = self.pools[class as usize].0 - lost;
+        if allowed.is_empty() || current.operands.iter().any(|operand| operand.register == value) {
+            return false;
+        }
+        let old = self.release(value);
+        // The move comes before the instruction, so it must spare the operands that have been let go.
+        let mut neighbors = self.hands[class as usize].nodes.clone();
+        for (operand, number) in current.free(Role::empty()) {
+            let node = self.outcome.operands[number];
+            if self.values[operand.register].class == class && node != Node::NONE && !neighbors.contains(&node) {
+                neighbors.push(node);
+            }
+        }
+        let node = self.graph.add_node(value, allowed, self.weight, &neighbors);
+        self.hold(value, Held { node, ..old });
+        self.values[value].pinned_by = current.pin();
+        self.graph.add_affinity(old.node, node, self.weight);
+        self.transfer(current.index, Phase::Before, value, End::Node(old.node), End::Node(node));
+        true
+    }
+
     /// Takes each fixed definition into a node, or straight to its slot.
-    fn receive(&mut self, current: Current) {
+    fn receive(&mut self, current: Current, may_evict: bool) {
         let after = Point::new(current.index, Phase::After);
         for (operand, number) in current.operands().filter(|(it, _)| it.is_definition() && it.fixed != Register::NONE) {
             let (value, from) = (operand.register, End::Fixed(operand.fixed));
@@ -336,7 +370,9 @@ impl Walk<'_> {
             let (allowed, room) = self.pools[class as usize];
             self.outcome.origins[value] = (after, from);
             if !self.is_spent(value) {
-                self.limit(class, room - 1, current.index);
+                if may_evict {
+                    self.limit(class, room - 1, current.index);
+                }
                 if self.hands[class as usize].values.len() < room {
                     let node = self.begin(value, allowed, true);
                     self.graph.add_hint(node, operand.fixed, self.weight);

@@ -69,6 +69,16 @@ pub struct Outcome {
     /// Each with its block and edge; those of one edge are together.
     pub edge_transfers: Vec<(Block, u32, Passage)>,
     pub evictions: Vec<Eviction>,
+    /// What each block ends with, in `held`.
+    exits: IdVec<Block, Span>,
+    held: Vec<(VReg, Held)>,
+}
+
+impl Outcome {
+    #[inline]
+    pub fn exit(&self, block: Block) -> &[(VReg, Held)] {
+        &self.held[self.exits[block].range()]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,9 +104,6 @@ pub struct Splitter {
     pub outcome: Outcome,
     values: IdVec<VReg, Value>,
     hands: [Hand; 2],
-    /// What each block ends with, in `held`.
-    exits: IdVec<Block, Span>,
-    held: Vec<(VReg, Held)>,
     entry: entry::Scratch,
 }
 
@@ -108,8 +115,6 @@ struct Walk<'a> {
     outcome: &'a mut Outcome,
     values: &'a mut IdVec<VReg, Value>,
     hands: &'a mut [Hand; 2],
-    exits: &'a mut IdVec<Block, Span>,
-    held: &'a mut Vec<(VReg, Held)>,
     block: Block,
     /// The cost of an instruction in this block.
     weight: f32,
@@ -127,7 +132,7 @@ impl Splitter {
         graph: &mut Graph,
     ) {
         graph.clear();
-        let Splitter { outcome, values, hands, exits, held, entry } = self;
+        let Splitter { outcome, values, hands, entry } = self;
         outcome.operands.resize(function.operands.len(), Node::NONE);
         outcome.entries.clear();
         outcome.entries.resize(analyses.liveness.entries.len(), Held::default());
@@ -144,26 +149,14 @@ impl Splitter {
             tenure,
             has_recipe: info.recipe.get().is_some(),
         }));
-        exits.clear();
-        held.clear();
+        outcome.exits.clear();
+        outcome.held.clear();
         let pools_of =
             |set: RegisterSet| Class::ALL.map(|class| (set & class.registers(), (set & class.registers()).len()));
         let pools = [pools_of(registers.set), pools_of(registers.set - registers.preserved)];
         let (block, weight) = (Block::ENTRY, 0.0);
-        let mut walk = Walk {
-            function,
-            registers,
-            analyses,
-            graph,
-            outcome,
-            values,
-            hands,
-            exits,
-            held,
-            block,
-            weight,
-            pools: pools[0],
-        };
+        let mut walk =
+            Walk { function, registers, analyses, graph, outcome, values, hands, block, weight, pools: pools[0] };
         for (block, data) in function.blocks.entries() {
             (walk.block, walk.weight) = (block, data.frequency + SIZE_COST);
             walk.pools = pools[usize::from(analyses.regions.blocks[block].is_frameless)];
@@ -262,11 +255,13 @@ impl Walk<'_> {
     }
 
     fn leave(&mut self) {
-        let start = self.held.len();
+        let start = self.outcome.held.len();
         for hand in self.hands.iter_mut() {
-            self.held.extend(hand.values.drain(..).map(|value| (value, std::mem::take(&mut self.values[value].held))));
+            self.outcome
+                .held
+                .extend(hand.values.drain(..).map(|value| (value, std::mem::take(&mut self.values[value].held))));
             hand.nodes.clear();
         }
-        self.exits.push(Span::new(start, self.held.len()));
+        self.outcome.exits.push(Span::new(start, self.outcome.held.len()));
     }
 }
