@@ -2,6 +2,7 @@
 
 pub mod allocate;
 pub mod analysis;
+pub mod build;
 pub mod compiled;
 pub mod context;
 pub mod convention;

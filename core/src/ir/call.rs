@@ -73,8 +73,8 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    pub fn new(ty: Type) -> Parameter {
-        Parameter { ty, ..Parameter::default() }
+    pub const fn new(ty: Type) -> Parameter {
+        Parameter { ty, pointee: Type::VOID, flags: ParameterFlags::empty(), stack_alignment: None }
     }
 }
 

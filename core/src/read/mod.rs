@@ -24,6 +24,7 @@ mod settings;
 mod tests;
 
 pub use body::Scratch;
+pub use data::MAX_DATA_BYTES;
 pub use lexer::Lexer;
 
 use self::attributes::AttributeSet;

@@ -4,7 +4,7 @@ mod cases;
 mod source;
 
 pub use cases::{fixed_signatures, random_signature};
-pub use source::{main_source, side_source};
+pub use source::{library_source, main_source, side_source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum CType {

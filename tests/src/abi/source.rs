@@ -33,6 +33,21 @@ pub fn main_source(signatures: &[Signature], sides: &[&str]) -> String {
     format!("{declarations}#define SIDES {table}\n#define SIGNATURES {}\n{}", signatures.len(), include_str!("main.c"))
 }
 
+/// The C half of a test of the builder, which sees values only in memory. For each signature it must define:
+///
+/// - `built_caller_N(result, arguments)`, which calls `callee_N` with the values at those addresses;
+/// - if `has_callee` says so, `built_callee_N`, which gives the addresses of its values to `inspect_N`.
+pub fn library_source(signatures: &[Signature], has_callee: impl Fn(&Signature) -> bool) -> String {
+    let mut writer = Writer { text: PRELUDE.to_owned(), type_count: 0, random: Rng::with_seed(0) };
+    let mut calls = String::new();
+    for (index, signature) in signatures.iter().enumerate() {
+        writer.write_library_functions(index, signature, has_callee(signature));
+        calls += &format!("  signature = {index}, test_{index}();\n");
+    }
+    let mismatch = "void mismatch(const char *what) { dprintf(1, \"signature %d: %s\\n\", signature, what); }";
+    format!("#include <stdio.h>\n{}static int signature;\n{mismatch}\nint main(void) {{\n{calls}}}\n", writer.text)
+}
+
 struct Writer {
     text: String,
     type_count: usize,
@@ -82,6 +97,46 @@ impl Writer {
         let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
         self.text += &format!("static {result_type} callee_{index}({parameters}) {{\n{callee}}}\n");
         self.text += &format!("static void caller_{index}(__typeof__(callee_{index}) *callee) {{\n{caller}}}\n\n");
+    }
+
+    fn write_library_functions(&mut self, index: usize, signature: &Signature, has_callee: bool) {
+        let fixed = signature.parameters.len();
+        let (mut parameters, mut names) = (Vec::<String>::new(), Vec::<String>::new());
+        let (mut fills, mut checks, mut rest) = (String::new(), String::new(), String::new());
+        for (position, c_type) in signature.parameters.iter().chain(&signature.variadic).enumerate() {
+            let name = format!("a{position}");
+            let Variable { type_name, fill, check } = self.variable(&name, c_type);
+            if position == fixed {
+                parameters.push("...".into());
+                rest += &format!("  va_list rest;\n  va_start(rest, a{});\n", fixed - 1);
+            }
+            match position < fixed {
+                true => parameters.push(format!("{type_name} {name}")),
+                false => rest += &format!("  {type_name} {name} = va_arg(rest, {type_name});\n"),
+            }
+            checks += &format!("  {type_name} {name} = *({type_name} *)arguments[{position}];\n{check}");
+            fills += &fill;
+            names.push(name);
+        }
+        let addresses: String = names.iter().map(|name| format!("&{name}, ")).collect();
+        let (arguments, parameters) = (format!("(void *[]){{{addresses}0}}"), parameters.join(", "));
+        let call = format!("built_callee_{index}({})", names.join(", "));
+        // A void result is an `int` that travels nowhere.
+        let Variable { type_name, fill, check } =
+            self.variable("result", signature.result.as_ref().unwrap_or(&CType::Integer("int", 31)));
+        let (result, call, give, check) = match signature.result {
+            Some(_) => (&type_name[..], format!("result = {call}"), "return result;", check),
+            None => ("void", call, "", String::new()),
+        };
+        let second_test = if has_callee { format!("  {call};\n{check}") } else { String::new() };
+        self.text += &format!(
+            "void inspect_{index}({type_name} *out, void **arguments) {{\n{checks}{fill}  *out = result;\n}}\n\
+             {result} callee_{index}({parameters}) {{\n{rest}  {type_name} result;\n  \
+             inspect_{index}(&result, {arguments});\n  {give}\n}}\n\
+             {result} built_callee_{index}({parameters});\nvoid built_caller_{index}(void *, void **);\n\
+             static void test_{index}(void) {{\n{fills}  {type_name} result = {{0}};\n  \
+             built_caller_{index}(&result, {arguments});\n{check}{second_test}}}\n\n"
+        );
     }
 
     fn variable(&mut self, name: &str, c_type: &CType) -> Variable {

@@ -5,6 +5,8 @@ mod builtins;
 mod check;
 mod commands;
 mod compiler_driver;
+mod library;
+mod mutations;
 mod objects;
 mod operations;
 mod prepare;

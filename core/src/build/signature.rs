@@ -1,0 +1,107 @@
+//! What a function takes and returns, and by which convention.
+
+use super::Type;
+use crate::ir::{ConventionNumber, ParameterFlags};
+
+/// A calling convention. One that the target lacks is refused when the module is compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Convention(pub(super) ConventionNumber);
+
+impl Convention {
+    /// The platform's: System V or AAPCS64.
+    pub const C: Convention = Convention::from_number(0);
+    pub const FAST: Convention = Convention::from_number(8);
+    pub const COLD: Convention = Convention::from_number(9);
+    pub const GHC: Convention = Convention::from_number(10);
+    pub const HIPE: Convention = Convention::from_number(11);
+    pub const WEBKIT_JS: Convention = Convention::from_number(12);
+    pub const PRESERVE_MOST: Convention = Convention::from_number(14);
+    pub const PRESERVE_ALL: Convention = Convention::from_number(15);
+    pub const SWIFT: Convention = Convention::from_number(16);
+    pub const CXX_FAST_TLS: Convention = Convention::from_number(17);
+    /// Tail calls work between any two signatures.
+    pub const TAIL: Convention = Convention::from_number(18);
+    pub const SWIFT_TAIL: Convention = Convention::from_number(20);
+    pub const PRESERVE_NONE: Convention = Convention::from_number(21);
+    pub const WIN64: Convention = Convention::from_number(79);
+    pub const AARCH64_VECTOR: Convention = Convention::from_number(97);
+    /// Go's `ABIInternal`.
+    pub const GO: Convention = Convention::from_number(900);
+    pub const GO_ABI0: Convention = Convention::from_number(901);
+
+    /// The convention that LLVM IR writes as `cc number`.
+    pub const fn from_number(number: u32) -> Convention {
+        Convention(ConventionNumber(number))
+    }
+
+    /// Whether it belongs to a language other than C, and deals out a struct's fields by rules of its own.
+    pub(super) fn takes_fields(self) -> bool {
+        use Convention as Is;
+        matches!(self, Is::GHC | Is::HIPE | Is::WEBKIT_JS | Is::SWIFT | Is::SWIFT_TAIL | Is::GO | Is::GO_ABI0)
+    }
+}
+
+/// A purpose for which a convention keeps a register of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// A nested function's static chain, or a Go closure.
+    Closure,
+    SwiftSelf,
+    SwiftAsync,
+}
+
+impl Role {
+    pub(super) fn flag(self) -> ParameterFlags {
+        match self {
+            Role::Closure => ParameterFlags::NEST,
+            Role::SwiftSelf => ParameterFlags::SWIFT_SELF,
+            Role::SwiftAsync => ParameterFlags::SWIFT_ASYNC,
+        }
+    }
+}
+
+/// A function's type. Structs, unions and arrays in it are passed and returned by value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub(super) parameters: Vec<Type>,
+    pub(super) result: Type,
+    pub(super) convention: Convention,
+    /// The types after the `...`, as far as they are stated.
+    pub(super) variadic: Option<Vec<Type>>,
+    pub(super) roles: Vec<(usize, Role)>,
+}
+
+impl Signature {
+    /// A signature with the C convention.
+    pub fn new(parameters: &[Type], result: Type) -> Signature {
+        Signature {
+            parameters: parameters.into(),
+            result,
+            convention: Convention::C,
+            variadic: None,
+            roles: Vec::new(),
+        }
+    }
+
+    pub fn convention(self, convention: Convention) -> Signature {
+        Signature { convention, ..self }
+    }
+
+    /// Ends the parameters with `...`. A call may add any scalars that C would not promote.
+    pub fn variadic(self) -> Signature {
+        self.variadic_with(&[])
+    }
+
+    /// As [`variadic`](Self::variadic), and states the types of a call's first extra arguments. This is how
+    /// [`call_indirect`](super::FunctionBuilder::call_indirect) passes a struct after the `...`.
+    pub fn variadic_with(self, arguments: &[Type]) -> Signature {
+        Signature { variadic: Some(arguments.into()), ..self }
+    }
+
+    /// Gives a pointer parameter, counted from 0, a special register.
+    pub fn role(mut self, parameter: usize, role: Role) -> Signature {
+        self.roles.push((parameter, role));
+        self
+    }
+}
