@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod cache;
+pub mod hunt;
 pub mod listing;
 pub mod operations;
 pub mod programs;

@@ -87,7 +87,7 @@ pub struct Case {
     pub declarations: Vec<String>,
     /// Functions that the case calls.
     pub helpers: String,
-    body: String,
+    pub body: String,
     written: u32,
 }
 

@@ -4,12 +4,12 @@ use super::case::{Case, Type, Value};
 use crate::Target;
 
 impl Case {
-    fn convert_float(&mut self, value: &Value, to: Type) -> Value {
+    pub(crate) fn convert_float(&mut self, value: &Value, to: Type) -> Value {
         self.cast(if to.bits < value.ty.bits { "fptrunc" } else { "fpext" }, value, to)
     }
 
     /// `value` where its magnitude is below two to the `exponent`, else zero.
-    fn bounded(&mut self, value: &Value, exponent: u32) -> Value {
+    pub(crate) fn bounded(&mut self, value: &Value, exponent: u32) -> Value {
         let limit = Case::constant_from(Type::DOUBLE.vector(value.ty.lanes), || {
             format!("0x{:X}", u64::from(1023 + exponent) << 52)
         });

@@ -3,7 +3,7 @@
 //! Each function reads up to three inputs and writes its result. It steers clear of poison and of results that
 //! LLVM leaves open, so both builds must write the same bytes.
 
-mod case;
+pub(crate) mod case;
 mod float;
 mod integer;
 mod movement;
@@ -78,15 +78,15 @@ impl Operations {
 }
 
 impl Case {
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }
 
-    fn one_in(&mut self, count: u32) -> bool {
+    pub(crate) fn one_in(&mut self, count: u32) -> bool {
         self.random.u32(..count) == 0
     }
 
-    fn scalar_integer(&mut self) -> Type {
+    pub(crate) fn scalar_integer(&mut self) -> Type {
         Type::integer(if self.one_in(3) { self.pick(&[8, 16, 32, 64]) } else { self.pick(ODD_WIDTHS) })
     }
 
@@ -94,7 +94,7 @@ impl Case {
         Type::integer(if self.one_in(10) { self.pick(&[1, 1, 5, 24, 128]) } else { self.pick(&[8, 16, 32, 64]) })
     }
 
-    fn scalar_float(&mut self) -> Type {
+    pub(crate) fn scalar_float(&mut self) -> Type {
         let long = if self.target == Target::X86_64 { Type::X87 } else { Type::QUAD };
         self.pick(&[Type::HALF, Type::FLOAT, Type::DOUBLE, long, Type::QUAD])
     }
@@ -109,7 +109,7 @@ impl Case {
         lane.vector(if fills { 128 / lane.bits } else { self.pick(LANE_COUNTS) })
     }
 
-    fn any_vector(&mut self) -> Type {
+    pub(crate) fn any_vector(&mut self) -> Type {
         let lane = if self.one_in(4) { self.lane_float() } else { self.lane_integer() };
         self.vector_of(lane)
     }
@@ -125,7 +125,7 @@ impl Case {
     }
 
     /// An integer type of the same shape.
-    fn integer_like(&mut self, ty: Type) -> Type {
+    pub(crate) fn integer_like(&mut self, ty: Type) -> Type {
         if ty.lanes == 0 { self.scalar_integer() } else { self.lane_integer().vector(ty.lanes) }
     }
 }

@@ -1,0 +1,190 @@
+//! Signatures, calls, throws and returns.
+
+use super::program::routine_name;
+use super::routine::Routine;
+use super::shape::Shape;
+use crate::Target;
+use crate::operations::case::{Case, Type};
+
+pub struct Convention {
+    pub keyword: &'static str,
+    targets: &'static [Target],
+}
+
+const fn everywhere(keyword: &'static str) -> Convention {
+    Convention { keyword, targets: &Target::ALL }
+}
+
+pub const CONVENTIONS: &[Convention] = &[everywhere("ccc"), everywhere("fastcc")];
+
+#[derive(Clone, PartialEq)]
+pub struct Parameter {
+    pub shape: Shape,
+    attribute: &'static str,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Signature {
+    convention: &'static str,
+    pub parameters: Vec<Parameter>,
+    result: Option<Parameter>,
+}
+
+impl Parameter {
+    fn new(case: &mut Case, shape: Shape) -> Parameter {
+        let attribute = match &shape.leaves[..] {
+            [] => case.pick(&["", "", "byval([128 x i8]) align 8"]),
+            [(path, ty)] if path.is_empty() && ty.lanes == 0 && !ty.is_float() && ty.bits < 32 => {
+                case.pick(&["", "zeroext", if ty.bits == 1 { "zeroext" } else { "signext" }])
+            }
+            _ => "",
+        };
+        Parameter { shape, attribute }
+    }
+}
+
+impl Signature {
+    pub fn entry() -> Signature {
+        Signature { convention: "ccc", parameters: Vec::new(), result: None }
+    }
+
+    /// It is often like that of its likely caller, which allows tail calls.
+    pub fn generate(case: &mut Case, types: &[Type], caller: &Signature) -> Signature {
+        if !caller.parameters.is_empty() && case.one_in(4) {
+            return caller.clone();
+        }
+        let usable = CONVENTIONS.iter().filter(|convention| convention.targets.contains(&case.target));
+        let keywords: Vec<&str> = usable.map(|convention| convention.keyword).collect();
+        let convention = if case.one_in(3) { caller.convention } else { case.pick(&keywords) };
+        let parameters = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))
+            .map(|_| {
+                let shape = if case.one_in(8) { Shape::pointer() } else { Shape::generate(case, types, 12) };
+                Parameter::new(case, shape)
+            })
+            .collect();
+        let shape = Shape::generate(case, types, 4);
+        let result = if case.one_in(3) { caller.result.clone() } else { Some(Parameter::new(case, shape)) };
+        Signature { convention, parameters, result }
+    }
+
+    /// What follows `define`, `call` or `invoke`.
+    pub fn call(&self, callee: &str, arguments: &[String]) -> String {
+        let pass = |(parameter, name): (&Parameter, &String)| {
+            format!("{} {} {name}", parameter.shape.text, parameter.attribute)
+        };
+        let list: Vec<String> = self.parameters.iter().zip(arguments).map(pass).collect();
+        let result = self.result.as_ref().map(|result| format!("{} {}", result.attribute, result.shape.text));
+        format!("{} {} {callee}({})", self.convention, result.as_deref().unwrap_or("void"), list.join(", "))
+    }
+}
+
+impl Routine<'_> {
+    fn callee(&mut self) -> Option<usize> {
+        self.case.random.choice(self.case.number + 1..self.signatures.len())
+    }
+
+    /// A tail call's pointers must not lead into the frame that it leaves.
+    fn call_text(&mut self, callee: usize, is_tail: bool) -> String {
+        let signature = &self.signatures[callee];
+        let mut argument = |parameter: &Parameter| match parameter.shape.is_pointer() && is_tail {
+            true => "@memory".to_owned(),
+            false => self.whole(&parameter.shape, 0),
+        };
+        let arguments: Vec<String> = signature.parameters.iter().map(&mut argument).collect();
+        let mut name = routine_name(callee);
+        if self.case.one_in(4) {
+            self.case.line(format!("store volatile ptr {name}, ptr %brief0"));
+            name = self.untyped("load volatile ptr, ptr %brief0".to_owned());
+        }
+        signature.call(&name, &arguments)
+    }
+
+    /// Calls a later routine, or a function that may throw.
+    pub fn call(&mut self) {
+        let callee = self.callee().filter(|_| !self.case.one_in(4));
+        let text = match callee {
+            Some(callee) => self.call_text(callee, false),
+            None => format!("void @may_throw({})", self.expression(Type::integer(32), 1)),
+        };
+        let result = callee.and_then(|callee| self.signatures[callee].result.as_ref());
+        let label = self.new_label();
+        let assignment = if result.is_some() { format!("%{label}result = ") } else { String::new() };
+        let may_escape = callee.is_some() || self.case.number > 0;
+        let pad = self
+            .case
+            .pick(&[None, None, Some("shared"), Some(&*label), Some(&*label)][if may_escape { 0 } else { 2 }..]);
+        match pad {
+            Some(pad) => self
+                .case
+                .line(format!("{assignment}invoke {text} to label %{label}done unwind label %{pad}pad\n{label}done:")),
+            None => self.case.line(format!("{assignment}call {text}")),
+        }
+        if let Some(result) = result {
+            self.keep_whole(&result.shape, &format!("%{label}result"));
+        }
+        if pad == Some(&label) {
+            self.case.line(format!("br label %{label}"));
+            self.catch(&label);
+            let next = if self.case.one_in(3) { format!("b{}", self.later_block()) } else { label.clone() };
+            self.case.line(format!("br label %{next}\n{label}:"));
+        }
+    }
+
+    fn catch(&mut self, label: &str) {
+        self.recent.clear();
+        self.case.line(format!("{label}pad:\n  %{label}caught = landingpad {{ ptr, i32 }} catch ptr null"));
+        let exception = self.untyped(format!("extractvalue {{ ptr, i32 }} %{label}caught, 0"));
+        let object = self.untyped(format!("call ptr @__cxa_begin_catch(ptr {exception})"));
+        let thrown = self.case.emit(Type::integer(32), format!("load i32, ptr {object}"));
+        self.case.line("call void @__cxa_end_catch()");
+        self.keep(&thrown);
+    }
+
+    /// The landing pad that any number of calls share.
+    pub fn shared_pad(&mut self) {
+        if self.case.number == 0 || self.case.random.bool() {
+            self.catch("shared");
+            return self.case.line(format!("br label %b{}", self.last_block));
+        }
+        self.case.line("sharedpad:\n  %caught = landingpad { ptr, i32 } cleanup");
+        let variable = self.case.random.usize(..self.variables.len());
+        self.observe(variable);
+        self.publish_sum();
+        self.case.line("resume { ptr, i32 } %caught");
+    }
+
+    const PUBLISH_SUM: &'static str = "%SUMown = load i64, ptr %sum
+  %SUMold = load i64, ptr @checksum
+  %SUMscaled = mul i64 %SUMold, 33
+  %SUMnew = add i64 %SUMscaled, %SUMown
+  store i64 %SUMnew, ptr @checksum";
+
+    fn publish_sum(&mut self) {
+        self.case.line(Self::PUBLISH_SUM.replace("SUM", &self.new_label()));
+    }
+
+    pub fn plain_return(&self) -> String {
+        let result = self.signature().result.as_ref().map(|result| format!("{} zeroinitializer", result.shape.text));
+        format!("  {}\n  ret {}\n", Self::PUBLISH_SUM, result.as_deref().unwrap_or("void"))
+    }
+
+    /// Returns, by a tail call if one fits.
+    pub fn leave(&mut self) {
+        self.publish_sum();
+        let own = self.signature();
+        let callee = self.callee().filter(|&callee| self.signatures[callee].result == own.result);
+        let call = callee.map(|callee| {
+            let copies = own.parameters.iter().any(|parameter| parameter.attribute.starts_with("byval"));
+            let must = self.signatures[callee] == *own && !copies && self.case.random.bool();
+            format!("{} call {}", if must { "musttail" } else { "tail" }, self.call_text(callee, true))
+        });
+        let Some(result) = &own.result else {
+            return self.case.line(format!("{}\n  ret void", call.unwrap_or_default()));
+        };
+        let value = match call {
+            Some(call) => self.untyped(call),
+            None => self.whole(&result.shape, 2),
+        };
+        self.case.line(format!("ret {} {value}", result.shape.text));
+    }
+}
