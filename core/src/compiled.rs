@@ -1,5 +1,6 @@
 //! A compiled function: plain data, from which any object format can be written.
 
+use crate::debug::Description;
 use crate::ir::{ConventionNumber, Exceptions, HandlerId, LabelId, SymbolId};
 use crate::machine::{Register, RegisterSet};
 
@@ -19,6 +20,7 @@ pub struct CompiledFunction {
     pub call_sites: Vec<CallSite>,
     pub exceptions: Exceptions,
     pub frame: FrameSummary,
+    pub debug: Option<Box<Description>>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -6,6 +6,7 @@ pub mod build;
 pub mod compiled;
 pub mod context;
 pub mod convention;
+pub mod debug;
 pub mod decode;
 pub mod driver;
 pub mod emit;

@@ -179,6 +179,7 @@ fn split_edge(function: &mut MachineFunction, block: Block, edge: usize) -> usiz
         frequency: function.blocks[block].frequency * old.probability,
         innermost_loop: loop_around(function, block, old.target),
         dominator: block,
+        assignments: Span::default(),
     };
     function.edges[edge] = MachineEdge { target: function.blocks.push(data), arguments: Span::default(), ..old };
     data.instructions.start as usize

@@ -7,6 +7,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::compiled::CompiledFunction;
+use crate::debug::Metadata;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::ir::{Function, FunctionId, Module};
@@ -30,6 +31,11 @@ pub trait Bodies: Sync {
 
     /// About how many bytes of text the body is, or would be.
     fn size(&self, id: FunctionId) -> usize;
+
+    /// The nodes that the module's `MetadataId`s name, if it has debug information.
+    fn metadata(&self) -> Option<&dyn Metadata> {
+        None
+    }
 }
 
 impl Bodies for read::Source<'_> {
@@ -47,6 +53,10 @@ impl Bodies for read::Source<'_> {
 
     fn size(&self, id: FunctionId) -> usize {
         self.body_size(id)
+    }
+
+    fn metadata(&self) -> Option<&dyn Metadata> {
+        (!self.units().is_empty()).then_some(self)
     }
 }
 

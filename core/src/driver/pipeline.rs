@@ -7,6 +7,7 @@ use super::Bodies;
 use crate::analysis::ControlFlow;
 use crate::compiled::{CompiledFunction, FrameSummary};
 use crate::context::Context;
+use crate::debug::{Describer, Nodes};
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Plan, Wrapper};
 use crate::ir::{Function, FunctionId, Module};
@@ -44,6 +45,7 @@ struct Memory {
     wrapper: Wrapper,
     layout: Layout,
     emit: emit::Scratch,
+    debug: Describer,
     statistics: Statistics,
 }
 
@@ -100,6 +102,10 @@ impl<'a, B: Bodies> Worker<'a, B> {
         self.run(context, "select", Leaves::MachineIr, |it| {
             select::select(context, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
         })?;
+        let nodes = context.header.subprogram.and(bodies.metadata()).map(Nodes::new);
+        self.describe(context, nodes, |it, nodes| {
+            it.debug.read_records((context, nodes), (&it.function, &it.flow.loops), &it.select, &mut it.machine)
+        })?;
 
         let convention = context.machine().convention(context.header.signature.convention)?;
         let plan = Plan::new(context, &self.memory.machine, convention)?;
@@ -125,10 +131,15 @@ impl<'a, B: Bodies> Worker<'a, B> {
             it.wrapper.wrap(context, &mut it.machine, &it.frame);
             Ok(())
         })?;
-        self.run(context, "lay out", Leaves::MachineIr, |it| {
-            if context.optimize {
+        if context.optimize {
+            self.run(context, "lay out", Leaves::Nothing, |it| {
                 (context.machine().polish)(context, &it.frame, &mut it.machine);
-            }
+                Ok(())
+            })?;
+        }
+        // No pass may add, move or change an instruction after this.
+        self.describe(context, nodes, |it, nodes| it.debug.follow_values((context, nodes), &it.function, &it.machine))?;
+        self.run(context, "lay out", Leaves::MachineIr, |it| {
             it.layout.compute(context, &mut it.machine, &it.frame, &it.wrapper.coverage);
             Ok(())
         })?;
@@ -136,6 +147,10 @@ impl<'a, B: Bodies> Worker<'a, B> {
         let mut compiled = CompiledFunction::default();
         self.run(context, "encode", Leaves::Nothing, |it| {
             emit::emit(context, &it.machine, (&it.frame, &it.wrapper.coverage), &it.layout, &mut it.emit, &mut compiled)
+        })?;
+        self.describe(context, nodes, |it, _| {
+            compiled.debug = Some(Box::new(it.debug.describe(context, &it.machine, &it.frame, &it.emit.marks)));
+            Ok(())
         })?;
         let Memory { function, frame, .. } = &mut self.memory;
         compiled.exceptions = std::mem::take(&mut function.exceptions);
@@ -150,6 +165,16 @@ impl<'a, B: Bodies> Worker<'a, B> {
                 (pass.run)(context, &mut it.function, &mut it.flow, &mut it.prepare)
             })
         })
+    }
+
+    /// Runs `step` for a function that has debug information.
+    fn describe(
+        &mut self,
+        context: &Context,
+        nodes: Option<Nodes>,
+        step: impl FnOnce(&mut Memory, Nodes) -> Result<()>,
+    ) -> Result<()> {
+        nodes.map_or(Ok(()), |nodes| self.run(context, "debug information", Leaves::Nothing, |it| step(it, nodes)))
     }
 
     fn run(

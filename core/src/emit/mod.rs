@@ -7,6 +7,7 @@ mod relax;
 
 use crate::compiled::{CallSite, CompiledFunction, Relocation, RelocationKind, RelocationTarget};
 use crate::context::Context;
+use crate::debug::Mark;
 use crate::error::Result;
 use crate::frame::{Coverage, Frame, State, Step};
 use crate::id::IdVec;
@@ -67,6 +68,8 @@ pub struct Scratch {
     landings: IdVec<Block, Option<Landing>>,
     /// Each invoke's range, landing pad and handler.
     invokes: Vec<(u32, u32, Block, HandlerId)>,
+    /// Where each block and instruction starts, in a function that has debug information.
+    pub marks: Vec<(u32, Mark)>,
 }
 
 pub struct Emitter<'a> {
@@ -92,6 +95,7 @@ pub fn emit(
     scratch.relocations.clear();
     scratch.gaps.clear();
     scratch.invokes.clear();
+    scratch.marks.clear();
     scratch.starts.reset(function.blocks.len(), (0, 0));
     let state = State::at_entry(context.machine());
     (context.machine().emit)(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state })
@@ -149,6 +153,7 @@ impl<'a> Emitter<'a> {
             }
             self.scratch.starts[block] = (self.offset(), self.scratch.gaps.len() as u32);
             self.enter(if self.coverage[block] == Coverage::Inside { inside } else { outside });
+            self.mark(Mark::Block(block));
             if let Some(landing) = self.scratch.landings[block] {
                 assembler.landing(self, landing);
             }
@@ -158,12 +163,20 @@ impl<'a> Emitter<'a> {
             let next = order.get(place + 1).copied().unwrap_or(Block::NONE);
             let mut copied = Some(block);
             while let Some(block) = copied {
-                copied = self.block(assembler, block, next)?;
+                copied = self.block(assembler, block, next)?.inspect(|&copy| self.mark(Mark::Block(copy)));
             }
         }
+        self.mark(Mark::End);
         self.relax::<A>()?;
         self.finish::<A>();
         Ok(())
+    }
+
+    #[inline]
+    fn mark(&mut self, mark: Mark) {
+        if self.context.header.subprogram.is_some() {
+            self.scratch.marks.push((self.offset(), mark));
+        }
     }
 
     fn find_landings(&mut self) {
@@ -191,6 +204,7 @@ impl<'a> Emitter<'a> {
         let (function, start) = (self.function, self.offset());
         let (mut rest, edges) = (function.instructions(block), function.edges(block));
         while let [instruction, following @ ..] = rest {
+            self.mark(Mark::Instruction(function.blocks[block].instructions.end - rest.len() as u32));
             rest = following;
             match instruction.operation {
                 Operation::Nothing | Operation::Receive => {}
@@ -278,6 +292,7 @@ impl<'a> Emitter<'a> {
 
     fn finish<A: Assembler>(&mut self) {
         self.write_code::<A>();
+        self.scratch.shift_marks();
         let (function, scratch, out) = (self.function, &*self.scratch, &mut *self.out);
         let mut shifter = scratch.shifter();
         out.relocations =

@@ -53,6 +53,11 @@ impl Scratch {
         Shifter { gaps: &self.gaps, shift: 0 }
     }
 
+    pub(super) fn shift_marks(&mut self) {
+        let mut shifter = Shifter { gaps: &self.gaps, shift: 0 };
+        self.marks.iter_mut().for_each(|(offset, _)| *offset = shifter.shift(*offset));
+    }
+
     #[inline]
     pub(super) fn address(&self, block: Block) -> u32 {
         let (offset, gaps_before) = self.starts[block];

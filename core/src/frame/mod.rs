@@ -130,6 +130,16 @@ impl Frame {
         }
     }
 
+    /// Where a slot or the incoming arguments lie from the CFA, unless realignment makes that vary.
+    pub fn offset_from_cfa(&self, anchor: Anchor) -> Option<i32> {
+        match anchor {
+            Anchor::Slot(slot) if self.plan.realign.is_none() => {
+                self.offsets[slot].map(|offset| offset as i32 - self.red_zone as i32 - self.depth as i32)
+            }
+            _ => (anchor == Anchor::Incoming).then_some(0),
+        }
+    }
+
     pub fn has_place(&self, slot: Slot) -> bool {
         self.offsets[slot].is_some()
     }

@@ -200,6 +200,7 @@ impl Wrapper {
             frequency: data.frequency.min(1.0),
             innermost_loop: function.blocks[data.dominator].innermost_loop,
             dominator: data.dominator,
+            assignments: Span::default(),
         })
     }
 

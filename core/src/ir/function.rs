@@ -4,10 +4,9 @@ use std::ops::{Index, IndexMut};
 
 use super::instruction::POOLED;
 use super::{
-    Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, MetadataId, Opcode, OpcodeSet, Parameter,
-    Type, Value,
+    Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, Opcode, OpcodeSet, Parameter, Type, Value,
 };
-use crate::error::Position;
+use crate::debug::DebugInfo;
 use crate::id::{IdVec, Span};
 
 crate::id! {
@@ -94,13 +93,6 @@ pub struct Function {
     pub indices: Vec<u32>,
 }
 
-/// Debug information lies beside the code, keyed by position, so that it cannot change the code.
-#[derive(Clone, Debug, Default)]
-pub struct DebugInfo {
-    /// The `!dbg` attachment of the instruction at each position, in rising order.
-    pub locations: Vec<(Position, MetadataId)>,
-}
-
 impl Function {
     /// Empties the function and keeps its memory.
     pub fn clear(&mut self, id: FunctionId) {
@@ -115,7 +107,7 @@ impl Function {
         self.assemblies.clear();
         self.guard_slot = None;
         self.opcodes = OpcodeSet::default();
-        self.debug.locations.clear();
+        self.debug.clear();
         self.order.clear();
         self.lists.clear();
         self.edges.clear();

@@ -24,6 +24,9 @@ pub struct MachineBlock {
     pub innermost_loop: LoopId,
     /// The immediate dominator, as selection left the graph.
     pub dominator: Block,
+    /// The assignments to source variables that happen in it, for the debugger. A copy of the block keeps them, and
+    /// any other new block has none.
+    pub assignments: Span,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -62,7 +62,7 @@ pub enum Operation {
 }
 
 /// What an address is relative to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Anchor {
     None,
     Slot(Slot),

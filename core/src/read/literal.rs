@@ -76,7 +76,7 @@ impl Lexer<'_> {
     }
 
     /// A number, `true`, `false`, `null` or `zeroinitializer` of a scalar type, if one is here.
-    pub(super) fn scalar_literal(&mut self, ty: Type) -> Option<Words> {
+    pub(crate) fn scalar_literal(&mut self, ty: Type) -> Option<Words> {
         match ty {
             _ if ty.is_aggregate() || ty.is_vector() => None,
             _ if self.eat_word("zeroinitializer") => Some(smallvec![0; ty.bits().div_ceil(64) as usize]),

@@ -8,6 +8,7 @@ use super::Source;
 use super::lexer::Lexer;
 use super::names::NumberedMap;
 use super::parser::Parser;
+use crate::debug::Metadata;
 use crate::error::{Position, Result};
 use crate::ir::MetadataId;
 
@@ -104,9 +105,35 @@ impl<'t> Source<'t> {
     }
 }
 
+impl Metadata for Source<'_> {
+    fn text(&self) -> &[u8] {
+        self.text
+    }
+
+    fn definition(&self, id: MetadataId) -> Option<Position> {
+        self.metadata.nodes.get(id.0).map(|position| position.get())
+    }
+
+    fn units(&self) -> &[MetadataId] {
+        self.named_metadata("llvm.dbg.cu")
+    }
+}
+
 impl<'t> Lexer<'t> {
+    /// Passes what is left of an operand, up to its comma or closing bracket.
+    #[inline]
+    pub(crate) fn skip_to_separator(&mut self) -> Result<()> {
+        let mut open_vectors: usize = 0;
+        while open_vectors > 0 || !matches!(self.peek(), b',' | b')' | b'}') {
+            open_vectors =
+                (open_vectors + usize::from(self.peek() == b'<')).saturating_sub((self.peek() == b'>').into());
+            self.skip_term()?;
+        }
+        Ok(())
+    }
+
     /// Passes `!{…}`, `!"…"` or `!DIThing(…)`.
-    pub(super) fn skip_inline_node(&mut self) -> Result<()> {
+    pub(crate) fn skip_inline_node(&mut self) -> Result<()> {
         self.expect(b'!')?;
         if self.peek() == b'"' {
             return self.raw_string().map(drop);

@@ -25,7 +25,7 @@ mod tests;
 
 pub use body::Scratch;
 pub use data::MAX_DATA_BYTES;
-pub use lexer::Lexer;
+pub use lexer::{Lexer, unescape};
 
 use self::attributes::AttributeSet;
 use self::intrinsics::Intrinsic;

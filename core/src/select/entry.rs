@@ -39,6 +39,13 @@ pub(super) fn refuse_wide_vectors(
     }
 }
 
+impl super::Scratch {
+    /// After selection, where each parameter of the entry block arrives.
+    pub fn argument_places(&self) -> impl Iterator<Item = Place> {
+        self.entry.arguments.parts.iter().skip(self.entry.has_hidden_result.into()).map(|part| part.place)
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn plan_entry(&mut self) -> Result<()> {
         let (signature, types) = (&self.context.header.signature, &self.context.module.types);

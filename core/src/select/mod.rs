@@ -135,6 +135,7 @@ impl<'a> Selector<'a> {
             frequency: self.scratch.frequencies.blocks[block],
             innermost_loop: self.loops.innermost[block],
             dominator: dominator.get().map_or(Block::NONE, |dominator| self.machine_block(dominator)),
+            assignments: Span::default(),
         };
         Ok(())
     }

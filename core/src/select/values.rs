@@ -37,6 +37,13 @@ pub fn width_of(ty: Type) -> u8 {
     }
 }
 
+impl super::Scratch {
+    /// After selection, the register that `value` was given, if any.
+    pub fn register_of(&self, value: Value) -> Option<VReg> {
+        self.facts[value].register.get()
+    }
+}
+
 impl<'a> Selector<'a> {
     pub(super) fn count_uses(&mut self) {
         let (function, facts) = (self.function, &mut self.scratch.facts);

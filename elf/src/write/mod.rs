@@ -3,6 +3,7 @@
 //! `writer` lays the compiled functions and the variables out in a `model` of the object, which `serialize` turns
 //! into bytes. This part is serial, and its output depends on the module alone.
 
+mod debug;
 mod model;
 mod notes;
 mod references;
@@ -48,7 +49,7 @@ pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
     let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
     let start = Instant::now();
-    let model = writer::Writer::write(module, &functions, options)?;
+    let model = writer::Writer::write(module, &functions, bodies.metadata(), options)?;
     drop(functions);
     let object = serialize::serialize(model)?;
     if options.time_passes {

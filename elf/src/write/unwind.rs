@@ -22,7 +22,7 @@ pub fn address_of(place: Place) -> Address {
     Address::Symbol { symbol: 2 * place.section.index(), addend: place.offset as i64 }
 }
 
-fn address_of_entry(entry: EntryId) -> Address {
+pub fn address_of_entry(entry: EntryId) -> Address {
     Address::Symbol { symbol: 2 * entry.index() + 1, addend: 0 }
 }
 

@@ -6,6 +6,7 @@
 
 use object::elf;
 use objwright_core::compiled::{CompiledFunction, PoolConstant};
+use objwright_core::debug::Metadata;
 use objwright_core::error::{Error, Result};
 use objwright_core::id::IdVec;
 use objwright_core::ir::{ComdatId, Data, FunctionHeader, FunctionId, LabelId, Linkage, Module, SymbolId, Variable};
@@ -42,7 +43,12 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn write(module: &'a Module, functions: &[CompiledFunction], options: &'a Options) -> Result<Object<'a>> {
+    pub fn write(
+        module: &'a Module,
+        functions: &[CompiledFunction],
+        metadata: Option<&dyn Metadata>,
+        options: &'a Options,
+    ) -> Result<Object<'a>> {
         let mut writer = Writer {
             module,
             options,
@@ -61,6 +67,7 @@ impl<'a> Writer<'a> {
         writer.write_references(functions)?;
         writer.write_initializers()?;
         writer.write_unwind_tables(functions)?;
+        metadata.map_or(Ok(()), |metadata| writer.write_debug_information(functions, metadata))?;
         writer.write_notes()?;
         Ok(writer.object)
     }

@@ -26,6 +26,7 @@ impl Scratch {
         for &block in &flow.graph.order {
             self.is_passable[block] = is_passable(function, uses, block, flow.graph.predecessors(block).len());
         }
+        function.debug.distrust(|block| self.is_passable[block]);
         // Later blocks first, so that most chains are already short when they are met.
         for &block in flow.graph.order.iter().rev() {
             self.thread(function, block);

@@ -44,6 +44,7 @@ pub struct Scratch {
     hoisted: Vec<Value>,
     /// The selector of each type that the function catches.
     selectors: FxHashMap<Option<SymbolId>, u32>,
+    later_values: Vec<debug::LaterValue>,
 }
 
 struct Body<'a> {
@@ -93,6 +94,7 @@ impl Source<'_> {
         scratch.stack.clear();
         scratch.hoisted.clear();
         scratch.selectors.clear();
+        scratch.later_values.clear();
         let mut body = Body {
             parser: Parser::new(self, &module.types, text.parameters),
             cursor: Cursor::new(function),
@@ -105,6 +107,7 @@ impl Source<'_> {
         };
         body.read(text.braces).map_err(|error| error.or_at(body.cursor.position))?;
         scratch.reachability.empty_unreachable_blocks(function);
+        crate::debug::settle(function);
         Ok(())
     }
 }
@@ -126,6 +129,7 @@ impl Body<'_> {
                 self.read_block()?;
             }
         }
+        self.link_debug_operands()?;
         self.link(braces.start)
     }
 
@@ -198,6 +202,8 @@ impl Body<'_> {
                 if let Some(location) = self.node()? {
                     self.cursor.function.debug.locations.push((self.cursor.position, location));
                 }
+            } else if self.eat_word("!DIAssignID") {
+                self.link_store()?;
             } else if self.attachment_kind()? == b"prof" && self.block == Block::NONE {
                 let (weights, mut is_weights) = (&mut self.scratch.weights, false);
                 weights.clear();

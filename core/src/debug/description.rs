@@ -1,0 +1,86 @@
+//! How a compiled function's code relates to its source: plain data, from which DWARF is written.
+
+use super::{NodeId, Term};
+use crate::id::{IdVec, Span};
+
+crate::id! {
+    /// A function, an inlined call or a lexical block, within one compiled function.
+    pub struct ScopeId = "scope";
+}
+
+impl ScopeId {
+    pub const FUNCTION: ScopeId = ScopeId(0);
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    /// In rising order of offset.
+    pub lines: Vec<Line>,
+    /// Each comes after its parent. One that has no ranges is not to be shown, and is no shown scope's parent.
+    pub scopes: IdVec<ScopeId, Scope>,
+    /// Offsets in the code.
+    pub ranges: Vec<Span>,
+    /// Parameters come first, in their order.
+    pub variables: Vec<Variable>,
+    pub residences: Vec<Residence>,
+    pub terms: Vec<Term>,
+    pub labels: Vec<Label>,
+}
+
+/// A place in the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    /// A `DIFile`, or none.
+    pub file: NodeId,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    pub offset: u32,
+    pub point: Point,
+    pub is_statement: bool,
+    pub ends_prologue: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Scope {
+    /// A `DISubprogram` or `DILexicalBlock`.
+    pub node: NodeId,
+    pub parent: ScopeId,
+    /// For an inlined call, where it was made.
+    pub call: Option<Point>,
+    /// In `Description::ranges`, rising.
+    pub ranges: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    pub node: NodeId,
+    pub scope: ScopeId,
+    /// Counted from 1; 0 for a local.
+    pub argument: u32,
+    /// In `Description::residences`, rising.
+    pub residences: Span,
+}
+
+/// Where a variable is throughout a range of the code.
+#[derive(Clone, Copy, Debug)]
+pub struct Residence {
+    pub code: Span,
+    /// In `Description::terms`.
+    pub terms: Span,
+}
+
+impl Residence {
+    /// As `code`: throughout the variable's scope.
+    pub const ALWAYS: Span = Span { start: 0, end: u32::MAX };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Label {
+    pub node: NodeId,
+    pub scope: ScopeId,
+    pub offset: u32,
+}

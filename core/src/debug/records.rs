@@ -1,0 +1,144 @@
+//! What a function's text says of its source: where each instruction comes from, and what its variables hold.
+
+use super::NodeId;
+use crate::error::Position;
+use crate::id::Span;
+use crate::ir::{Block, Function, MetadataId, Opcode, Slot, SymbolId, Value};
+
+/// A store that was merged from or copied to more places than this leaves its variable without a value.
+const MOST_LINKED_STORES: usize = 16;
+
+/// Debug information lies beside the code, keyed by position, so that it cannot change the code.
+#[derive(Clone, Debug, Default)]
+pub struct DebugInfo {
+    /// The `!dbg` attachment of the instruction at each position, in rising order.
+    pub locations: Vec<(Position, MetadataId)>,
+    /// In rising order of position.
+    pub records: Vec<Record>,
+    pub operands: Vec<RecordOperand>,
+    /// The `!DIAssignID` attachments.
+    pub linked_stores: Vec<(MetadataId, Position)>,
+    /// Addresses that a slot holds from their definitions on.
+    pub kept_addresses: Vec<(Value, Slot)>,
+}
+
+/// Takes effect before the first instruction of its block that has a later position.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub kind: RecordKind,
+    /// As the function was read or built.
+    pub block: Block,
+    pub position: Position,
+    /// The position of its block's terminator, which [`settle`] fills in.
+    pub block_end: Position,
+    /// A `DILocalVariable` or `DILabel`.
+    pub subject: MetadataId,
+    /// A `DILocation`; if none, [`settle`] takes the attachment at `position`.
+    pub location: MetadataId,
+    /// A `DIExpression`, or none for an empty one.
+    pub expression: NodeId,
+    /// In `DebugInfo::operands`.
+    pub operands: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    /// The expression gives the variable's value.
+    Value,
+    /// The expression gives the variable's address.
+    Address,
+    /// Both, of which [`settle`] picks one. The last operand and `address` give the address.
+    Assignment {
+        store: MetadataId,
+        address: NodeId,
+    },
+    /// `address` gives the address, and the expression only says which part of the variable lies there.
+    Stored {
+        address: NodeId,
+    },
+    Label,
+}
+
+/// None of these is a use, and the constants are not values of the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordOperand {
+    Value(Value),
+    Number { words: [u64; 2], bits: u32 },
+    Symbol(SymbolId),
+    Undefined,
+}
+
+impl DebugInfo {
+    pub fn clear(&mut self) {
+        self.locations.clear();
+        self.records.clear();
+        self.operands.clear();
+        self.linked_stores.clear();
+        self.kept_addresses.clear();
+    }
+
+    /// Gives up on the variables that change in blocks which some paths will bypass.
+    pub fn distrust(&mut self, is_bypassed: impl Fn(Block) -> bool) {
+        self.records.iter_mut().filter(|record| is_bypassed(record.block)).for_each(|record| record.block_end = 0);
+    }
+
+    /// A variable is in memory once the store that assigns it has run. If the optimiser has removed that store or
+    /// moved it further on, the variable is the value until then.
+    fn settle_assignments(&mut self) {
+        self.linked_stores.sort_unstable();
+        let count = self.records.len();
+        for index in 0..count {
+            let record = self.records[index];
+            let RecordKind::Assignment { store, address } = record.kind else { continue };
+            let last = record.operands.end - 1;
+            let operands = Span { start: last, end: last + 1 };
+            let stored = Record { kind: RecordKind::Stored { address }, operands, ..record };
+            let value = Record { kind: RecordKind::Value, operands: Span { end: last, ..record.operands }, ..record };
+            let from_first = &self.linked_stores[self.linked_stores.partition_point(|link| link.0 < store)..];
+            let has_address = self.operands[last as usize] != RecordOperand::Undefined;
+            let stores = &from_first[..from_first.partition_point(|link| link.0 == store && has_address)];
+            self.records[index] = match stores {
+                [(_, first), ..] if *first < record.position => stored,
+                _ if stores.len() > MOST_LINKED_STORES => Record { operands: Span::default(), ..value },
+                _ => {
+                    let after =
+                        |&(_, at): &(MetadataId, Position)| Record { position: at + 1, block: Block::NONE, ..stored };
+                    self.records.extend(stores.iter().map(after));
+                    value
+                }
+            };
+        }
+        if self.records.len() > count {
+            self.records.sort_by_key(|record| record.position);
+        }
+    }
+}
+
+/// Completes the records of a function that has just been read or built, and drops those that never take effect.
+pub fn settle(function: &mut Function) {
+    if function.debug.records.is_empty() {
+        return;
+    }
+    let mut debug = std::mem::take(&mut function.debug);
+    let end_of = |block: Block| function[function.terminator(block)].position;
+    debug.records.retain_mut(|record| {
+        if record.location == MetadataId::NONE {
+            let found = debug.locations.binary_search_by_key(&record.position, |location| location.0);
+            record.location = found.map_or(MetadataId::NONE, |index| debug.locations[index].1);
+        }
+        record.block_end = end_of(record.block);
+        let is_dead = function[function.instructions(record.block)[0]].opcode == Opcode::Unreachable;
+        !is_dead && record.subject != MetadataId::NONE && record.location != MetadataId::NONE
+    });
+    let count = debug.records.len();
+    debug.settle_assignments();
+    if debug.records.len() > count {
+        let mut ends: Vec<(Position, Block)> = function.blocks.ids().map(|block| (end_of(block), block)).collect();
+        ends.sort_unstable();
+        for record in debug.records.iter_mut().filter(|record| record.block == Block::NONE) {
+            (record.block_end, record.block) =
+                ends[ends.partition_point(|end| end.0 < record.position).min(ends.len() - 1)];
+        }
+    }
+    function.debug = debug;
+}

@@ -1,0 +1,161 @@
+//! Source locations, and the tree of inlined calls and lexical blocks that they lie in.
+
+use rustc_hash::FxHashMap;
+
+use super::description::{Point, Scope, ScopeId};
+use super::metadata::{NodeId, Nodes, misused, next_key};
+use crate::error::{Error, Result};
+use crate::id::{IdVec, Span};
+
+/// Scopes that nest deeper count as one, which shows no variables.
+const MOST_DEPTH: u32 = 500;
+/// A chain of scopes this long can only be a cycle.
+const LONGEST_CHAIN: usize = 1 << 20;
+
+crate::id! {
+    pub struct LocationId = "location";
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Location {
+    pub point: Point,
+    pub scope: ScopeId,
+    pub inlined_at: NodeId,
+}
+
+/// A `DISubprogram`, `DILexicalBlock` or `DILexicalBlockFile`.
+#[derive(Clone, Copy)]
+struct ScopeNode {
+    /// None for a subprogram.
+    parent: NodeId,
+    file: NodeId,
+    only_names_file: bool,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    pub scopes: IdVec<ScopeId, Scope>,
+    pub depths: IdVec<ScopeId, u32>,
+    /// The first is the function's opening brace.
+    pub locations: IdVec<LocationId, Location>,
+    location_ids: FxHashMap<NodeId, LocationId>,
+    /// By node and the call that it was inlined at.
+    instances: FxHashMap<(NodeId, NodeId), ScopeId>,
+    /// For each scope, the call that it was inlined at.
+    pub calls: IdVec<ScopeId, NodeId>,
+    /// Kept from function to function.
+    nodes: FxHashMap<NodeId, ScopeNode>,
+    path: Vec<((NodeId, NodeId), bool, Option<Point>)>,
+}
+
+impl LocationId {
+    pub const OPENING: LocationId = LocationId(0);
+}
+
+/// Clearing takes time in proportion to the capacity, which one huge function must not impose on the rest.
+pub fn empty<K, V>(map: &mut FxHashMap<K, V>) {
+    if map.capacity() > 1024.max(8 * map.len()) {
+        *map = FxHashMap::default();
+    }
+    map.clear();
+}
+
+impl Scopes {
+    pub fn begin(&mut self, nodes: Nodes, subprogram: NodeId) -> Result<()> {
+        empty(&mut self.location_ids);
+        empty(&mut self.instances);
+        self.scopes.reset(1, Scope { node: subprogram, parent: ScopeId::NONE, call: None, ranges: Span::default() });
+        self.depths.reset(1, 0);
+        self.calls.reset(1, NodeId::NONE);
+        self.instances.insert((subprogram, NodeId::NONE), ScopeId::FUNCTION);
+        let node = nodes.read_as(subprogram, "DISubprogram")?;
+        let line = Some(node.number("scopeLine")).filter(|&line| line != 0).unwrap_or(node.number("line")) as u32;
+        let point = Point { file: node.node("file"), line, column: 0 };
+        self.locations.reset(1, Location { point, scope: ScopeId::FUNCTION, inlined_at: NodeId::NONE });
+        Ok(())
+    }
+
+    pub fn is_too_deep(&self, scope: ScopeId) -> bool {
+        self.depths[scope] == MOST_DEPTH
+    }
+
+    #[inline]
+    pub fn location(&mut self, nodes: Nodes, id: NodeId) -> Result<LocationId> {
+        if let Some(&known) = self.location_ids.get(&id) {
+            return Ok(known);
+        }
+        let (point, scope, inlined_at) = self.read_location(nodes, id)?;
+        let scope = self.instance(nodes, scope, inlined_at)?;
+        let location = self.locations.push(Location { point, scope, inlined_at });
+        self.location_ids.insert(id, location);
+        Ok(location)
+    }
+
+    /// Most nodes are locations, so they have a reader of their own.
+    fn read_location(&mut self, nodes: Nodes, id: NodeId) -> Result<(Point, NodeId, NodeId)> {
+        let mut lexer = nodes.open_as(id, "DILocation")?;
+        let (mut point, mut scope, mut inlined_at) = (Point::default(), NodeId::NONE, NodeId::NONE);
+        while let Some(key) = next_key(&mut lexer)? {
+            let field = nodes.field(&mut lexer)?;
+            match key {
+                b"line" => point.line = field.number() as u32,
+                b"column" => point.column = field.number() as u32,
+                b"scope" => scope = field.node(),
+                b"inlinedAt" => inlined_at = field.node(),
+                _ => {}
+            }
+        }
+        point.file = self.node(nodes, scope).map_err(|error| error.or_at(id.0))?.file;
+        Ok((point, scope, inlined_at))
+    }
+
+    #[inline]
+    fn node(&mut self, nodes: Nodes, id: NodeId) -> Result<ScopeNode> {
+        self.nodes.get(&id).copied().map_or_else(|| self.read_node(nodes, id), Ok)
+    }
+
+    fn read_node(&mut self, nodes: Nodes, id: NodeId) -> Result<ScopeNode> {
+        let node = nodes.read(id)?;
+        let parent = match (node.kind, node.node("scope").get()) {
+            (b"DISubprogram", _) => NodeId::NONE,
+            (b"DILexicalBlock" | b"DILexicalBlockFile", Some(parent)) => parent,
+            _ => return Err(misused(id, "a function or a block within one")),
+        };
+        let scope = ScopeNode { parent, file: node.node("file"), only_names_file: node.kind == b"DILexicalBlockFile" };
+        self.nodes.insert(id, scope);
+        Ok(scope)
+    }
+
+    /// The scope, if some location or variable lies in it.
+    pub fn known_instance(&self, node: NodeId, inlined_at: NodeId) -> Option<ScopeId> {
+        self.instances.get(&(node, inlined_at)).copied()
+    }
+
+    pub fn instance(&mut self, nodes: Nodes, node: NodeId, inlined_at: NodeId) -> Result<ScopeId> {
+        let mut key = (node, inlined_at);
+        let mut scope = loop {
+            if let Some(&known) = self.instances.get(&key) {
+                break known;
+            }
+            if self.path.len() == LONGEST_CHAIN {
+                return Err(Error::at(key.0.0, "this scope lies within itself"));
+            }
+            let ScopeNode { parent, only_names_file, .. } = self.node(nodes, key.0)?;
+            let (outer, call) = match (parent.get(), key.1.get()) {
+                (Some(parent), _) => ((parent, key.1), None),
+                (None, Some(call)) => self.read_location(nodes, call).map(|it| ((it.1, it.2), Some(it.0)))?,
+                (None, None) => break ScopeId::FUNCTION,
+            };
+            self.path.push((std::mem::replace(&mut key, outer), only_names_file, call));
+        };
+        while let Some((key, only_names_file, call)) = self.path.pop() {
+            if !only_names_file && !self.is_too_deep(scope) {
+                self.depths.push(self.depths[scope] + 1);
+                self.calls.push(key.1);
+                scope = self.scopes.push(Scope { node: key.0, parent: scope, call, ranges: Span::default() });
+            }
+            self.instances.insert(key, scope);
+        }
+        Ok(scope)
+    }
+}

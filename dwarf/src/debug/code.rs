@@ -1,0 +1,182 @@
+//! What refers to code: line sequences, and the entries of functions, inlined calls, blocks and their variables.
+//!
+//! An inlined function has one abstract entry, with the variables of its outermost scope. Its lexical blocks exist
+//! only in its copies, each with whole entries for its variables, so that a copy needs only the blocks that it has.
+
+use gimli::write::{
+    Address, AttributeValue as Value, Expression, Location, LocationList, Range, RangeList, UnitEntryId,
+};
+use objwright_core::debug::{NodeFlags, NodeId, Residence, Scope, ScopeId, Variable};
+use objwright_core::error::Result;
+use objwright_core::id::{IdVec, Span};
+
+use super::unit::UnitWriter;
+use super::{Code, advanced};
+
+/// How far `address` lies after `base`, if the two are in one section.
+pub fn distance(base: Address, address: Address) -> Option<u64> {
+    match (base, address) {
+        (Address::Symbol { symbol: first, addend: from }, Address::Symbol { symbol, addend }) if symbol == first => {
+            u64::try_from(addend - from).ok()
+        }
+        _ => None,
+    }
+}
+
+impl UnitWriter<'_, '_> {
+    pub fn write_functions(&mut self, functions: &[Code]) -> Result<()> {
+        let scopes = functions.iter().flat_map(|code| code.description.scopes.iter());
+        self.inlined.extend(scopes.filter(|it| it.call.is_some() && !it.ranges.is_empty()).map(|scope| scope.node));
+        let entries: Vec<UnitEntryId> = functions.iter().map(|_| self.unit.reserve()).collect();
+        for (code, &entry) in functions.iter().zip(&entries) {
+            let node = code.description.scopes[ScopeId::FUNCTION].node;
+            if !self.inlined.contains(&node) {
+                self.entries.insert(node, entry);
+            }
+        }
+        for (&code, entry) in functions.iter().zip(entries) {
+            self.write_lines(code)?;
+            self.write_function(code, entry)?;
+        }
+        Ok(())
+    }
+
+    fn write_lines(&mut self, code: Code) -> Result<()> {
+        self.unit.line_program.begin_sequence(Some(code.start));
+        for line in &code.description.lines {
+            let file = self.file(line.point.file)?;
+            let row = self.unit.line_program.row();
+            (row.address_offset, row.file) = (line.offset.into(), file);
+            (row.line, row.column) = (line.point.line.into(), line.point.column.into());
+            (row.is_statement, row.prologue_end) = (line.is_statement, line.ends_prologue);
+            self.unit.line_program.generate_row();
+        }
+        self.unit.line_program.end_sequence(code.size);
+        Ok(())
+    }
+
+    fn write_function(&mut self, code: Code, entry: UnitEntryId) -> Result<()> {
+        let description = code.description;
+        let node = description.scopes[ScopeId::FUNCTION].node;
+        if self.inlined.contains(&node) {
+            self.unit.add_reserved(entry, self.unit.root(), gimli::DW_TAG_subprogram);
+            self.set_reference(entry, gimli::DW_AT_abstract_origin, node);
+        } else {
+            self.fill(&self.shared.nodes.read(node)?, entry, None)?;
+        }
+        let mut frame_base = Expression::new();
+        frame_base.op(gimli::DW_OP_call_frame_cfa);
+        self.set(entry, gimli::DW_AT_frame_base, Value::Exprloc(frame_base));
+
+        // A scope's variables come before the scopes within it, so those are only reserved at first.
+        let mut entries: IdVec<ScopeId, UnitEntryId> = IdVec::default();
+        entries.reset(description.scopes.len(), entry);
+        let shown = || description.scopes.entries().filter(|(_, scope)| !scope.ranges.is_empty());
+        shown().skip(1).for_each(|(id, _)| entries[id] = self.unit.reserve());
+        for variable in &description.variables {
+            self.write_variable(code, variable, entries[variable.scope])?;
+        }
+        for label in &description.labels {
+            let entry = self.unit.add(entries[label.scope], gimli::DW_TAG_label);
+            self.set_common(entry, &self.shared.nodes.read(label.node)?)?;
+            self.set(entry, gimli::DW_AT_low_pc, Value::Address(advanced(code.start, label.offset.into())));
+        }
+        for (id, scope) in shown() {
+            if id != ScopeId::FUNCTION {
+                self.add_scope(scope, entries[id], entries[scope.parent])?;
+            }
+            self.set_ranges(code, entries[id], &description.ranges[scope.ranges.range()]);
+        }
+        Ok(())
+    }
+
+    fn add_scope(&mut self, scope: &Scope, entry: UnitEntryId, parent: UnitEntryId) -> Result<()> {
+        let tag = if scope.call.is_some() { gimli::DW_TAG_inlined_subroutine } else { gimli::DW_TAG_lexical_block };
+        self.unit.add_reserved(entry, parent, tag);
+        if let Some(call) = scope.call {
+            let file = self.file(call.file)?;
+            self.unit.get_mut(entry).reserve(6);
+            self.set_reference(entry, gimli::DW_AT_abstract_origin, scope.node);
+            self.set(entry, gimli::DW_AT_call_file, Value::FileIndex(Some(file)));
+            self.set(entry, gimli::DW_AT_call_line, Value::Udata(call.line.into()));
+            self.set_number(entry, gimli::DW_AT_call_column, call.column.into());
+        }
+        Ok(())
+    }
+
+    /// The address that a list for this function must set as its base, if any, and what to add to each offset.
+    fn list_base(&self, code: Code) -> (Option<Address>, u64) {
+        self.base.and_then(|base| distance(base, code.start)).map_or((Some(code.start), 0), |shift| (None, shift))
+    }
+
+    fn set_ranges(&mut self, code: Code, entry: UnitEntryId, ranges: &[Span]) {
+        if let [only] = ranges {
+            self.set(entry, gimli::DW_AT_low_pc, Value::Address(advanced(code.start, only.start.into())));
+            return self.set(entry, gimli::DW_AT_high_pc, Value::Udata(only.len() as u64));
+        }
+        let (base, shift) = self.list_base(code);
+        let pair = |it: &Span| Range::OffsetPair { begin: shift + u64::from(it.start), end: shift + u64::from(it.end) };
+        let list = base.map(|address| Range::BaseAddress { address }).into_iter().chain(ranges.iter().map(pair));
+        let list = self.unit.ranges.add(RangeList(list.collect()));
+        self.set(entry, gimli::DW_AT_ranges, Value::RangeListRef(list));
+    }
+
+    fn write_variable(&mut self, code: Code, variable: &Variable, parent: UnitEntryId) -> Result<()> {
+        let tag = if variable.argument == 0 { gimli::DW_TAG_variable } else { gimli::DW_TAG_formal_parameter };
+        let scopes = &code.description.scopes;
+        let location = self.location(code, &code.description.residences[variable.residences.range()]);
+        let entry;
+        if self.inlined.contains(&scopes[variable.scope].node) {
+            let origin = self.abstract_variable(variable.node, scopes[variable.scope].node, tag)?;
+            // A debugger takes what a copy lacks from the abstract entry, but needs the parameters in order.
+            if location.is_none() && variable.argument == 0 {
+                return Ok(());
+            }
+            entry = self.unit.add(parent, tag);
+            self.set(entry, gimli::DW_AT_abstract_origin, Value::UnitRef(origin));
+        } else {
+            entry = self.declare_variable(variable.node, parent, tag)?;
+            // An array's type is the same in all copies of its function, so it can name a variable of only one.
+            if self.locals.insert(variable.node, Some(entry)).is_some() {
+                self.locals.insert(variable.node, None);
+            }
+        }
+        location.into_iter().for_each(|location| self.set(entry, gimli::DW_AT_location, location));
+        Ok(())
+    }
+
+    fn abstract_variable(&mut self, node: NodeId, subprogram: NodeId, tag: gimli::DwTag) -> Result<UnitEntryId> {
+        if let Some(&known) = self.entries.get(&node) {
+            return Ok(known);
+        }
+        let parent = self.entry(subprogram);
+        let entry = self.declare_variable(node, parent, tag)?;
+        self.entries.insert(node, entry);
+        Ok(entry)
+    }
+
+    fn declare_variable(&mut self, id: NodeId, parent: UnitEntryId, tag: gimli::DwTag) -> Result<UnitEntryId> {
+        let (node, entry) = (self.shared.nodes.read(id)?, self.unit.add(parent, tag));
+        self.set_common(entry, &node)?;
+        self.set_reference(entry, gimli::DW_AT_type, node.node("type"));
+        if node.flags.contains(NodeFlags::OBJECT_POINTER) && tag == gimli::DW_TAG_formal_parameter {
+            self.set(parent, gimli::DW_AT_object_pointer, Value::UnitRef(entry));
+        }
+        Ok(entry)
+    }
+
+    fn location(&mut self, code: Code, residences: &[Residence]) -> Option<Value> {
+        let terms = |residence: &Residence| &code.description.terms[residence.terms.range()];
+        if residences.first()?.code == Residence::ALWAYS {
+            return self.shared.expression(terms(&residences[0])).map(Value::Exprloc);
+        }
+        let (base, shift) = self.list_base(code);
+        let mut list: Vec<Location> = Vec::with_capacity(residences.len() + 1);
+        list.extend(base.map(|address| Location::BaseAddress { address }));
+        for residence in residences {
+            let (begin, end) = (shift + u64::from(residence.code.start), shift + u64::from(residence.code.end));
+            list.push(Location::OffsetPair { begin, end, data: self.shared.expression(terms(residence))? });
+        }
+        Some(Value::LocationListRef(self.unit.locations.add(LocationList(list))))
+    }
+}

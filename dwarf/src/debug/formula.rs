@@ -1,0 +1,81 @@
+//! Formulas as DWARF expressions.
+
+use gimli::write::{Address, Expression};
+use objwright_core::debug::{Operator, Term};
+use objwright_core::machine::Register;
+use objwright_core::options::Architecture;
+
+use super::{Shared, advanced};
+
+impl Shared<'_> {
+    /// Every function's frame base is its CFA. Gives `None` for what the target's linkers cannot express.
+    pub fn expression(&mut self, mut terms: &[Term]) -> Option<Expression> {
+        let architecture = self.module.architecture;
+        let number = |register: Register| gimli::Register(register.dwarf_number(architecture));
+        let mut expression = Expression::new();
+        while let [term, rest @ ..] = terms {
+            terms = rest;
+            match *term {
+                Term::Register(register) if rest.first() == Some(&Term::IsValue) => {
+                    expression.op_reg(number(register));
+                    terms = &rest[1..];
+                }
+                Term::Register(register) => expression.op_breg(number(register), take_offsets(&mut terms)),
+                Term::Frame => expression.op_fbreg(take_offsets(&mut terms)),
+                Term::Symbol(symbol) => {
+                    let is_thread_local = self.module.symbols[symbol].thread_local.is_some();
+                    // GNU ld has no such relocation there, and gdb finds an external variable by its symbol.
+                    if is_thread_local && architecture == Architecture::AArch64 {
+                        return None;
+                    }
+                    let address = advanced((self.placement.symbol)(symbol), take_offsets(&mut terms));
+                    expression.op_addr(address);
+                    if let (true, Address::Symbol { symbol, .. }) = (is_thread_local, address) {
+                        self.thread_locals.insert(symbol);
+                        expression.op(gimli::DW_OP_form_tls_address);
+                    }
+                }
+                Term::Constant(value @ 0..) => expression.op_constu(value as u64),
+                Term::Constant(value) => expression.op_consts(value),
+                Term::Offset(offset @ 0..) => expression.op_plus_uconst(offset as u64),
+                Term::Offset(offset) => {
+                    expression.op_constu(offset.unsigned_abs());
+                    expression.op(gimli::DW_OP_minus);
+                }
+                Term::Load(8) => expression.op_deref(),
+                Term::Load(bytes) => expression.op_deref_size(bytes),
+                Term::Operator(operator) => expression.op(opcode_of(operator)),
+                Term::IsValue => expression.op(gimli::DW_OP_stack_value),
+                Term::Piece(bits) if bits % 8 == 0 => expression.op_piece((bits / 8).into()),
+                Term::Piece(bits) => expression.op_bit_piece(bits.into(), 0),
+            }
+        }
+        Some(expression)
+    }
+}
+
+fn take_offsets(terms: &mut &[Term]) -> i64 {
+    let mut sum: i64 = 0;
+    while let [Term::Offset(offset), rest @ ..] = *terms {
+        (sum, *terms) = (sum.wrapping_add(*offset), rest);
+    }
+    sum
+}
+
+fn opcode_of(operator: Operator) -> gimli::DwOp {
+    match operator {
+        Operator::Add => gimli::DW_OP_plus,
+        Operator::Subtract => gimli::DW_OP_minus,
+        Operator::Multiply => gimli::DW_OP_mul,
+        Operator::SignedDivide => gimli::DW_OP_div,
+        Operator::And => gimli::DW_OP_and,
+        Operator::Or => gimli::DW_OP_or,
+        Operator::Xor => gimli::DW_OP_xor,
+        Operator::ShiftLeft => gimli::DW_OP_shl,
+        Operator::ShiftRightLogical => gimli::DW_OP_shr,
+        Operator::ShiftRightArithmetic => gimli::DW_OP_shra,
+        Operator::Equal => gimli::DW_OP_eq,
+        Operator::NotEqual => gimli::DW_OP_ne,
+        Operator::Swap => gimli::DW_OP_swap,
+    }
+}

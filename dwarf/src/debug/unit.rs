@@ -1,0 +1,267 @@
+//! One compilation unit: its files, and an entry for each node that something refers to.
+//!
+//! A reference only reserves an entry, which is filled in later. So nothing recurses, however types nest or loop.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use gimli::write::{
+    Address, AttributeValue as Value, FileId, FileInfo, LineProgram, LineString, Range, RangeList, Unit, UnitEntryId,
+};
+use gimli::{DwAt, DwLang, Encoding, Format, LineEncoding};
+use objwright_core::debug::{Node, NodeFlags, NodeId};
+use objwright_core::error::{Error, Result};
+use objwright_core::options::Architecture;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::names::number_of;
+use super::{Code, Shared};
+
+/// A shorter string is cheaper in place than as a relocated offset.
+const SHORTEST_SHARED_STRING: usize = 8;
+/// gimli writes the tree by recursion.
+const MOST_DEPTH: usize = 1024;
+
+pub struct UnitWriter<'a, 's> {
+    pub shared: &'s mut Shared<'a>,
+    pub unit: Unit,
+    /// Whether functions may lack prototypes.
+    pub is_c: bool,
+    /// What lists of addresses count from, if all code lies in one section.
+    pub base: Option<Address>,
+    pub entries: FxHashMap<NodeId, UnitEntryId>,
+    /// The subprograms whose entries stand for no code of their own.
+    pub inlined: FxHashSet<NodeId>,
+    /// The entries of local variables, which the bounds of arrays may name; `None` if there are several.
+    pub locals: FxHashMap<NodeId, Option<UnitEntryId>>,
+    /// The `DIGlobalVariableExpression`s of each global variable.
+    pub globals: FxHashMap<NodeId, Vec<NodeId>>,
+    /// Entries to fill in, each with its parent unless its scope is to say.
+    pending: VecDeque<(NodeId, UnitEntryId, Option<UnitEntryId>)>,
+    files: FxHashMap<NodeId, FileId>,
+    main_file: NodeId,
+}
+
+/// `is_alone` says that no other unit has code.
+pub fn write(shared: &mut Shared, node: &Node, functions: &[Code], is_alone: bool) -> Result<()> {
+    let (nodes, main_file) = (shared.nodes, node.node("file"));
+    let version = shared.module.flags.dwarf_version.unwrap_or(4).clamp(4, 5);
+    let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version };
+    let minimum_instruction_length = if shared.module.architecture == Architecture::AArch64 { 4 } else { 1 };
+    let line_encoding = LineEncoding { minimum_instruction_length, ..LineEncoding::default() };
+    let file = nodes.read_as(main_file, "DIFile").map_err(|error| error.or_at(node.id.0))?;
+    let [directory, name] = [file.text("directory"), file_name(&file)]
+        .map(|text| LineString::new(text, encoding, &mut shared.dwarf.line_strings));
+    let mut lines = LineProgram::new(encoding, line_encoding, directory, None, name, None);
+    lines.file_has_md5 = true;
+    let language = number_of(node.field("language")).map(DwLang);
+    let c_dialects = [gimli::DW_LANG_C89, gimli::DW_LANG_C, gimli::DW_LANG_C99, gimli::DW_LANG_C11, gimli::DW_LANG_C17];
+    let mut writer = UnitWriter {
+        shared,
+        unit: Unit::new(encoding, lines),
+        is_c: language.is_some_and(|language| c_dialects.contains(&language)),
+        base: None,
+        entries: FxHashMap::default(),
+        inlined: FxHashSet::default(),
+        locals: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        pending: VecDeque::new(),
+        files: FxHashMap::default(),
+        main_file,
+    };
+    let root = writer.unit.root();
+    writer.file(main_file)?;
+    writer.set_text(root, gimli::DW_AT_producer, node.text("producer"));
+    if let Some(language) = language {
+        writer.set(root, gimli::DW_AT_language, Value::Language(language));
+    }
+    writer.set_text(root, gimli::DW_AT_name, file_name(&file));
+    writer.set_text(root, gimli::DW_AT_comp_dir, file.text("directory"));
+    writer.set_extent(functions, is_alone);
+    writer.write_contents(node, functions).map_err(|error| error.or_at(node.id.0))?;
+    writer.shared.dwarf.units.add(writer.unit);
+    Ok(())
+}
+
+fn file_name<'t>(file: &Node<'t>) -> Cow<'t, [u8]> {
+    Some(file.text("filename")).filter(|name| !name.is_empty()).unwrap_or(Cow::Borrowed(b"<unknown>"))
+}
+
+fn checksum(file: &Node) -> Option<[u8; 16]> {
+    let digits = Some(file.text("checksum")).filter(|digits| digits.len() == 32)?;
+    u128::from_str_radix(str::from_utf8(&digits).ok()?, 16).ok().map(u128::to_be_bytes)
+}
+
+impl UnitWriter<'_, '_> {
+    fn set_extent(&mut self, functions: &[Code], is_alone: bool) {
+        let ([first, ..], [.., last], root) = (functions, functions, self.unit.root()) else { return };
+        let distance = |code: &Code| super::code::distance(first.start, code.start);
+        match distance(last).filter(|_| is_alone && functions.iter().all(|code| distance(code).is_some())) {
+            Some(distance) => {
+                self.base = Some(first.start);
+                self.set(root, gimli::DW_AT_low_pc, Value::Address(first.start));
+                self.set(root, gimli::DW_AT_high_pc, Value::Udata(distance + last.size));
+            }
+            None => {
+                let ranges = functions.iter().map(|code| Range::StartLength { begin: code.start, length: code.size });
+                let list = self.unit.ranges.add(RangeList(ranges.collect()));
+                self.set(root, gimli::DW_AT_low_pc, Value::Address(Address::Constant(0)));
+                self.set(root, gimli::DW_AT_ranges, Value::RangeListRef(list));
+            }
+        }
+    }
+
+    fn write_contents(&mut self, unit: &Node, functions: &[Code]) -> Result<()> {
+        let nodes = self.shared.nodes;
+        self.write_functions(functions)?;
+        for id in nodes.elements(unit.node("globals"))? {
+            let variable = nodes.read_as(id, "DIGlobalVariableExpression")?.node("var");
+            self.globals.entry(variable).or_default().push(id);
+            self.entry(variable);
+        }
+        for list in ["enums", "retainedTypes", "imports"] {
+            nodes.elements(unit.node(list))?.into_iter().filter_map(NodeId::get).for_each(|id| _ = self.entry(id));
+        }
+        while let Some((id, entry, parent)) = self.pending.pop_front() {
+            self.fill(&nodes.read(id)?, entry, parent).map_err(|error| error.or_at(id.0))?;
+        }
+        self.check_tree()
+    }
+
+    fn check_tree(&self) -> Result<()> {
+        let (mut level, mut count) = (vec![self.unit.root()], 0);
+        for _ in 0..MOST_DEPTH {
+            count += level.len();
+            level = level.iter().flat_map(|&entry| self.unit.get(entry).children().copied()).collect();
+        }
+        let problem =
+            || format!("this unit's scopes form a cycle, or nest deeper than the limit of {MOST_DEPTH} levels");
+        if count == self.unit.count() { Ok(()) } else { Err(Error::new(problem())) }
+    }
+
+    pub fn entry(&mut self, id: NodeId) -> UnitEntryId {
+        self.entry_under(id, None)
+    }
+
+    pub fn entry_under(&mut self, id: NodeId, parent: Option<UnitEntryId>) -> UnitEntryId {
+        *self.entries.entry(id).or_insert_with(|| {
+            let entry = self.unit.reserve();
+            self.pending.push_back((id, entry, parent));
+            entry
+        })
+    }
+
+    /// What is declared in a lexical block belongs to its function, which may have many copies of the block or none.
+    pub fn parent_of(&mut self, node: &Node) -> Result<UnitEntryId> {
+        let (nodes, mut scope) = (self.shared.nodes, node.node("scope"));
+        for _ in 0..MOST_DEPTH * MOST_DEPTH {
+            match scope.get().map(|scope| nodes.kind(scope)) {
+                None | Some(b"DIFile" | b"DICompileUnit") => return Ok(self.unit.root()),
+                Some(b"DILexicalBlock" | b"DILexicalBlockFile") => scope = nodes.read(scope)?.node("scope"),
+                Some(_) => return Ok(self.entry(scope)),
+            }
+        }
+        Err(Error::at(scope.0, "this scope lies within itself"))
+    }
+
+    #[inline]
+    pub fn file(&mut self, id: NodeId) -> Result<FileId> {
+        let id = id.get().unwrap_or(self.main_file);
+        self.files.get(&id).copied().map_or_else(|| self.add_file(id), Ok)
+    }
+
+    fn add_file(&mut self, id: NodeId) -> Result<FileId> {
+        let (file, encoding) = (self.shared.nodes.read_as(id, "DIFile")?, self.unit.encoding());
+        let (lines, strings) = (&mut self.unit.line_program, &mut self.shared.dwarf.line_strings);
+        let directory = match file.text("directory") {
+            directory if directory.is_empty() => lines.default_directory(),
+            directory => lines.add_directory(LineString::new(directory, encoding, strings)),
+        };
+        let info = checksum(&file).map(|md5| FileInfo { md5, ..FileInfo::default() });
+        lines.file_has_md5 &= info.is_some();
+        let added = lines.add_file(LineString::new(file_name(&file), encoding, strings), directory, info);
+        self.files.insert(id, added);
+        Ok(added)
+    }
+
+    #[inline]
+    pub fn set(&mut self, entry: UnitEntryId, attribute: DwAt, value: Value) {
+        self.unit.get_mut(entry).set(attribute, value);
+    }
+
+    /// Like the other setters, this leaves out an attribute that would say nothing.
+    pub fn set_text(&mut self, entry: UnitEntryId, attribute: DwAt, text: Cow<[u8]>) {
+        let value = match text.len() {
+            0 => return,
+            1..SHORTEST_SHARED_STRING => Value::String(text.into()),
+            _ => Value::StringRef(self.shared.dwarf.strings.add(text)),
+        };
+        self.set(entry, attribute, value);
+    }
+
+    #[inline]
+    pub fn set_number(&mut self, entry: UnitEntryId, attribute: DwAt, number: u64) {
+        if number != 0 {
+            self.set(entry, attribute, Value::Udata(number));
+        }
+    }
+
+    #[inline]
+    pub fn set_flag(&mut self, entry: UnitEntryId, attribute: DwAt, is_set: bool) {
+        if is_set {
+            self.set(entry, attribute, Value::FlagPresent);
+        }
+    }
+
+    #[inline]
+    pub fn set_reference(&mut self, entry: UnitEntryId, attribute: DwAt, target: NodeId) {
+        if let Some(target) = target.get().map(|target| self.entry(target)) {
+            self.set(entry, attribute, Value::UnitRef(target));
+        }
+    }
+
+    /// The name, the place in the source, and the flags that mean the same on every kind of node.
+    pub fn set_common(&mut self, entry: UnitEntryId, node: &Node) -> Result<()> {
+        self.unit.get_mut(entry).reserve(6);
+        self.set_text(entry, gimli::DW_AT_name, node.text("name"));
+        self.set_source(entry, node)?;
+        self.set_number(entry, gimli::DW_AT_alignment, node.number("align") / 8);
+        if node.flags.is_empty() {
+            return Ok(());
+        }
+        for (flag, attribute) in [
+            (NodeFlags::ARTIFICIAL, gimli::DW_AT_artificial),
+            (NodeFlags::DECLARATION, gimli::DW_AT_declaration),
+            (NodeFlags::EXPLICIT, gimli::DW_AT_explicit),
+            (NodeFlags::REFERENCE, gimli::DW_AT_reference),
+            (NodeFlags::RVALUE_REFERENCE, gimli::DW_AT_rvalue_reference),
+            (NodeFlags::EXPORT_SYMBOLS, gimli::DW_AT_export_symbols),
+            (NodeFlags::NO_RETURN, gimli::DW_AT_noreturn),
+            (NodeFlags::ENUM_CLASS, gimli::DW_AT_enum_class),
+            (NodeFlags::VECTOR, gimli::DW_AT_GNU_vector),
+            (NodeFlags::DELETED, gimli::DW_AT_deleted),
+            (NodeFlags::MAIN, gimli::DW_AT_main_subprogram),
+        ] {
+            self.set_flag(entry, attribute, node.flags.contains(flag));
+        }
+        self.set_flag(entry, gimli::DW_AT_prototyped, self.is_c && node.flags.contains(NodeFlags::PROTOTYPED));
+        let accesses = [
+            (NodeFlags::PUBLIC, gimli::DW_ACCESS_public),
+            (NodeFlags::PROTECTED, gimli::DW_ACCESS_protected),
+            (NodeFlags::PRIVATE, gimli::DW_ACCESS_private),
+        ];
+        if let Some((_, access)) = accesses.into_iter().find(|access| node.flags.contains(access.0)) {
+            self.set(entry, gimli::DW_AT_accessibility, Value::Accessibility(access));
+        }
+        Ok(())
+    }
+
+    pub fn set_source(&mut self, entry: UnitEntryId, node: &Node) -> Result<()> {
+        if let line @ 1.. = node.number("line") {
+            let file = self.file(node.node("file"))?;
+            self.set(entry, gimli::DW_AT_decl_file, Value::FileIndex(Some(file)));
+            self.set_number(entry, gimli::DW_AT_decl_line, line);
+        }
+        Ok(())
+    }
+}
