@@ -230,6 +230,7 @@ impl Legalizer<'_> {
         // No alias yet, since the users need the old type.
         let definition = self.function()[new];
         self.cursor.function.set(old, definition);
+        self.scratch.vectors.copy_origin(new, old);
         if definition.opcode == Opcode::Parts && ty.is_integer_like() && ty.bits() < 64 {
             self.scratch.promoted.push(old);
         }

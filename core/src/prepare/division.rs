@@ -82,7 +82,7 @@ fn shift(cursor: &mut Cursor, opcode: Opcode, value: Value, amount: u32) -> Valu
 
 /// The multiplier and least shift from `least` on for which `x * multiplier >> shift` is `x / divisor` for every
 /// `x` of `precision` bits. The divisor is below 2^63, and no power of two.
-fn reciprocal(divisor: u64, precision: u32, least: u32) -> (u128, u32) {
+pub fn reciprocal(divisor: u64, precision: u32, least: u32) -> (u128, u32) {
     let divisor = u128::from(divisor);
     let mut shift = least;
     loop {

@@ -17,6 +17,8 @@ mod share_slots;
 mod stack_protector;
 mod switch;
 
+pub(crate) use division::reciprocal;
+
 use crate::analysis::ControlFlow;
 use crate::context::Context;
 use crate::error::Result;

@@ -79,3 +79,14 @@ ones:
 other:
   ret i32 0
 }
+
+; The amount of a rotation is taken modulo the width.
+; run: rotate(6, 383) == 3
+; run: rotate(6, 193) == 12
+define i64 @rotate(i64 %value, i64 %amount) {
+  %x = zext i64 %value to i192
+  %n = zext i64 %amount to i192
+  %rotated = call i192 @llvm.fshl.i192(i192 %x, i192 %x, i192 %n)
+  %result = trunc i192 %rotated to i64
+  ret i64 %result
+}

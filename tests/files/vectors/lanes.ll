@@ -21,7 +21,7 @@ define void @short(ptr %a) {
   ret void
 }
 
-; x86-64:  punpcklwd
+; x86-64:  pmulhuw
 ; aarch64: umull
 ; aarch64: addv
 ; run:     dot(i16[1, 2, 3, 4, 5, 6, 7, 8], i16[1, 1, 1, 1, 1, 1, 1, 1000]) == 8028

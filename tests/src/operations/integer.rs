@@ -91,7 +91,8 @@ pub fn intrinsic(case: &mut Case) {
             let (name, amount) = (case.pick(&["ushl.sat", "sshl.sat"]), case.second_operand(ty, Some(ty.bits)));
             case.call(name, &[&value, &amount])
         }
-        3 => {
+        // llc cannot take the amount modulo other widths.
+        3 if ty.bits <= 128 || ty.bits.is_power_of_two() => {
             let low = if case.random.bool() { value.clone() } else { case.input(ty) };
             let (name, amount) = (case.pick(&["fshl", "fshr"]), case.second_operand(ty, None));
             case.call(name, &[&value, &low, &amount])
@@ -117,6 +118,49 @@ pub fn intrinsic(case: &mut Case) {
             let name = case.pick(&["umin", "umax", "smin", "smax", "uadd.sat", "sadd.sat", "usub.sat", "ssub.sat"]);
             let right = case.second_operand(ty, None);
             case.call(name, &[&value, &right])
+        }
+    };
+    case.output(&result);
+}
+
+/// Groups of operations that have a shorter way, and near misses of them.
+pub fn idiom(case: &mut Case) {
+    let (bits, lanes) = (case.pick(&[8, 8, 16, 16, 32]), case.pick(super::LANE_COUNTS));
+    let [narrow, wide] = [bits, (bits * case.pick(&[2, 4])).min(64)].map(|bits| Type::integer(bits).vector(lanes));
+    let (extension, slip) = (case.pick(&["zext", "zext", "sext"]), i64::from(case.one_in(5)));
+    let [left, right] = [(); 2].map(|()| {
+        let input = case.input(narrow);
+        case.cast(extension, &input, wide)
+    });
+    let result = match case.random.u32(..7) {
+        0 => {
+            let mut terms = [left, right, Case::constant(wide, 1 + slip)];
+            case.random.shuffle(&mut terms);
+            let partial = case.binary("add", &terms[0], &terms[1]);
+            let sum = case.binary("add", &partial, &terms[2]);
+            case.binary("lshr", &sum, &Case::constant(wide, 1))
+        }
+        1 => {
+            let difference = case.binary("sub", &left, &right);
+            case.call("abs", &[&difference, &Case::constant(Type::integer(1), 0)])
+        }
+        2 => case.binary("mul", &left, &right),
+        3 => {
+            let (value, factor) = (case.input(wide), case.random.i64(-20..40));
+            case.binary("mul", &value, &Case::constant(wide, factor))
+        }
+        4 => {
+            let (value, operation) = (case.input(narrow), case.pick(&["udiv", "urem", "sdiv", "srem"]));
+            let divisor = (case.random.i64(0..1 << (bits - 1)) >> case.random.u32(..bits)).max(1);
+            case.binary(operation, &value, &Case::constant(narrow, divisor))
+        }
+        _ => {
+            let least = if case.random.bool() { 0 } else { -1 << (bits - 1) };
+            let mut bounds = [("smax", least), (case.pick(&["smin", "smin", "umin"]), least + (1 << bits) - 1 - slip)];
+            case.random.shuffle(&mut bounds);
+            let value = case.input(wide);
+            let clamped = bounds.iter().fold(value, |value, &(name, bound)| case.call(name, &[&value, &Case::constant(wide, bound)]));
+            case.cast("trunc", &clamped, narrow)
         }
     };
     case.output(&result);

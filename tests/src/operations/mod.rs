@@ -30,6 +30,7 @@ impl Operations {
             integer::arithmetic,
             integer::intrinsic,
             integer::intrinsic,
+            integer::idiom,
             integer::resize,
             integer::comparison,
             integer::atomic,

@@ -2,6 +2,7 @@
 //!
 //! What neither a [`VectorUnit`] nor a general expansion covers is done lane by lane.
 
+mod idioms;
 mod lanes;
 mod masks;
 mod neon;
@@ -41,6 +42,12 @@ trait VectorUnit {
     fn extend(&self, code: &mut Legalizer, extension: Extension, register: Value, is_high: bool) -> Value;
     /// The lanes of both registers, integers or floats, at half the width. `high` may be undefined.
     fn truncate(&self, code: &mut Legalizer, low: Value, high: Value, is_mask: bool) -> Value;
+    /// As `truncate`, for signed lanes of 16 or 32 bits that saturate.
+    fn saturate(&self, code: &mut Legalizer, low: Value, high: Option<Value>, to_unsigned: bool) -> Option<Value>;
+    /// Of unsigned lanes of 8 or 16 bits, rounded up.
+    fn average(&self, code: &mut Legalizer, left: Value, right: Value) -> Value;
+    /// The high halves of the products of unsigned lanes of at most 32 bits.
+    fn multiply_high(&self, code: &mut Legalizer, left: Value, right: Value) -> Value;
     /// `picks` is no identity, names `first`, and has no pairs that move as one lane.
     fn shuffle(&self, code: &mut Legalizer, first: Value, second: Value, picks: &[Option<u8>]) -> Value;
     fn extract(&self, code: &mut Legalizer, register: Value, lane: Type, index: u8) -> Value;
@@ -61,8 +68,8 @@ trait VectorUnit {
         None
     }
 
-    /// A conversion between packed integers and floats of different widths, if there is a direct one.
-    fn convert(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
+    /// An operation on packed vectors of any length, if there is a better way than the general one.
+    fn shortcut(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
         None
     }
 }
@@ -115,7 +122,15 @@ impl Legalizer<'_> {
             _ if ty.is_aggregate() => self.pairs_by_lane(instruction),
             // A register's spare lanes could raise float exceptions, which a constrained operation must not.
             _ if !self.strict.is_empty() => self.lane_by_lane(instruction),
-            _ => self.in_registers(instruction).unwrap_or_else(|| self.lane_by_lane(instruction)),
+            _ => {
+                let first_new = self.function().values.next_id();
+                let result = self.in_registers(instruction).unwrap_or_else(|| self.lane_by_lane(instruction));
+                // An older value may be used where these operands are not yet defined.
+                if result >= first_new {
+                    self.scratch.vectors.origins.entry(result).or_insert(instruction);
+                }
+                result
+            }
         }
     }
 
@@ -139,14 +154,15 @@ impl Legalizer<'_> {
                 return Some(self.compare_with(Predicate::SignedLess, raised, 0));
             }
             _ if !is_computable(ty) => return None,
+            _ => {}
+        }
+        if let Some(shorter) = self.unit().shortcut(self, &instruction).or_else(|| self.idiom(instruction)) {
+            return Some(shorter);
+        }
+        match opcode {
             UnsignedThreeWay | SignedThreeWay => return self.expand_integer(instruction),
             _ if operands.iter().any(|&operand| self.type_of(operand).bits() != ty.bits()) => {
                 return self.change_width(instruction);
-            }
-            UnsignedSubtractSaturating => {
-                if let Some(difference) = self.subtract_before_extension(operands[0], operands[1]) {
-                    return Some(difference);
-                }
             }
             SwapBytes => return Some(self.swap_lane_bytes(operands[0])),
             _ => {}

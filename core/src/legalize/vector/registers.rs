@@ -14,15 +14,22 @@ pub struct Facts {
     lanes: FxHashMap<Value, Span>,
     /// The register that has every bit flipped.
     pub(super) inverses: FxHashMap<Value, Value>,
-    /// By its first register: a vector, and the narrower one of which it is the zero extension.
-    pub(super) extensions: FxHashMap<Value, (Value, Value)>,
+    /// The operation that gave a vector of any type.
+    pub(super) origins: FxHashMap<Value, Instruction>,
 }
 
 impl Facts {
     pub fn clear(&mut self) {
         self.lanes.clear();
         self.inverses.clear();
-        self.extensions.clear();
+        self.origins.clear();
+    }
+
+    /// Has what is known of `new` hold for `old`, which now has the same parts.
+    pub fn copy_origin(&mut self, new: Value, old: Value) {
+        if let Some(&origin) = self.origins.get(&new) {
+            self.origins.insert(old, origin);
+        }
     }
 }
 

@@ -15,17 +15,13 @@ impl Legalizer<'_> {
             SignExtend => Some(self.resize_packed(Extension::Sign, value, to)),
             // With a bit to spare, the signed conversion serves both.
             SignedToFloat | UnsignedToFloat if from.bits() < to.bits() => {
-                self.unit().convert(self, &instruction).or_else(|| {
-                    let extension = Extension::signed_if(instruction.opcode == SignedToFloat);
-                    let wide = self.resize(extension, value, to.with_lane(Type::integer(to.bits())));
-                    Some(self.cast(SignedToFloat, wide, to))
-                })
+                let extension = Extension::signed_if(instruction.opcode == SignedToFloat);
+                let wide = self.resize(extension, value, to.with_lane(Type::integer(to.bits())));
+                Some(self.cast(SignedToFloat, wide, to))
             }
             FloatToSigned | FloatToUnsigned if from.bits() > to.bits() => {
-                self.unit().convert(self, &instruction).or_else(|| {
-                    let wide = self.cast(FloatToSigned, value, from.with_lane(Type::integer(from.bits())));
-                    Some(self.resize(Extension::Any, wide, to))
-                })
+                let wide = self.cast(FloatToSigned, value, from.with_lane(Type::integer(from.bits())));
+                Some(self.resize(Extension::Any, wide, to))
             }
             _ => None,
         }
@@ -37,33 +33,17 @@ impl Legalizer<'_> {
             let lanes: Values = lanes.map(|lane| self.resize(extension, lane, to.lane())).collect();
             return self.build_vector(to, &lanes);
         }
-        if let Some(narrow) = self.before_extension(vector) {
+        if let Some(narrow) = self.before_extension(vector, Extension::Zero) {
             return self.resize(Extension::Zero, narrow, to);
         }
         let registers = self.parts(vector);
         let resized = self.resize_registers(Some(extension), registers, to.lanes(), to.bits());
         let result = self.reinterpret(to, &resized);
-        if extension == Extension::Zero && !to.is_float() && to.bits() > self.type_of(vector).bits() {
-            self.scratch.vectors.extensions.insert(resized[0], (result, vector));
+        if extension != Extension::Any && !to.is_float() && to.bits() > self.type_of(vector).bits() {
+            let opcode = if extension == Extension::Sign { Opcode::SignExtend } else { Opcode::ZeroExtend };
+            self.scratch.vectors.origins.insert(result, Instruction::new(opcode, to, &[vector]));
         }
         result
-    }
-
-    /// The vector of which `vector` is the zero extension.
-    fn before_extension(&mut self, vector: Value) -> Option<Value> {
-        let registers = self.parts(vector);
-        let &(wide, narrow) = self.scratch.vectors.extensions.get(&registers[0])?;
-        (self.type_of(wide) == self.type_of(vector) && self.parts(wide) == registers).then_some(narrow)
-    }
-
-    /// A saturating subtraction from an extended vector fits the narrow lanes. C's promotions lead to this.
-    pub(super) fn subtract_before_extension(&mut self, left: Value, right: Value) -> Option<Value> {
-        let narrow = self.before_extension(left)?;
-        let ty = self.type_of(narrow);
-        let limited = self.binary_with(Opcode::UnsignedMin, right, ty.mask());
-        let limited = self.resize(Extension::Any, limited, ty);
-        let difference = self.binary(Opcode::UnsignedSubtractSaturating, narrow, limited);
-        Some(self.resize(Extension::Zero, difference, self.type_of(left)))
     }
 
     /// Makes the `lanes` in `registers` `bits` wide. With no extension they are a mask.

@@ -96,6 +96,24 @@ impl VectorUnit for Neon {
         }
     }
 
+    fn saturate(&self, code: &mut Legalizer, low: Value, high: Option<Value>, to_unsigned: bool) -> Option<Value> {
+        let to = integers(code.type_of(low).bits() / 2);
+        let word = if to_unsigned { SQXTUN } else { SQXTN }.lanes(to);
+        let low = code.neon(to, word, &[low]);
+        Some(high.map_or(low, |high| code.neon_in_place(to, word.full(), &[low, high])))
+    }
+
+    fn average(&self, code: &mut Legalizer, left: Value, right: Value) -> Value {
+        let ty = code.type_of(left);
+        code.neon(ty, URHADD.on(ty), &[left, right])
+    }
+
+    fn multiply_high(&self, code: &mut Legalizer, left: Value, right: Value) -> Value {
+        let ty = code.type_of(left);
+        let products = [false, true].map(|is_high| code.neon(ty, UMULL.lanes(ty).full_if(is_high), &[left, right]));
+        code.neon(ty, UZP2.on(ty), &products)
+    }
+
     fn shuffle(&self, code: &mut Legalizer, first: Value, second: Value, picks: &[Option<u8>]) -> Value {
         shuffle::shuffle(code, [first, second], picks)
     }

@@ -26,7 +26,6 @@ fn single_instruction(opcode: Opcode, ty: Type) -> Option<(Code, Features)> {
         Xor => Some((Pxor_xmm_xmmm128, baseline)),
         Add => by_size(&[Paddb_xmm_xmmm128, Paddw_xmm_xmmm128, Paddd_xmm_xmmm128, Paddq_xmm_xmmm128]),
         Subtract => by_size(&[Psubb_xmm_xmmm128, Psubw_xmm_xmmm128, Psubd_xmm_xmmm128, Psubq_xmm_xmmm128]),
-        Multiply if size == 1 => Some((Pmullw_xmm_xmmm128, baseline)),
         Multiply if size == 2 => Some((Pmulld_xmm_xmmm128, Features::SSE4_1)),
         UnsignedAddSaturating => by_size(&[Paddusb_xmm_xmmm128, Paddusw_xmm_xmmm128]),
         SignedAddSaturating => by_size(&[Paddsb_xmm_xmmm128, Paddsw_xmm_xmmm128]),
@@ -54,7 +53,8 @@ pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Opti
         return Some(emit(code, ty, single, left, right));
     }
     Some(match opcode {
-        Multiply => multiply(code, left, right),
+        Multiply if size == 3 => multiply_quadwords(code, left, right),
+        Multiply => multiply_half(code, false, left, right),
         ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => shift(code, opcode, left, right)?,
         UnsignedMin | UnsignedMax if size == 1 => {
             let excess = code.binary(UnsignedSubtractSaturating, left, right);
@@ -114,39 +114,63 @@ fn has_clear_high_halves(code: &Legalizer, value: Value) -> bool {
     }
 }
 
-fn multiply(code: &mut Legalizer, left: Value, right: Value) -> Value {
+fn multiply_even_lanes(code: &mut Legalizer, left: Value, right: Value) -> Value {
+    code.sse_commutative(integers(64), Pmuludq_xmm_xmmm128, left, right)
+}
+
+/// The low or the high half of each product, of unsigned lanes of at most 32 bits.
+pub(super) fn multiply_half(code: &mut Legalizer, is_high: bool, left: Value, right: Value) -> Value {
     let ty = code.type_of(left);
-    let wide = integers(64);
-    let of_low_halves =
-        |code: &mut Legalizer, left: Value, right: Value| code.sse_commutative(wide, Pmuludq_xmm_xmmm128, left, right);
     match ty.bits() {
         8 => {
-            let [low, high] = [false, true].map(|is_high| {
-                let [left, right] = [left, right].map(|bytes| Sse.extend(code, Extension::Any, bytes, is_high));
-                code.binary(Opcode::Multiply, left, right)
+            let extension = if is_high { Extension::Zero } else { Extension::Any };
+            let [low, high] = [false, true].map(|upper| {
+                let [left, right] = [left, right].map(|bytes| Sse.extend(code, extension, bytes, upper));
+                let product = code.binary(Opcode::Multiply, left, right);
+                code.binary_with(Opcode::ShiftRightLogical, product, 8 * u8::from(is_high))
             });
             Sse.truncate(code, low, high, false)
         }
-        32 => {
-            let even = of_low_halves(code, left, right);
+        16 => code.sse_commutative(ty, if is_high { Pmulhuw_xmm_xmmm128 } else { Pmullw_xmm_xmmm128 }, left, right),
+        _ => {
+            let even = multiply_even_lanes(code, left, right);
             let [left, right] = [left, right].map(|value| code.shuffle_odd_lanes_down(value));
-            let odd = of_low_halves(code, left, right);
-            let [even, odd] = [even, odd].map(|products| code.pshufd(products, [0, 2, 2, 3]));
+            let odd = multiply_even_lanes(code, left, right);
+            let halves = if is_high { [1, 3, 2, 3] } else { [0, 2, 2, 3] };
+            let [even, odd] = [even, odd].map(|products| code.pshufd(products, halves));
             code.sse(ty, UNPACK_LOW[2], even, odd)
         }
-        _ => {
-            let mut product = of_low_halves(code, left, right);
-            for (one, other) in [(left, right), (right, left)] {
-                if !has_clear_high_halves(code, one) {
-                    let high = code.shuffle_odd_lanes_down(one);
-                    let cross = of_low_halves(code, high, other);
-                    let cross = code.binary_with(Opcode::ShiftLeft, cross, 32u8);
-                    product = code.binary(Opcode::Add, product, cross);
-                }
-            }
-            code.bitcast(product, ty)
+    }
+}
+
+fn multiply_quadwords(code: &mut Legalizer, left: Value, right: Value) -> Value {
+    let mut product = multiply_even_lanes(code, left, right);
+    for (one, other) in [(left, right), (right, left)] {
+        if !has_clear_high_halves(code, one) {
+            let high = code.shuffle_odd_lanes_down(one);
+            let cross = multiply_even_lanes(code, high, other);
+            let cross = code.binary_with(Opcode::ShiftLeft, cross, 32u8);
+            product = code.binary(Opcode::Add, product, cross);
         }
     }
+    product
+}
+
+/// A 32-bit product of operands that were at most 16 bits wide: its two halves, interleaved.
+pub(super) fn multiply_extended(code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
+    let (extension, narrow) = code.before_extensions(instruction.fields[0], instruction.fields[1])?;
+    let [left, right] = narrow.map(|vector| {
+        let words = code.resize(extension, vector, instruction.ty.with_lane(Type::I16));
+        code.parts(words)
+    });
+    let upper = if extension == Extension::Sign { Pmulhw_xmm_xmmm128 } else { Pmulhuw_xmm_xmmm128 };
+    let mut products = Values::new();
+    for (left, right) in left.into_iter().zip(right) {
+        let [low, high] = [Pmullw_xmm_xmmm128, upper].map(|half| code.sse_commutative(integers(16), half, left, right));
+        products.extend([UNPACK_LOW[1], UNPACK_HIGH[1]].map(|unpack| code.sse(integers(32), unpack, low, high)));
+    }
+    products.truncate(instruction.ty.lanes().div_ceil(4) as usize);
+    Some(code.assemble(instruction.ty, &products))
 }
 
 impl Legalizer<'_> {

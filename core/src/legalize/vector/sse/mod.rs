@@ -205,6 +205,26 @@ impl VectorUnit for Sse {
         }
     }
 
+    fn saturate(&self, code: &mut Legalizer, low: Value, high: Option<Value>, to_unsigned: bool) -> Option<Value> {
+        let bits = code.type_of(low).bits();
+        let pack = match (bits, to_unsigned) {
+            (16, false) => Packsswb_xmm_xmmm128,
+            (16, true) => Packuswb_xmm_xmmm128,
+            (_, false) => Packssdw_xmm_xmmm128,
+            (_, true) => has(code, Features::SSE4_1).then_some(Packusdw_xmm_xmmm128)?,
+        };
+        Some(code.sse(integers(bits / 2), pack, low, high.unwrap_or(low)))
+    }
+
+    fn average(&self, code: &mut Legalizer, left: Value, right: Value) -> Value {
+        let ty = code.type_of(left);
+        code.sse_commutative(ty, [Pavgb_xmm_xmmm128, Pavgw_xmm_xmmm128][size_index(ty)], left, right)
+    }
+
+    fn multiply_high(&self, code: &mut Legalizer, left: Value, right: Value) -> Value {
+        arithmetic::multiply_half(code, true, left, right)
+    }
+
     fn shuffle(&self, code: &mut Legalizer, first: Value, second: Value, picks: &[Option<u8>]) -> Value {
         shuffle::shuffle(code, [first, second], picks)
     }
@@ -247,14 +267,15 @@ impl VectorUnit for Sse {
         code.sse_unary(Type::I32, gather, mask)
     }
 
-    /// SSE converts `double` to and from `i32`, but not `i64`.
-    fn convert(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
+    fn shortcut(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
         use Opcode::*;
         let (value, to) = (instruction.fields[0], instruction.ty);
         let from = code.type_of(value);
         let words = from.with_lane(Type::I32);
         match (instruction.opcode, from.bits(), to.bits()) {
-            (SignedToFloat, _, 64) | (UnsignedToFloat, ..32, 64) => {
+            (Multiply, _, 32) => arithmetic::multiply_extended(code, instruction),
+            // SSE converts `double` to and from `i32`, but not `i64`.
+            (SignedToFloat, ..=32, 64) | (UnsignedToFloat, ..32, 64) => {
                 let extended = code.resize(Extension::signed_if(instruction.opcode == SignedToFloat), value, words);
                 let sources = code.parts(extended);
                 let convert = |index: usize| {
@@ -265,7 +286,7 @@ impl VectorUnit for Sse {
                 let converted: Values = (0..to.lanes().div_ceil(2) as usize).map(convert).collect();
                 Some(code.assemble(to, &converted))
             }
-            (FloatToSigned, 64, _) | (FloatToUnsigned, 64, ..32) => {
+            (FloatToSigned, 64, ..=32) | (FloatToUnsigned, 64, ..32) => {
                 let ty = integers(32);
                 let sources = code.parts(value).into_iter();
                 let halves: Values = sources.map(|source| code.sse_unary(ty, Cvttpd2dq_xmm_xmmm128, source)).collect();
