@@ -83,7 +83,8 @@ pub fn conversion(case: &mut Case) {
             let value = case.input(integer);
             case.cast(if is_signed { "sitofp" } else { "uitofp" }, &value, float)
         }
-        3 => {
+        // llc cannot do this to a vector of one lane.
+        3 if float.lanes != 1 => {
             let value = case.input(float);
             let call = case.intrinsic(
                 integer,

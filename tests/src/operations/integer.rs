@@ -159,7 +159,9 @@ pub fn idiom(case: &mut Case) {
             let mut bounds = [("smax", least), (case.pick(&["smin", "smin", "umin"]), least + (1 << bits) - 1 - slip)];
             case.random.shuffle(&mut bounds);
             let value = case.input(wide);
-            let clamped = bounds.iter().fold(value, |value, &(name, bound)| case.call(name, &[&value, &Case::constant(wide, bound)]));
+            let clamped = bounds
+                .iter()
+                .fold(value, |value, &(name, bound)| case.call(name, &[&value, &Case::constant(wide, bound)]));
             case.cast("trunc", &clamped, narrow)
         }
     };

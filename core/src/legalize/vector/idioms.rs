@@ -17,7 +17,9 @@ impl Legalizer<'_> {
     /// The packed vector of which `vector` is an extension of this kind.
     pub(super) fn before_extension(&self, vector: Value, extension: Extension) -> Option<Value> {
         let opcode = if extension == Extension::Sign { Opcode::SignExtend } else { Opcode::ZeroExtend };
-        self.operands_if(vector, opcode).map(|[narrow, _]| narrow).filter(|&narrow| super::is_computable(self.type_of(narrow)))
+        self.operands_if(vector, opcode)
+            .map(|[narrow, _]| narrow)
+            .filter(|&narrow| super::is_computable(self.type_of(narrow)))
     }
 
     /// Two vectors of one type that were extended alike.
@@ -47,7 +49,8 @@ impl Legalizer<'_> {
             Absolute => {
                 let [left, right] = self.operands_if(left, Subtract)?;
                 let (extension, [left, right]) = self.before_extensions(left, right)?;
-                let extremes = if extension == Extension::Sign { [SignedMax, SignedMin] } else { [UnsignedMax, UnsignedMin] };
+                let extremes =
+                    if extension == Extension::Sign { [SignedMax, SignedMin] } else { [UnsignedMax, UnsignedMin] };
                 let [greater, lesser] = extremes.map(|opcode| self.binary(opcode, left, right));
                 self.binary(Subtract, greater, lesser)
             }
@@ -60,11 +63,14 @@ impl Legalizer<'_> {
     /// Half of `sum`, if that is two extended vectors plus one.
     fn average(&mut self, sum: Value) -> Option<Value> {
         let [one, other] = self.operands_if(sum, Opcode::Add)?;
-        let nested = |inner: Value, outer: Value| self.operands_if(inner, Opcode::Add).map(|[first, second]| [first, second, outer]);
+        let nested = |inner: Value, outer: Value| {
+            self.operands_if(inner, Opcode::Add).map(|[first, second]| [first, second, outer])
+        };
         let mut terms = nested(one, other).or_else(|| nested(other, one))?;
         terms.sort_by_key(|&term| self.uniform_constant(term));
         let (extension, [left, right]) = self.before_extensions(terms[0], terms[1])?;
-        if self.uniform_constant(terms[2]) != Some(1) || extension != Extension::Zero || self.type_of(left).bits() > 16 {
+        if self.uniform_constant(terms[2]) != Some(1) || extension != Extension::Zero || self.type_of(left).bits() > 16
+        {
             return None;
         }
         let pairs = self.parts(left).into_iter().zip(self.parts(right));
@@ -85,7 +91,8 @@ impl Legalizer<'_> {
                 // Once nothing is negative, either minimum does.
                 let unsigned = bound(clamped, Opcode::UnsignedMin);
                 let (inner, most) = unsigned.or_else(|| bound(clamped, Opcode::SignedMin))?;
-                let (source, least) = bound(inner, Opcode::SignedMax).filter(|&(_, least)| unsigned.is_none() || least == 0)?;
+                let (source, least) =
+                    bound(inner, Opcode::SignedMax).filter(|&(_, least)| unsigned.is_none() || least == 0)?;
                 (source, least, most)
             }
         };
