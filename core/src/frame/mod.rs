@@ -1,7 +1,7 @@
 //! Stack frames. This is the policy, for all targets; each target's assembler maps the [`Step`]s to instructions.
 //!
 //! From high addresses to low, a frame holds: the return address if calls push it, the saved registers, the slots,
-//! and the outgoing arguments. A frame is a value beside the function, which it never changes, and the emitter writes
+//! and the outgoing arguments; in a small frame on AArch64 the slots come first. A frame is a value beside the function, which it never changes, and the emitter writes
 //! its steps; so no function can be framed twice, and the unwind rows always follow from the steps.
 
 mod plan;
@@ -53,7 +53,6 @@ impl Frame {
         self.plan = plan;
         self.preserved = (convention.preserved | convention.preserved_low_half) - needs.results;
         self.choose_saved(context, function, convention.preserved);
-        self.lay_out_saves(context, convention.preserved_low_half);
 
         let stack_alignment = if machine.link_register.is_some() { 16 } else { 8 };
         let call_alignment =
@@ -66,6 +65,12 @@ impl Frame {
         if size > MOST_FRAME_BYTES {
             return Err(Error::new(format!("this function's frame passes the limit of {MOST_FRAME_BYTES} bytes")));
         }
+        // Where the first save moves the stack pointer, it can make room for a few slots too, above the saves. An
+        // overflow there would pass no guard on its way to the caller's return address.
+        let may_rise = context.optimize && self.outgoing == 0 && plan.realign.is_none() && ir.guard_slot.is_none();
+        let risen = self.lay_out_saves(context, convention.preserved_low_half, may_rise.then_some((size, alignment)));
+        self.offsets.iter_mut().flatten().for_each(|offset| *offset += risen.unwrap_or(0));
+        let size = if risen.is_some() { 0 } else { size };
         let dynamic_alignment = if needs.dynamic_stack { 16 } else { 0 };
         let alignment = (alignment as u32).max(call_alignment).max(stack_alignment).max(dynamic_alignment).min(16);
         let mut locals = (self.depth + size as u32).next_multiple_of(alignment) - self.depth;

@@ -11,6 +11,7 @@ const DEFAULT_PROBE_INTERVAL: u32 = 4096;
 const MOST_UNROLLED_PROBES: u32 = 4;
 /// The most that a paired access can move the stack pointer by, or be offset by.
 const MOST_PAIR_OFFSET: u32 = 496;
+const MOST_LONE_OFFSET: u32 = 240;
 
 /// One or two registers of one class, side by side on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,15 +114,17 @@ pub fn probe_interval(context: &Context) -> Option<u32> {
 
 impl Frame {
     /// Starts the prologue with the saves. Leaves `depth` at the bottom of the save area.
-    pub(super) fn lay_out_saves(&mut self, context: &Context, low_halves: RegisterSet) {
+    /// If that area also takes `slots`, a size and an alignment, returns their offset in it.
+    pub(super) fn lay_out_saves(&mut self, context: &Context, low_halves: RegisterSet, slots: Option<(u64, u64)>) -> Option<u32> {
         let machine = context.machine();
         self.prologue.clear();
         self.saves.clear();
         self.depth = machine.return_address_size();
         match machine.link_register {
-            Some(link) => self.save_in_pairs(context, link, low_halves),
+            Some(link) => return self.save_in_pairs(context, link, low_halves, slots),
             None => self.save_by_pushing(machine),
         }
+        None
     }
 
     fn save(&mut self, transfer: Transfer) {
@@ -161,7 +164,7 @@ impl Frame {
     }
 
     /// The frame record lies lowest, where the first save, which also moves the stack pointer, puts it.
-    fn save_in_pairs(&mut self, context: &Context, link: Register, low_halves: RegisterSet) {
+    fn save_in_pairs(&mut self, context: &Context, link: Register, low_halves: RegisterSet, slots: Option<(u64, u64)>) -> Option<u32> {
         let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
             || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);
         self.prologue.extend(is_signed.then_some(Step::SignReturnAddress));
@@ -183,10 +186,14 @@ impl Frame {
                 size = offset + u32::from(width) * if second.is_some() { 2 } else { 1 };
             }
         }
-        size = size.next_multiple_of(16);
+        let reach = transfers.first().map_or(0, |it| if it.second.is_some() { MOST_PAIR_OFFSET } else { MOST_LONE_OFFSET });
+        let risen = slots.and_then(|(bytes, alignment)| {
+            let start = u64::from(size).next_multiple_of(alignment);
+            (start + bytes <= reach.into()).then_some((start as u32, (start + bytes) as u32))
+        });
+        size = risen.map_or(size, |(_, end)| end).next_multiple_of(16);
         match transfers.first_mut() {
-            // A lone register has a shorter reach than a pair.
-            Some(first) if size <= if first.second.is_some() { MOST_PAIR_OFFSET } else { 240 } => first.moves_by = size,
+            Some(first) if size <= reach => first.moves_by = size,
             _ => self.allocate(size),
         }
         for transfer in transfers {
@@ -195,6 +202,7 @@ impl Frame {
         if self.plan.frame_pointer {
             self.set_frame_pointer();
         }
+        risen.map(|(start, _)| start)
     }
 
     /// Ends the prologue with `locals` bytes more, and derives the epilogue.

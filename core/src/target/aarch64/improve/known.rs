@@ -1,4 +1,5 @@
-//! Drops a comparison whose outcome is still in the flags, and a constant that a branch has just found in its register.
+//! Drops a comparison whose outcome is still in the flags, a constant that a branch has just found in its register,
+//! and a move that undoes another.
 //!
 //! What a block knows passes to each successor that has no other predecessor.
 
@@ -6,12 +7,13 @@ use super::super::ZERO;
 use super::super::instruction::{Condition, Field, SETS_FLAGS, word_of};
 use super::super::opcodes::{B_IF, CBZ, SUBS};
 use super::NOTHING;
+use super::access::{Effect, effect};
 use super::flags::is_comparison;
 use crate::context::Context;
 use crate::frame::probe_interval;
 use crate::id::IdVec;
 use crate::ir::Block;
-use crate::machine::{Instruction, InstructionFlags, MachineFunction, Operation, Register, RegisterSet};
+use crate::machine::{Instruction, MachineFunction, Operation, Register, RegisterSet};
 
 /// The low `width` bytes of a register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +29,8 @@ struct Knowledge {
     comparison: u32,
     compared: RegisterSet,
     content: Option<Content>,
+    /// The destination and source of a move of all 64 bits, which are still equal.
+    twins: RegisterSet,
 }
 
 pub fn drop_what_is_known(context: &Context, function: &mut MachineFunction) {
@@ -63,8 +67,14 @@ impl Knowledge {
             let word = word_of(instruction, operands);
             return std::mem::replace(&mut self.comparison, word) == word;
         }
-        if self.comparison == 0 && self.content.is_none() {
+        let is_wide_move = instruction.operation == Operation::Move && instruction.width == 8;
+        let moved: RegisterSet = operands.iter().take_while(|_| is_wide_move).map(|operand| operand.location).collect();
+        if self.comparison == 0 && self.content.is_none() && self.twins.is_empty() {
+            self.twins = moved;
             return false;
+        }
+        if is_wide_move && moved == self.twins {
+            return true;
         }
         if let (Operation::Constant, Some(Content { register, width, value })) = (instruction.operation, self.content)
             && (operands[0].location, instruction.wide_immediate()) == (register, value.into())
@@ -72,13 +82,14 @@ impl Knowledge {
         {
             return true;
         }
-        let is_opaque = instruction.flags.intersects(InstructionFlags::VOLATILE)
-            || instruction.clobbers != 0
-            || matches!(instruction.operation, Operation::Call | Operation::Swap);
+        let is_opaque = effect(function, instruction) == Effect::Unknown && instruction.operation != Operation::Branch;
         let defined = operands.iter().filter(|operand| operand.is_definition()).map(|operand| operand.location);
         let written: RegisterSet = if is_opaque { RegisterSet::ALL } else { defined.collect() };
         if instruction.flags.contains(SETS_FLAGS) || !(written & self.compared).is_empty() {
             self.comparison = 0;
+        }
+        if !(written & self.twins).is_empty() || self.twins.is_empty() {
+            self.twins = moved;
         }
         self.content.take_if(|content| written.contains(content.register));
         false

@@ -176,7 +176,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn is_extended(&self, value: Value, signed: bool) -> bool {
-        self.known_width(value) + u32::from(signed) <= self.bits(value)
+        self.known_width(value) + u32::from(signed) <= self.bits(value) || !signed && self.is_set_from_flags(value)
     }
 
     pub(super) fn extension(&mut self, value: Value) {
@@ -190,6 +190,10 @@ impl Lowering<'_, '_> {
                 let condition = self.set_flags(operand);
                 return self.put(CSINV.wide(wide).when(condition.inverse()), &[destination, ZERO, ZERO]);
             }
+        }
+        if self.at(value).opcode == Opcode::ZeroExtend && self.foldable(operand).is_some() && self.is_set_from_flags(operand) {
+            let (destination, condition) = (self.destination(value), self.set_flags(operand));
+            return self.set_if(destination, condition);
         }
         let defined = self.define_field(value);
         debug_assert!(defined, "an extension is always a field");

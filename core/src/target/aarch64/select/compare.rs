@@ -110,8 +110,19 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// Whether `define_condition` gives this `i1` its register, which is then 0 or 1.
+    pub(super) fn is_set_from_flags(&self, value: Value) -> bool {
+        self.at(value).ty == Type::I1 && self.connective(value).is_some()
+    }
+
+    /// As `connective`, for one that the root may take apart.
     #[inline]
     fn junction(&self, value: Value) -> Option<Junction> {
+        self.connective(value).filter(|_| value == self.root || self.foldable(value).is_some())
+    }
+
+    #[inline]
+    fn connective(&self, value: Value) -> Option<Junction> {
         let instruction = self.at(value);
         let [first, second, third] = instruction.fields;
         let (first, last, needs_both) = match instruction.opcode {
@@ -120,7 +131,7 @@ impl Lowering<'_, '_> {
             Opcode::Select if self.constant(second) == Some(-1) => (first, third, false),
             _ => return None,
         };
-        if value != self.root && self.foldable(value).is_none() || !self.context.optimize {
+        if !self.context.optimize {
             return None;
         }
         let (first, last) =
@@ -221,7 +232,7 @@ impl Lowering<'_, '_> {
             return Condition::of_integers(predicate);
         }
         let is_easier = |it: &Self, value: Value| match bits {
-            32.. => it.folds_as_operand(value),
+            32.. => it.folds_as_operand(value) && it.uses(value) == 1,
             _ => !it.is_extended(value, signed) && it.constant(value).is_none(),
         };
         if is_easier(self, left) && !is_easier(self, right) {
@@ -303,7 +314,7 @@ impl Lowering<'_, '_> {
             Opcode::Xor if self.constant(right) == Some(-1) && self.is_comparison(left) => {
                 self.set_flags(left).inverse()
             }
-            _ if instruction.ty == Type::I1 && self.junction(value).is_some() => self.set_flags(value),
+            _ if self.is_set_from_flags(value) => self.set_flags(value),
             _ => return false,
         };
         let destination = self.destination(value);
@@ -311,7 +322,7 @@ impl Lowering<'_, '_> {
         true
     }
 
-    fn set_if(&mut self, destination: VReg, condition: Condition) {
+    pub(super) fn set_if(&mut self, destination: VReg, condition: Condition) {
         self.put(CSINC.when(condition.inverse()), &[destination, ZERO, ZERO]);
     }
 
