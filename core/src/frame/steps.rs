@@ -115,7 +115,12 @@ pub fn probe_interval(context: &Context) -> Option<u32> {
 impl Frame {
     /// Starts the prologue with the saves. Leaves `depth` at the bottom of the save area.
     /// If that area also takes `slots`, a size and an alignment, returns their offset in it.
-    pub(super) fn lay_out_saves(&mut self, context: &Context, low_halves: RegisterSet, slots: Option<(u64, u64)>) -> Option<u32> {
+    pub(super) fn lay_out_saves(
+        &mut self,
+        context: &Context,
+        low_halves: RegisterSet,
+        slots: Option<(u64, u64)>,
+    ) -> Option<u32> {
         let machine = context.machine();
         self.prologue.clear();
         self.saves.clear();
@@ -164,7 +169,13 @@ impl Frame {
     }
 
     /// The frame record lies lowest, where the first save, which also moves the stack pointer, puts it.
-    fn save_in_pairs(&mut self, context: &Context, link: Register, low_halves: RegisterSet, slots: Option<(u64, u64)>) -> Option<u32> {
+    fn save_in_pairs(
+        &mut self,
+        context: &Context,
+        link: Register,
+        low_halves: RegisterSet,
+        slots: Option<(u64, u64)>,
+    ) -> Option<u32> {
         let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
             || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);
         self.prologue.extend(is_signed.then_some(Step::SignReturnAddress));
@@ -186,7 +197,8 @@ impl Frame {
                 size = offset + u32::from(width) * if second.is_some() { 2 } else { 1 };
             }
         }
-        let reach = transfers.first().map_or(0, |it| if it.second.is_some() { MOST_PAIR_OFFSET } else { MOST_LONE_OFFSET });
+        let reach =
+            transfers.first().map_or(0, |it| if it.second.is_some() { MOST_PAIR_OFFSET } else { MOST_LONE_OFFSET });
         let risen = slots.and_then(|(bytes, alignment)| {
             let start = u64::from(size).next_multiple_of(alignment);
             (start + bytes <= reach.into()).then_some((start as u32, (start + bytes) as u32))

@@ -13,9 +13,9 @@ define void @fill(ptr %p) noinline {
 ; x86-64: pop rbx
 ; x86-64: pop rbp
 ; x86-64: ret
-; aarch64: stp x29, x30, [sp, -32]!
+; aarch64: stp x29, x30, [sp, -48]!
 ; aarch64: mov x29, sp
-; aarch64: ldp x29, x30, [sp], 32
+; aarch64: ldp x29, x30, [sp], 48
 ; run: classic(2) == 7
 define i64 @classic(i64 %x) "frame-pointer"="all" {
   %locals = alloca [3 x i64], align 8

@@ -191,7 +191,10 @@ impl Lowering<'_, '_> {
                 return self.put(CSINV.wide(wide).when(condition.inverse()), &[destination, ZERO, ZERO]);
             }
         }
-        if self.at(value).opcode == Opcode::ZeroExtend && self.foldable(operand).is_some() && self.is_set_from_flags(operand) {
+        if self.at(value).opcode == Opcode::ZeroExtend
+            && self.foldable(operand).is_some()
+            && self.is_set_from_flags(operand)
+        {
             let (destination, condition) = (self.destination(value), self.set_flags(operand));
             return self.set_if(destination, condition);
         }
