@@ -11,7 +11,7 @@ use crate::debug::{Describer, Nodes};
 use crate::error::{Error, Result};
 use crate::frame::{Frame, Plan, Wrapper};
 use crate::ir::{Function, FunctionId, Module};
-use crate::layout::Layout;
+use crate::layout::{Layout, Tails};
 use crate::machine::{Allocatable, MachineFunction};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
@@ -43,6 +43,7 @@ struct Memory {
     allocate: allocate::Scratch,
     frame: Frame,
     wrapper: Wrapper,
+    tails: Tails,
     layout: Layout,
     emit: emit::Scratch,
     debug: Describer,
@@ -132,8 +133,9 @@ impl<'a, B: Bodies> Worker<'a, B> {
             Ok(())
         })?;
         if context.optimize {
-            self.run(context, "lay out", Leaves::Nothing, |it| {
+            self.run(context, "polish", Leaves::Nothing, |it| {
                 (context.machine().polish)(context, &it.frame, &mut it.machine);
+                it.tails.merge(&mut it.machine, &mut it.wrapper.coverage);
                 Ok(())
             })?;
         }

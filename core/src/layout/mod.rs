@@ -3,6 +3,10 @@
 //! Jumps to empty blocks are threaded. At `-O2` the heaviest edges then become fall-throughs, chain by chain (Pettis
 //! and Hansen), which also rotates loops where that saves a branch; cold chains go last. Costs one sort of the edges.
 
+mod tails;
+
+pub use tails::Tails;
+
 use crate::context::Context;
 use crate::frame::{Coverage, Frame};
 use crate::id::IdVec;

@@ -5,6 +5,7 @@
 
 mod computed_goto;
 mod conditions;
+mod constant_branches;
 mod division;
 mod edit;
 mod hoist;
@@ -43,6 +44,7 @@ pub struct Pass {
 
 /// Run after validation and before legalization, on any types.
 pub const EARLY: &[Pass] = &[
+    Pass { name: "constant branches", run: constant_branches::run },
     Pass { name: "computed goto", run: computed_goto::run },
     Pass { name: "naive IR", run: naive::run },
     Pass { name: "library calls", run: library::run },

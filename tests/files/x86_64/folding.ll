@@ -1,4 +1,4 @@
-; x86-64: add eax, [rdi+rsi*4+8]
+; x86-64: add e_, [rdi+rsi*4+8]
 ; run: add_element([1, 2, 3, 4], 1, 10) == 14
 define i32 @add_element(ptr %base, i64 %i, i32 %x) {
   %next = add i64 %i, 2

@@ -13,4 +13,5 @@ mod operations;
 mod prepare;
 mod programs;
 mod relink;
+mod stepping;
 mod system_tools;

@@ -137,6 +137,27 @@ pub fn by_width(width: u8, narrow: Code, wide: Code) -> Code {
     if width == 8 { wide } else { narrow }
 }
 
+/// The form that is a byte shorter when the first operand is the accumulator.
+#[inline]
+pub fn for_accumulator(code: Code) -> Code {
+    match code {
+        Add_rm32_imm32 => Add_EAX_imm32,
+        Add_rm64_imm32 => Add_RAX_imm32,
+        And_rm32_imm32 => And_EAX_imm32,
+        And_rm64_imm32 => And_RAX_imm32,
+        Or_rm32_imm32 => Or_EAX_imm32,
+        Or_rm64_imm32 => Or_RAX_imm32,
+        Xor_rm32_imm32 => Xor_EAX_imm32,
+        Xor_rm64_imm32 => Xor_RAX_imm32,
+        Cmp_rm32_imm32 => Cmp_EAX_imm32,
+        Cmp_rm64_imm32 => Cmp_RAX_imm32,
+        Cmp_rm8_imm8 => Cmp_AL_imm8,
+        Test_rm8_imm8 => Test_AL_imm8,
+        Test_rm32_imm32 => Test_EAX_imm32,
+        other => other,
+    }
+}
+
 /// In the order of the processor's conditions.
 pub static SET: [Code; 16] = [
     Seto_rm8, Setno_rm8, Setb_rm8, Setae_rm8, Sete_rm8, Setne_rm8, Setbe_rm8, Seta_rm8, Sets_rm8, Setns_rm8, Setp_rm8,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use objwright_tests::programs::CLANG;
-use objwright_tests::{Target, cached_compile};
+use objwright_tests::{Target, cached_compile, objwright};
 
 pub const FRAMES: &str = include_str!("frames.cpp");
 
@@ -26,7 +26,16 @@ pub const GCC: Producer = Producer {
 pub const PRODUCERS: &[Producer] = &[
     GCC,
     Producer { name: "clang", compile: |target, flags| with_driver(clang(CLANG, target), flags), warnings: &[] },
+    Producer { name: "objwright", compile: with_objwright, warnings: &[] },
 ];
+
+fn with_objwright(target: Target, flags: &[&str]) -> PathBuf {
+    let mut driver = objwright();
+    let built = std::fs::metadata(driver.get_program()).and_then(|binary| binary.modified()).unwrap();
+    // The definition makes each build of objwright miss the cache.
+    driver.arg("c++").arg(format!("--target={}", target.triple())).arg(format!("-DBUILT={built:?}"));
+    with_driver(driver, flags)
+}
 
 pub fn clang(name: &str, target: Target) -> Command {
     let mut clang = Command::new(name);

@@ -1,6 +1,6 @@
 //! Maps each form's operands onto its instruction, adding the copy that a two-address instruction needs.
 
-use iced_x86::{Code, OpKind};
+use iced_x86::{Code, OpKind, Register as Named};
 
 use super::super::forms::{Condition, Form, MEMORY, MEMORY_FIRST, X86Fields, with_immediate};
 use super::super::opcodes::*;
@@ -73,7 +73,11 @@ impl Writer<'_, '_> {
         if let Some(kind) = instruction.immediate_kind() {
             push(Argument::Immediate(kind, instruction.immediate.into()));
         }
-        self.put_prefixed(instruction.x86_code(), &arguments[..count], instruction.scale);
+        let mut code = instruction.x86_code();
+        if let Argument::Register(Named::AL | Named::EAX | Named::RAX) = arguments[0] {
+            code = for_accumulator(code);
+        }
+        self.put_prefixed(code, &arguments[..count], instruction.scale);
     }
 
     /// Brings an operand, which may be in its spill slot, into `destination`.
