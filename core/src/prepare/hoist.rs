@@ -1,7 +1,7 @@
 //! Makes a loop's costly constants and symbol addresses once, before the loop.
 //!
 //! Selection makes a constant at each use, but does not look through a `Copy`. Should registers run short, the
-//! allocator makes a hoisted constant again rather than spill it. A loop that makes calls is left alone, since a
+//! allocator makes a hoisted constant again rather than spill it. A loop that makes calls is mostly left alone, since a
 //! register that outlives them costs a save and a restore.
 
 use smallvec::SmallVec;
