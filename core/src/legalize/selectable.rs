@@ -35,9 +35,32 @@ fn has_arithmetic(ty: Type) -> bool {
     matches!(ty, Type::FLOAT | Type::DOUBLE | Type::X87)
 }
 
+/// The commonest of the opcodes that are selectable whenever they give nothing or an integer, and are not atomic.
+static COMMON: [bool; 256] = {
+    use Opcode::*;
+    let mut opcodes: &[Opcode] = &[
+        Constant, Symbol, SlotAddress, Parameter, Alias, Load, Store, Offset, Index, Call, Jump, Branch, Return, Add,
+        Subtract, And, Or, ShiftLeft, ShiftRightLogical, Truncate, ZeroExtend, SignExtend, LifetimeStart, LifetimeEnd,
+    ];
+    let mut table = [false; 256];
+    while let [opcode, rest @ ..] = opcodes {
+        table[*opcode as usize] = true;
+        opcodes = rest;
+    }
+    table
+};
+
 /// Whether a selector takes `instruction`, given operands of legal types.
-#[inline]
+#[inline(always)]
 pub fn is_selectable(context: &Context, function: &Function, instruction: &Instruction) -> bool {
+    // No branches, since neither types nor opcodes can be predicted.
+    let common_types = [Type::VOID, Type::POINTER, Type::I64, Type::I32, Type::I16, Type::I8];
+    let has_common_type = common_types.iter().fold(false, |found, &ty| found | (ty == instruction.ty));
+    let is_common = has_common_type & COMMON[instruction.opcode as usize] & (instruction.flags.bits() >> 4 == Ordering::NotAtomic as u8);
+    is_common || is_other_selectable(context, function, instruction)
+}
+
+fn is_other_selectable(context: &Context, function: &Function, instruction: &Instruction) -> bool {
     use Opcode::*;
     let ty = instruction.ty;
     if !has_type(context, ty) {

@@ -83,8 +83,8 @@ pub fn conversion(case: &mut Case) {
             let value = case.input(integer);
             case.cast(if is_signed { "sitofp" } else { "uitofp" }, &value, float)
         }
-        // llc cannot do this to a vector of one lane.
-        3 if float.lanes != 1 => {
+        // llc crashes on this where it has to take the vector apart.
+        3 if float.lanes == 0 || float.lanes > 1 && float.bits <= 64 => {
             let value = case.input(float);
             let call = case.intrinsic(
                 integer,
