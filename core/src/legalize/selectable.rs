@@ -39,8 +39,30 @@ fn has_arithmetic(ty: Type) -> bool {
 static COMMON: [bool; 256] = {
     use Opcode::*;
     let mut opcodes: &[Opcode] = &[
-        Constant, Symbol, SlotAddress, Parameter, Alias, Load, Store, Offset, Index, Call, Jump, Branch, Return, Add,
-        Subtract, And, Or, ShiftLeft, ShiftRightLogical, Truncate, ZeroExtend, SignExtend, LifetimeStart, LifetimeEnd,
+        Constant,
+        Symbol,
+        SlotAddress,
+        Parameter,
+        Alias,
+        Load,
+        Store,
+        Offset,
+        Index,
+        Call,
+        Jump,
+        Branch,
+        Return,
+        Add,
+        Subtract,
+        And,
+        Or,
+        ShiftLeft,
+        ShiftRightLogical,
+        Truncate,
+        ZeroExtend,
+        SignExtend,
+        LifetimeStart,
+        LifetimeEnd,
     ];
     let mut table = [false; 256];
     while let [opcode, rest @ ..] = opcodes {
@@ -56,7 +78,9 @@ pub fn is_selectable(context: &Context, function: &Function, instruction: &Instr
     // No branches, since neither types nor opcodes can be predicted.
     let common_types = [Type::VOID, Type::POINTER, Type::I64, Type::I32, Type::I16, Type::I8];
     let has_common_type = common_types.iter().fold(false, |found, &ty| found | (ty == instruction.ty));
-    let is_common = has_common_type & COMMON[instruction.opcode as usize] & (instruction.flags.bits() >> 4 == Ordering::NotAtomic as u8);
+    let is_common = has_common_type
+        & COMMON[instruction.opcode as usize]
+        & (instruction.flags.bits() >> 4 == Ordering::NotAtomic as u8);
     is_common || is_other_selectable(context, function, instruction)
 }
 

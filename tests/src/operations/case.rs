@@ -188,6 +188,10 @@ impl Case {
     /// Writes `value` with its bits exactly as they are.
     pub fn output_bits(&mut self, value: &Value) {
         let mut value = value.clone();
+        // On AArch64, llc misplaces the lanes when it stores a truncation to this type.
+        if self.target == Target::AArch64 && value.ty == Type::integer(8).vector(3) {
+            value = self.cast("zext", &value, Type::integer(16).vector(3));
+        }
         if !value.ty.total_bits().is_multiple_of(8) {
             let total = value.ty.total_bits();
             let bits = self.cast("bitcast", &value, Type::integer(total));

@@ -80,6 +80,10 @@ pub fn conversion(case: &mut Case) {
             case.convert_float(&value, to)
         }
         1 | 2 => {
+            // On AArch64, llc rounds twice on the way from a vector of `i64` to one of `float`.
+            if case.target == Target::AArch64 && float.lanes != 0 && (integer.bits, float.bits) == (64, 32) {
+                integer.bits = 32;
+            }
             let value = case.input(integer);
             case.cast(if is_signed { "sitofp" } else { "uitofp" }, &value, float)
         }
