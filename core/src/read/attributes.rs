@@ -268,6 +268,10 @@ impl<'a> Parser<'a> {
         let mut alignment = None;
         while self.peek().is_ascii_lowercase() || self.peek() == b'"' {
             let position = self.position();
+            if self.eat_word("align") {
+                alignment = Some(self.alignment()?);
+                continue;
+            }
             match self.word() {
                 b"" => {
                     self.raw_string()?;
@@ -275,7 +279,6 @@ impl<'a> Parser<'a> {
                         self.raw_string()?;
                     }
                 }
-                b"align" => alignment = Some(self.alignment()?),
                 b"zeroext" => parameter.flags |= ParameterFlags::ZERO_EXTEND,
                 b"signext" => parameter.flags |= ParameterFlags::SIGN_EXTEND,
                 b"nest" => parameter.flags |= ParameterFlags::NEST,

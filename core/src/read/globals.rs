@@ -5,7 +5,7 @@ use super::data::{MAX_DATA_BYTES, too_much_data};
 use super::intrinsics::Intrinsic;
 use super::metadata::Operand;
 use super::names::Name;
-use super::outline::Item;
+use super::outline::{Item, Outline};
 use super::parser::Parser;
 use super::{BodyText, Global, Source, labels};
 use crate::error::{Error, Position, Result};
@@ -26,7 +26,13 @@ enum Presence {
 }
 
 /// `defaults` are the flags that the module gives to functions that do not state them.
-pub fn read_globals(source: &mut Source, module: &mut Module, items: &[Item], defaults: FunctionFlags) -> Result<()> {
+pub fn read_globals(
+    source: &mut Source,
+    module: &mut Module,
+    outline: &Outline,
+    defaults: FunctionFlags,
+) -> Result<()> {
+    let items = &outline.items;
     source.prototypes.reset(module.symbols.declared.len(), None);
     for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_function) {
         match (source.globals[index], &item.name) {
@@ -38,7 +44,7 @@ pub fn read_globals(source: &mut Source, module: &mut Module, items: &[Item], de
             _ => return Err(Error::at(item.name_span.start, "names that begin with `llvm.` cannot be defined")),
         }
     }
-    labels::find_labels(source, module, items)?;
+    labels::find_labels(source, module, &outline.label_users)?;
     let mut room = MAX_DATA_BYTES + source.text.len() as u64;
     for (item, &global) in items.iter().zip(&source.globals).filter(|(item, _)| !item.is_function) {
         match global {

@@ -1,14 +1,13 @@
 //! Numbers the blocks whose addresses are taken, before any body is read, since any text may name them.
 
-use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
 use super::lexer::Lexer;
 use super::names::Name;
-use super::outline::Item;
 use super::parser::Parser;
 use super::{Global, Source};
 use crate::error::{Error, Position, Result};
+use crate::id::Span;
 use crate::ir::{Definition, FunctionId, LabelId, Module, SymbolId};
 
 #[derive(Default)]
@@ -42,12 +41,8 @@ fn read_operands<'t>(lexer: &mut Lexer<'t>, source: &Source) -> Result<(SymbolId
 }
 
 /// Requires the function headers.
-pub fn find_labels<'t>(source: &mut Source<'t>, module: &mut Module, items: &[Item]) -> Result<()> {
-    let finder = Finder::new("blockaddress");
-    for text in items.iter().filter_map(|item| if item.is_function { item.body } else { Some(item.header) }) {
-        if finder.find(&source.text[text.range()]).is_none() {
-            continue;
-        }
+pub fn find_labels<'t>(source: &mut Source<'t>, module: &mut Module, users: &[Span]) -> Result<()> {
+    for text in users {
         let mut lexer = Lexer::new(source.text, text.start);
         while lexer.position() < text.end {
             if !lexer.eat_word("blockaddress") {

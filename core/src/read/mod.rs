@@ -83,7 +83,7 @@ pub fn read_module<'t>(text: &'t [u8], options: &Options) -> Result<(Module, Sou
     settings::read_target(&outline, options, &mut module)?;
     parser::read_named_types(&mut source, &module.types, &outline.types)?;
     let defaults = settings::read_flags(&source, &mut module)?;
-    globals::read_globals(&mut source, &mut module, &outline.items, defaults)?;
+    globals::read_globals(&mut source, &mut module, &outline, defaults)?;
     settings::read_assembly(&source, &outline, &mut module)?;
     Ok((module, source))
 }

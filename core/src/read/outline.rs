@@ -4,6 +4,8 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem::Finder;
+
 use super::lexer::Lexer;
 use super::names::{Name, NameTable};
 use super::{Global, Source};
@@ -23,6 +25,8 @@ pub struct Outline<'t> {
     pub types: Vec<Span>,
     /// In step with `Source::globals`.
     pub items: Vec<Item<'t>>,
+    /// The bodies and initializers that may hold a `blockaddress`, found while their text is in the cache.
+    pub label_users: Vec<Span>,
 }
 
 /// A function, variable, alias or ifunc.
@@ -41,11 +45,13 @@ struct Outliner<'a, 't> {
     source: &'a mut Source<'t>,
     module: &'a mut Module,
     outline: Outline<'t>,
+    block_address: Finder<'static>,
 }
 
 pub fn outline<'t>(source: &mut Source<'t>, module: &mut Module) -> Result<Outline<'t>> {
     let start = if source.text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let mut outliner = Outliner { lexer: Lexer::new(source.text, start), source, module, outline: Outline::default() };
+    let (lexer, block_address) = (Lexer::new(source.text, start), Finder::new("blockaddress"));
+    let mut outliner = Outliner { lexer, source, module, outline: Outline::default(), block_address };
     let first = outliner.lexer.at;
     while !outliner.lexer.is_at_end() {
         outliner.definition(outliner.lexer.at == first)?;
@@ -75,7 +81,12 @@ impl<'t> Outliner<'_, 't> {
                 self.add(Item { name, name_span, header, is_function: false, body: None })
             }
             // An entry of the summary for link-time optimization.
-            b'^' => self.lexer.skip_token().and_then(|()| self.rest_of_definition()).map(drop),
+            b'^' => {
+                self.lexer.skip_token()?;
+                self.lexer.expect(b'=')?;
+                self.lexer.word();
+                self.rest_of_definition().map(drop)
+            }
             _ => self.statement(position, is_first),
         }
     }
@@ -201,6 +212,9 @@ impl<'t> Outliner<'_, 't> {
                 }))
             }
         });
+        let text = if item.is_function { item.body } else { Some(item.header) };
+        let has_labels = |text: &Span| self.block_address.find(&self.lexer.text[text.range()]).is_some();
+        self.outline.label_users.extend(text.filter(has_labels));
         self.outline.items.push(item);
         Ok(())
     }

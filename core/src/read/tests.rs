@@ -110,6 +110,13 @@ fn bodies_are_found_however_the_file_is_saved() {
 }
 
 #[test]
+fn summaries_and_use_list_orders_are_passed_over() {
+    let extras = "^0 = module: (path: \"a\", hash: (0, 0)) ^1 = flags: 8 uselistorder ptr @f, { 1, 0 }";
+    let plain = "define void @f(i8 %a) { ret void }";
+    assert_eq!(listing(&(plain.replace('}', "uselistorder i8 %a, { 1, 0 } }") + extras)), listing(plain));
+}
+
+#[test]
 fn addresses_become_offsets_and_indices() {
     let address = |indices: &str| instructions(&format!("%r = getelementptr {indices}\nstore i8 0, ptr %r"));
     assert_eq!(address("{ i8, i64 }, ptr %p, i32 -1, i32 1")[0], "Offset %2, -8");

@@ -42,3 +42,13 @@ define i32 @is_space(i8 %character) {
 yes: ret i32 1
 no: ret i32 0
 }
+; ---
+; A block may be its own default.
+; run: settle(5) == 1
+define i32 @settle(i32 %x) {
+  br label %again
+again:
+  switch i32 %x, label %again [ i32 5, label %done i32 9, label %done ]
+done:
+  ret i32 1
+}

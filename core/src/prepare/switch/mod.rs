@@ -67,7 +67,9 @@ impl Scratch {
         let is_signed = matches!(function[value].ty.bits(), 32 | 64) || is_denser_signed(function, switch);
         let bounds = bounds(function, value, is_signed);
         let default = function.edges[edges.start as usize].target;
-        let has_default = function[function.instructions(default)[0]].opcode != Opcode::Unreachable;
+        // The switch's own block has lost its terminator by now, and may be empty.
+        let has_default =
+            function.instructions(default).first().is_none_or(|&first| function[first].opcode != Opcode::Unreachable);
         let default_weight = self.list_ranges(function, cursor.block, switch, is_signed);
         self.clusters.ranges.retain(|range| (bounds.0..=bounds.1).contains(&range.low));
         self.clusters.join_ranges(!has_default);
