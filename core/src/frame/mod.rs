@@ -79,6 +79,9 @@ impl Frame {
         self.red_zone = if has_red_zone { locals.min(machine.red_zone) } else { 0 };
         locals -= self.red_zone;
         self.finish_steps(context, locals, needs.dynamic_stack);
+        if context.has(FunctionFlags::NAKED) && !self.prologue.is_empty() {
+            return Err(Error::new("this `naked` function needs a frame"));
+        }
         Ok(())
     }
 

@@ -27,7 +27,8 @@ impl Plan {
         let wanted = slots.max(needs.outgoing_alignment).max(attributes.stack_alignment);
         let distrusts_caller = attributes.stack_alignment != 0 || context.has(FunctionFlags::REALIGN_STACK);
         let realign = (wanted > convention.stack_alignment || distrusts_caller).then_some(wanted.max(16));
-        let policy = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
+        let stated = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
+        let policy = if context.has(FunctionFlags::NAKED) { FramePointer::None } else { stated };
         let asked = policy == FramePointer::All || policy == FramePointer::NonLeaf && needs.makes_calls;
         let frame_pointer = asked || needs.dynamic_stack || needs.frame_address || realign.is_some();
         let plan = Plan {

@@ -27,6 +27,9 @@ use crate::ir::{self, Block, CallFlags, Function, Opcode, Value};
 use crate::machine::{Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, Operand, Operation, VReg};
 use crate::target::{Machine, NativeForm};
 
+/// Each frame that `llvm.frameaddress` or `llvm.returnaddress` passes takes an instruction.
+const MOST_FRAMES_UP: u32 = 1024;
+
 #[derive(Default)]
 pub struct Scratch {
     facts: IdVec<Value, values::Facts>,
@@ -158,6 +161,9 @@ impl<'a> Selector<'a> {
             Opcode::Jump => self.emit(Instruction::new(Operation::Jump, 0), &[]),
             Opcode::Unreachable => self.emit(Instruction::new(Operation::Unreachable, 0), &[]),
             Opcode::LifetimeStart | Opcode::LifetimeEnd => {}
+            Opcode::ReturnAddress | Opcode::FrameAddress if instruction.immediate(0) > MOST_FRAMES_UP => {
+                return Err(Error::new(format!("this looks further up the stack than the limit of {MOST_FRAMES_UP} frames")));
+            }
             Opcode::Copy => self.hoisted_constant(value),
             Opcode::Call | Opcode::Invoke if self.at(self.function.operands(value)[0]).opcode != Opcode::Assembly => {
                 self.call(value)?;
