@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod cache;
+mod debugger;
 pub mod hunt;
 pub mod listing;
 pub mod operations;
@@ -9,4 +10,5 @@ pub mod programs;
 mod toolchain;
 
 pub use cache::{cached, cached_compile, identity, version};
+pub use debugger::debug;
 pub use toolchain::{Run, Target, objwright, release_objwright, with_time_limit, workspace_root};

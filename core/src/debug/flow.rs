@@ -32,7 +32,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn solve(&mut self, program: Program, state: &mut State) {
+    pub fn solve(&mut self, program: &Program, state: &mut State) {
         self.starts.reset(program.function.blocks.len(), Start::default());
         self.places.clear();
         self.pieces.clear();
@@ -55,12 +55,12 @@ impl Flow {
         self.starts.fill(Start::default());
     }
 
-    pub fn enter(&self, program: Program, block: Block, state: &mut State) {
+    pub fn enter(&self, program: &Program, block: Block, state: &mut State) {
         let Start { places, pieces, .. } = self.starts[block];
         state.enter(program, block, &self.places[places.range()], &self.pieces[pieces.range()]);
     }
 
-    fn list_blocks(&mut self, program: Program) {
+    fn list_blocks(&mut self, program: &Program) {
         self.postorder.clear();
         self.stack.push((Block::ENTRY, 0));
         while let Some((block, done)) = self.stack.pop() {
@@ -75,7 +75,7 @@ impl Flow {
         }
     }
 
-    fn visit(&mut self, program: Program, block: Block, state: &mut State) {
+    fn visit(&mut self, program: &Program, block: Block, state: &mut State) {
         let edges = program.function.edges(block);
         if edges.is_empty() {
             return;

@@ -33,8 +33,8 @@ use crate::context::Context;
 use crate::error::{Position, Result};
 use crate::frame::Frame;
 use crate::id::{IdVec, Span};
-use crate::ir::{Block, Function};
-use crate::machine::MachineFunction;
+use crate::ir::{Block, Function, Slot};
+use crate::machine::{Anchor, MachineFunction};
 use crate::select;
 
 /// The entries that the states of all blocks may hold together, and the range of what one may hold.
@@ -77,12 +77,16 @@ struct Facts {
     names: operands::Names,
     expiries: IdVec<PieceId, u32>,
     first_spill_slot: usize,
+    spill_slots: Vec<(i32, Slot)>,
 }
 
 impl Facts {
-    fn program<'a>(&'a self, context: &Context, function: &'a MachineFunction) -> Program<'a> {
+    fn program<'a>(&'a self, context: &'a Context, function: &'a MachineFunction, frame: &'a Frame) -> Program<'a> {
         Program {
+            context,
             function,
+            frame,
+            spill_slots: &self.spill_slots,
             variables: &self.variables,
             names: &self.names,
             expiries: &self.expiries,
@@ -127,10 +131,10 @@ impl Describer {
         &mut self,
         (context, nodes): (&Context, Nodes),
         function: &Function,
-        machine: &MachineFunction,
+        (machine, frame): (&MachineFunction, &Frame),
     ) -> Result<()> {
         self.locate_instructions(nodes, function, machine)?;
-        let Facts { scopes, variables, expiries, .. } = &mut self.facts;
+        let Facts { scopes, variables, expiries, first_spill_slot, spill_slots, .. } = &mut self.facts;
         variables.add_retained(nodes, scopes)?;
         if variables.assignments.is_empty() {
             return Ok(());
@@ -146,7 +150,11 @@ impl Describer {
         }
         expiries.clear();
         expiries.extend(variables.pieces.iter().map(|piece| last[variables.variables[piece.variable as usize].scope]));
-        self.flow.solve(self.facts.program(context, machine), &mut self.state);
+        let slots = machine.slots.ids().skip(*first_spill_slot).filter(|&slot| frame.has_place(slot));
+        spill_slots.clear();
+        spill_slots.extend(slots.map(|slot| (frame.locate(context, Anchor::Slot(slot)).1, slot)));
+        spill_slots.sort_unstable();
+        self.flow.solve(&self.facts.program(context, machine, frame), &mut self.state);
         Ok(())
     }
 
@@ -189,7 +197,7 @@ impl Describer {
         self.lines.describe(machine, (scopes, &self.locations), marks, &mut description);
         self.stays.finished.clear();
         if !variables.assignments.is_empty() {
-            self.stays.collect(self.facts.program(context, machine), &self.flow, &mut self.state, marks, frame.saved);
+            self.stays.collect(&self.facts.program(context, machine, frame), &self.flow, &mut self.state, marks, frame.saved);
         }
         residences::Renderer { context, frame, variables, names }.render(&mut self.stays.finished, &mut description);
         let is_shown = |scope: ScopeId| !description.scopes[scope].ranges.is_empty() && !scopes.is_too_deep(scope);

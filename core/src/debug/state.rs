@@ -5,6 +5,8 @@ use smallvec::SmallVec;
 use super::expression::Name;
 use super::operands::Names;
 use super::variables::{Assignment, BindingId, PieceId, Variables};
+use crate::context::Context;
+use crate::frame::Frame;
 use crate::id::IdVec;
 use crate::ir::{Block, Slot};
 use crate::machine::{self, Anchor, Instruction, MachineFunction, Operation, Register, RegisterSet};
@@ -72,15 +74,18 @@ impl<K: crate::id::Id + PartialEq, V: Copy + Default + PartialEq> SparseMap<K, V
 }
 
 /// What the state is moved on by.
-#[derive(Clone, Copy)]
 pub struct Program<'a> {
+    pub context: &'a Context<'a>,
     pub function: &'a MachineFunction,
+    pub frame: &'a Frame,
     pub variables: &'a Variables,
     pub names: &'a Names,
     /// For each piece, the last instruction in its variable's scope.
     pub expiries: &'a IdVec<PieceId, u32>,
     /// The slots from here on are the allocator's.
     pub first_spill_slot: usize,
+    /// Those slots, by their offsets in the frame.
+    pub spill_slots: &'a [(i32, Slot)],
     /// The registers that the encoder uses without saying so.
     pub untracked: RegisterSet,
     /// How many places, and how many pieces, are followed at a time.
@@ -98,6 +103,15 @@ impl<'a> Program<'a> {
             Anchor::Slot(slot) if slot.index() >= self.first_spill_slot => Some(Place(slot.0 + 64)),
             _ => None,
         }
+    }
+
+    /// The spill slots among the two places that a paired access reaches.
+    fn paired_slots(&self, instruction: &Instruction) -> [Option<Place>; 2] {
+        let first = self.frame.locate(self.context, instruction.anchor).1 + instruction.displacement;
+        [first, first + i32::from(instruction.width)].map(|offset| {
+            let found = self.spill_slots.binary_search_by_key(&offset, |slot| slot.0).ok()?;
+            self.spill_slot(Anchor::Slot(self.spill_slots[found].1))
+        })
     }
 }
 
@@ -118,7 +132,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn reset(&mut self, program: Program) {
+    pub fn reset(&mut self, program: &Program) {
         self.places.reset(64 + program.function.slots.len());
         self.pieces.reset(program.variables.pieces.len());
         self.holders.reset(program.names.widths.len(), 0);
@@ -126,7 +140,7 @@ impl State {
     }
 
     /// Starts a block from what its predecessors agree on.
-    pub fn enter(&mut self, program: Program, block: Block, places: &[(Place, Name)], pieces: &[(PieceId, BindingId)]) {
+    pub fn enter(&mut self, program: &Program, block: Block, places: &[(Place, Name)], pieces: &[(PieceId, BindingId)]) {
         self.places.entries.drain(..).for_each(|(_, name)| self.holders[name] = 0);
         self.occupied = RegisterSet::EMPTY;
         for &(place, name) in places {
@@ -164,7 +178,7 @@ impl State {
     }
 
     #[inline]
-    pub fn put(&mut self, program: Program, place: Place, mut name: Name) {
+    pub fn put(&mut self, program: &Program, place: Place, mut name: Name) {
         if let Some(register) = place.register() {
             if program.untracked.contains(register) || name == Name::NONE && !self.occupied.contains(register) {
                 return;
@@ -184,13 +198,13 @@ impl State {
         }
     }
 
-    pub fn empty_registers(&mut self, program: Program, registers: RegisterSet) {
+    pub fn empty_registers(&mut self, program: &Program, registers: RegisterSet) {
         (registers & self.occupied)
             .iter()
             .for_each(|register| self.put(program, Place::of_register(register), Name::NONE));
     }
 
-    pub fn empty_slots(&mut self, program: Program) {
+    pub fn empty_slots(&mut self, program: &Program) {
         for index in (0..self.places.entries.len()).rev() {
             let place = self.places.entries[index].0;
             if place.register().is_none() {
@@ -201,7 +215,7 @@ impl State {
 
     /// Forgets what the instruction clobbers, and lists what it writes.
     #[inline]
-    pub fn begin(&mut self, program: Program, instruction: &Instruction, writes: &mut Writes) {
+    pub fn begin(&mut self, program: &Program, instruction: &Instruction, writes: &mut Writes) {
         let operands = program.function.operands(instruction);
         let carried = |from: Place| {
             let name = self.places.get(from).get();
@@ -221,6 +235,18 @@ impl State {
             (Operation::CopySlot, _, Some(slot)) => {
                 writes.push((slot, carried(Place(instruction.immediate as u32 + 64))))
             }
+            (Operation::Target, [first, ..], _)
+                if matches!(instruction.anchor, Anchor::Slot(_)) && (program.context.machine().is_pair)(instruction) =>
+            {
+                // A lone operand is paired with a zero, which is never a spill.
+                let pair = [first, &operands[operands.len() - 1]];
+                for (operand, slot) in pair.into_iter().zip(program.paired_slots(instruction)) {
+                    writes.extend(match operand.is_definition() {
+                        true => Some((at(operand), slot.map_or(program.names.of(operand.register), carried))),
+                        false => slot.map(|slot| (slot, carried(at(operand)))),
+                    });
+                }
+            }
             (.., slot) => {
                 for operand in operands.iter().filter(|it| it.is_definition() && is_in_register(it)) {
                     writes.push((at(operand), program.names.of(operand.register)));
@@ -238,7 +264,7 @@ impl State {
         }
     }
 
-    pub fn assign(&mut self, program: Program, Assignment { piece, binding, .. }: Assignment) {
+    pub fn assign(&mut self, program: &Program, Assignment { piece, binding, .. }: Assignment) {
         let pieces = &program.variables.pieces;
         for other in pieces[piece].siblings.range().map(PieceId::new) {
             if pieces[other].fragment.overlaps(pieces[piece].fragment) {

@@ -39,7 +39,7 @@ impl Stays {
     /// `restored` are the registers that an epilogue writes.
     pub fn collect(
         &mut self,
-        program: Program,
+        program: &Program,
         flow: &Flow,
         state: &mut State,
         marks: &[(u32, Mark)],
@@ -95,7 +95,7 @@ impl Stays {
     }
 
     #[inline]
-    fn refresh(&mut self, program: Program, state: &mut State, offset: u32) {
+    fn refresh(&mut self, program: &Program, state: &mut State, offset: u32) {
         while let Some(piece) = state.touched.pop() {
             self.locate(program, state, piece, offset);
         }
@@ -111,7 +111,7 @@ impl Stays {
 
     /// A value is shown where it was for as long as it is there.
     #[inline]
-    fn locate(&mut self, program: Program, state: &State, piece: PieceId, offset: u32) {
+    fn locate(&mut self, program: &Program, state: &State, piece: PieceId, offset: u32) {
         let old = self.open[piece].whereabouts;
         let find = || {
             let mut new = Whereabouts { binding: state.pieces.get(piece).get()?, ..Whereabouts::default() };
@@ -146,7 +146,7 @@ impl Stays {
 }
 
 #[inline]
-fn assign_before(program: Program, state: &mut State, due: &mut &[Assignment], instruction: &Instruction) {
+fn assign_before(program: &Program, state: &mut State, due: &mut &[Assignment], instruction: &Instruction) {
     while let [assignment, rest @ ..] = *due
         && assignment.position <= instruction.position
     {

@@ -140,7 +140,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
             })?;
         }
         // No pass may add, move or change an instruction after this.
-        self.describe(context, nodes, |it, nodes| it.debug.follow_values((context, nodes), &it.function, &it.machine))?;
+        self.describe(context, nodes, |it, nodes| it.debug.follow_values((context, nodes), &it.function, (&it.machine, &it.frame)))?;
         self.run(context, "lay out", Leaves::MachineIr, |it| {
             it.layout.compute(context, &mut it.machine, &it.frame, &it.wrapper.coverage);
             Ok(())

@@ -10,6 +10,7 @@ mod division;
 mod edit;
 mod hoist;
 mod hoist_vectors;
+mod keep_addresses;
 mod library;
 mod memory;
 mod naive;
@@ -47,6 +48,7 @@ pub const EARLY: &[Pass] = &[
     Pass { name: "constant branches", run: constant_branches::run },
     Pass { name: "computed goto", run: computed_goto::run },
     Pass { name: "naive IR", run: naive::run },
+    Pass { name: "keep addresses", run: keep_addresses::run },
     Pass { name: "library calls", run: library::run },
     Pass { name: "conditions", run: conditions::run },
     Pass { name: "returns", run: returns::run },

@@ -48,6 +48,8 @@ pub struct Machine {
     pub combine: fn(&mut MachineFunction),
     /// Improves allocated code at `-O2`. It may turn instructions into `Operation::Nothing`.
     pub polish: fn(&Context, &Frame, &mut MachineFunction),
+    /// Whether the instruction loads or stores two registers, the second `width` bytes after the first.
+    pub is_pair: fn(&Instruction) -> bool,
     /// Calls [`Emitter::run`] with the target's assembler.
     pub emit: fn(&mut Emitter) -> Result<()>,
     /// The mnemonic of a `Target` or `Branch` instruction, for listings.

@@ -5,6 +5,7 @@ mod builtins;
 mod check;
 mod commands;
 mod compiler_driver;
+mod debugging;
 mod hunt;
 mod library;
 mod mutations;

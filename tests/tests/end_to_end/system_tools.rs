@@ -1,12 +1,11 @@
 //! The system's linkers, binutils and debugger take our objects without complaint.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::process::Command;
 
 use objwright_tests::programs::{FrontEnd, IrLevel, Program};
-use objwright_tests::{Run, Target, cached_compile, objwright, with_time_limit};
+use objwright_tests::{Run, Target, cached_compile, debug, objwright};
 
 /// Links zlib and the C++ program as a PIE, a shared library and a static program, and runs each.
 fn links_in_every_form(linker_for: impl Fn(Target) -> String, signature: Option<&str>) {
@@ -83,29 +82,10 @@ fn gdb_walks_through_our_frames_and_gccs() {
             fs::write(folder.path().join("theirs.c"), GCC_FRAMES).unwrap();
             target.tool("gcc").current_dir(&folder).args(["-O2", "theirs.c", "ours.o", "-o", "program"]).succeeds();
 
-            let trace = backtrace_at_crash(target, &program);
+            let trace = debug(target, &program, &["continue", "backtrace"]).concat();
             let frames = trace.lines().filter(|line| line.starts_with('#'));
             let names: Vec<&str> = frames.filter_map(|line| line.split(" (").next()?.rsplit(' ').next()).collect();
             assert_eq!(names, ["gcc_inner", "our_inner", "gcc_middle", "our_outer", "main"], "{target:?}:\n{trace}");
         }
     }
-}
-
-fn backtrace_at_crash(target: Target, program: &Path) -> String {
-    let mut gdb = with_time_limit(Command::new("gdb-multiarch").args(["-nx", "-batch"]).arg(program), 60);
-    if target.is_host() {
-        return gdb.args(["-ex", "run", "-ex", "backtrace"]).succeeds();
-    }
-    let socket = program.with_extension("socket");
-    let mut emulator = with_time_limit(&target.program(program), 60);
-    let mut emulator = emulator.env("QEMU_GDB", &socket).stderr(Stdio::null()).spawn().unwrap();
-    while !socket.exists() && emulator.try_wait().unwrap().is_none() {
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    let sysroot = format!("set sysroot /usr/{}", target.triple());
-    let connect = format!("target remote {}", socket.display());
-    let trace =
-        gdb.args([&sysroot, &connect, "continue", "backtrace", "kill"].map(|line| ["-ex", line]).concat()).succeeds();
-    emulator.wait().unwrap();
-    trace
 }

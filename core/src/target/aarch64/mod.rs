@@ -54,6 +54,7 @@ pub static MACHINE: Machine = Machine {
     is_float_immediate: immediates::is_float_immediate,
     combine: improve::combine,
     polish: improve::polish,
+    is_pair: |it| instruction::Kind::of(it) == Some(instruction::Kind::AccessPair),
     emit: |emitter| emitter.run(&mut encode::Encoder),
     name: instruction::name,
 };

@@ -38,6 +38,7 @@ pub static MACHINE: Machine = Machine {
     is_float_immediate: |width, bits| width == 16 && bits == u64::MAX,
     combine: |_| {},
     polish: |_, _, function| polish::polish(function),
+    is_pair: |_| false,
     emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
     name: forms::name,
 };
