@@ -76,8 +76,7 @@ impl Lines {
     /// A lexical block that declares nothing is not worth showing.
     fn choose_scopes(&mut self, description: &mut Description) {
         self.shown.reset(description.scopes.len(), ScopeId::NONE);
-        let declaring =
-            description.variables.iter().map(|it| it.scope).chain(description.labels.iter().map(|it| it.scope));
+        let declaring = description.variables.iter().map(|variable| variable.scope);
         declaring.chain([ScopeId::FUNCTION]).for_each(|scope| self.shown[scope] = scope);
         for id in description.scopes.ids().skip(1) {
             let scope = &mut description.scopes[id];

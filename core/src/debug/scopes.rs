@@ -75,6 +75,14 @@ impl Scopes {
         Ok(())
     }
 
+    /// The function or inlined call that the scope is part of.
+    pub fn function_of(&self, mut scope: ScopeId) -> ScopeId {
+        while scope != ScopeId::FUNCTION && self.scopes[scope].call.is_none() {
+            scope = self.scopes[scope].parent;
+        }
+        scope
+    }
+
     pub fn is_too_deep(&self, scope: ScopeId) -> bool {
         self.depths[scope] == MOST_DEPTH
     }

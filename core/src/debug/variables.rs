@@ -139,6 +139,8 @@ impl Variables {
             let (node, inlined_at) = (nodes.find(record.subject), scopes.locations[location].inlined_at);
             if record.kind == RecordKind::Label {
                 let scope = scopes.instance(nodes, nodes.read_as(node, "DILabel")?.node("scope"), inlined_at)?;
+                // gdb looks for a label in its function's outermost scope only.
+                let scope = scopes.function_of(scope);
                 self.labels.extend(block.get().map(|block| PendingLabel {
                     node,
                     scope,

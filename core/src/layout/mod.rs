@@ -28,6 +28,7 @@ pub struct Placement {
     /// Where a jump here really goes.
     forward: Block,
     is_reached: bool,
+    is_jumped_to: bool,
     next: Block,
     previous: Block,
     /// For the first or last block of a chain, its other end.
@@ -54,7 +55,7 @@ impl Layout {
         coverage: &IdVec<Block, Coverage>,
     ) {
         self.blocks.reset(function.blocks.len(), Placement::default());
-        self.thread_jumps(function, coverage);
+        self.thread_jumps(context, function, coverage);
         self.find_reached(function);
         self.order.clear();
         if context.optimize {
@@ -70,9 +71,16 @@ impl Layout {
         }
     }
 
-    fn thread_jumps(&mut self, function: &mut MachineFunction, coverage: &IdVec<Block, Coverage>) {
+    fn thread_jumps(&mut self, context: &Context, function: &mut MachineFunction, coverage: &IdVec<Block, Coverage>) {
+        // An empty block that is only branched to is a statement such as `break`, where a debugger should stop.
+        if !context.optimize {
+            for block in function.blocks.ids().filter(|&block| function.edges(block).len() == 1) {
+                self.blocks[function.edges(block)[0].target].is_jumped_to = true;
+            }
+        }
         for block in function.blocks.ids().skip(1) {
             if function.terminator(block).operation == Operation::Jump
+                && (context.optimize || self.blocks[block].is_jumped_to)
                 && size(function, block) == 0
                 && coverage[block] != Coverage::Opens
             {

@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::process::Command;
 
 use objwright_tests::programs::IrLevel;
-use objwright_tests::{Target, debug};
+use objwright_tests::{Target, cached_compile, debug};
 
 use super::{Debuggee, with_debug_info};
 
@@ -45,22 +46,22 @@ impl Generator {
     fn statement(&mut self, depth: u32) {
         let [target, left, right] = [(); 3].map(|()| self.random.usize(..VARIABLES));
         let operator = ["+", "-", "^", "*", "|"][self.random.usize(..5)];
-        let mixed = format!("((long)v{left} >> 3 {operator} (long)v{right})");
+        let (ty, scale) = (["int", "long", "short"][self.random.usize(..3)], [">> 3", "/ 3"][self.random.usize(..2)]);
+        let mixed = format!("(((({ty})v{left} {operator} ({ty})v{right}) - 99) {scale} & 1023)");
         let _ = match self.random.u32(..if depth == 0 { 8 } else { 11 }) {
             0 | 1 => writeln!(self.text, "stop();"),
             2 => writeln!(self.text, "v{target} = {};", 16 * left + target),
             3 => writeln!(self.text, "v{target} += {};", 16 * left),
             4 => writeln!(self.text, "sink = {mixed};"),
             5 => writeln!(self.text, "v{target} = (sink & 1023) * 16 + {target};"),
-            6 | 7 => writeln!(self.text, "v{target} = ({mixed} & 1023) * 16 + {target};"),
+            6 | 7 => writeln!(self.text, "v{target} = {mixed} * 16 + {target};"),
             8 => self.block("for (int i = (sink & 1) + 2; i > 0; i--)", depth),
-            _ => self.block(&format!("if ({mixed} & 32)"), depth).and_then(|()| self.block("else", depth)),
+            _ => self.block(&format!("if ({mixed} & 2)"), depth).and_then(|()| self.block("else", depth)),
         };
     }
 
-    /// The store keeps the optimiser from running the block on both paths, which loses track of its assignments.
     fn block(&mut self, head: &str, depth: u32) -> std::fmt::Result {
-        writeln!(self.text, "{head} {{ sink += {};", self.text.len())?;
+        writeln!(self.text, "{head} {{")?;
         (0..3).for_each(|_| self.statement(depth - 1));
         writeln!(self.text, "}}")
     }
@@ -81,10 +82,13 @@ fn values_at_stops(debuggee: &Debuggee) -> Vec<HashMap<usize, i64>> {
 
 fn check(target: Target, seed: u64, flags: &[&str]) {
     let source = Generator::program(seed);
-    let build = |target: Target, level: IrLevel, flags: &[&str]| {
-        Debuggee::build(target, with_debug_info(target, level).clang(), flags, "generated.c", &source)
-    };
-    let (plain, optimized) = (build(Target::host(), IrLevel::O0, &["-O0"]), build(target, IrLevel::O2, flags));
+    let naive = |target: Target| with_debug_info(target, IrLevel::Naive).clang();
+    let plain = Debuggee::build(Target::host(), naive(Target::host()), &["-O0"], "generated.c", &source);
+    let ir = std::fs::read_to_string(cached_compile("naive.ll", naive(target), "generated.c", &source)).unwrap();
+    // LLVM's other passes write wrong records of their own.
+    let mut opt = Command::new("opt-19");
+    opt.args(["-S", "-passes=sroa,early-cse,dce"]);
+    let optimized = Debuggee::build(target, opt, flags, "naive.ll", &ir);
     let context = format!("{target:?} {flags:?}, seed {seed}:\n{source}");
     let mut shown: usize = 0;
     for (stop, (right, found)) in values_at_stops(&plain).iter().zip(values_at_stops(&optimized)).enumerate() {
@@ -106,8 +110,8 @@ fn check(target: Target, seed: u64, flags: &[&str]) {
 
 #[test]
 fn values_are_right_or_optimized_out() {
-    let configurations: [&[&str]; 3] = [&[], &["--registers", "5"], &["--regalloc", "linear-scan", "--registers", "6"]];
-    for (flags, seed) in configurations.into_iter().zip(1..) {
+    let configurations: [&[&str]; 3] = [&["--frame-pointer", "none"], &["--registers", "5"], &["--regalloc", "linear-scan", "--registers", "6"]];
+    for (flags, seed) in configurations.into_iter().cycle().zip(std::env::var("SEEDS").map_or(1..4, |it| 4..it.parse().unwrap())) {
         Target::ALL.into_iter().for_each(|target| check(target, seed, flags));
     }
 }
