@@ -11,6 +11,7 @@ pub mod decode;
 pub mod driver;
 pub mod emit;
 pub mod error;
+pub mod explain;
 pub mod frame;
 pub mod id;
 pub mod ir;

@@ -4,6 +4,7 @@ mod cc;
 mod check;
 mod compile;
 mod disasm;
+mod explain;
 mod flags;
 mod llc;
 mod manual;
@@ -44,6 +45,8 @@ pub enum Command {
     Relink(relink::Arguments),
     /// Check objects and archives from any compiler: structure, mixed inputs and unwind tables
     Check(check::Arguments),
+    /// Show why a function's code is as it is: its frame, its registers and each pass
+    Explain(explain::Arguments),
     /// List an object's instructions, with relocations by name and each change of the unwind rule
     Disasm(disasm::Arguments),
     /// Print a shell's completion script
@@ -80,6 +83,7 @@ impl Command {
             Command::Cxx(arguments) => cc::run(arguments, cc::Language::Cxx),
             Command::Relink(arguments) => relink::run(arguments),
             Command::Check(arguments) => check::run(arguments),
+            Command::Explain(arguments) => explain::run(arguments),
             Command::Disasm(arguments) => disasm::run(arguments),
             Command::Completions { shell } => manual::print_completions(shell),
             Command::Man => manual::print_page(),

@@ -14,7 +14,7 @@ use crate::ir::{Function, FunctionId, Module};
 use crate::options::Options;
 use crate::read;
 use crate::statistics::Statistics;
-use pipeline::Worker;
+pub(crate) use pipeline::{Leaves, Memory, Worker};
 
 /// A thread pays for itself from about this many bytes of function bodies.
 const BYTES_PER_THREAD: usize = 48 << 10;

@@ -17,7 +17,10 @@ use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
 use crate::{allocate, emit, legalize, prepare, select, validate};
 
-pub(super) struct Worker<'a, B: Bodies> {
+/// Is shown the worker's memory after each pass, with the name of the pass.
+type Observer<'a> = &'a mut dyn FnMut(&Context, &'static str, Leaves, &Memory);
+
+pub(crate) struct Worker<'a, B: Bodies> {
     module: &'a Module,
     bodies: &'a B,
     options: &'a Options,
@@ -28,41 +31,58 @@ pub(super) struct Worker<'a, B: Bodies> {
     started: Instant,
     /// The function whose listing is printed after each pass, in a build with debug assertions.
     dumped: Option<std::ffi::OsString>,
+    observer: Option<Observer<'a>>,
 }
 
 #[derive(Default)]
-struct Memory {
-    function: Function,
+pub(crate) struct Memory {
+    pub function: Function,
     flow: ControlFlow,
     validate: validate::Scratch,
     prepare: prepare::Scratch,
     legalize: legalize::Scratch,
-    select: select::Scratch,
-    machine: MachineFunction,
-    allocatable: Allocatable,
-    allocate: allocate::Scratch,
-    frame: Frame,
-    wrapper: Wrapper,
+    pub select: select::Scratch,
+    pub machine: MachineFunction,
+    pub allocatable: Allocatable,
+    pub allocate: allocate::Scratch,
+    pub frame: Frame,
+    pub wrapper: Wrapper,
     tails: Tails,
     layout: Layout,
-    emit: emit::Scratch,
+    pub emit: emit::Scratch,
     debug: Describer,
-    statistics: Statistics,
+    pub statistics: Statistics,
 }
 
 /// What a pass leaves behind.
 #[derive(Clone, Copy)]
-enum Leaves {
+pub(crate) enum Leaves {
     Ir,
     MachineIr,
     Nothing,
+}
+
+impl Memory {
+    pub fn listing(&self, context: &Context, leaves: Leaves) -> Option<String> {
+        match leaves {
+            Leaves::Ir => Some(self.function.listing(context.module)),
+            Leaves::MachineIr => Some(self.machine.listing(context)),
+            Leaves::Nothing => None,
+        }
+    }
 }
 
 impl<'a, B: Bodies> Worker<'a, B> {
     pub fn new(module: &'a Module, bodies: &'a B, options: &'a Options) -> Self {
         let dumped = if cfg!(debug_assertions) { std::env::var_os("OBJWRIGHT_DUMP") } else { None };
         let (reading, memory) = (B::Scratch::default(), Memory::default());
-        Worker { module, bodies, options, reading, memory, pass: "", started: Instant::now(), dumped }
+        Worker { module, bodies, options, reading, memory, pass: "", started: Instant::now(), dumped, observer: None }
+    }
+
+    /// Also makes the allocator and the emitter record what they do.
+    pub fn observed_by(mut self, observer: Observer<'a>) -> Self {
+        (self.memory.allocate.trace, self.memory.emit.always_marks) = (Some(Vec::new()), true);
+        Worker { observer: Some(observer), ..self }
     }
 
     pub fn finish(self) -> (Vec<Error>, Statistics) {
@@ -197,16 +217,14 @@ impl<'a, B: Bodies> Worker<'a, B> {
             let now = Instant::now();
             self.memory.statistics.add_time(self.pass, now - std::mem::replace(&mut self.started, now));
         }
-        if self
-            .dumped
-            .as_ref()
-            .is_some_and(|name| *name.as_encoded_bytes() == *self.module.symbols[context.header.symbol].name)
+        if let Some(observer) = &mut self.observer {
+            observer(context, self.pass, leaves, &self.memory);
+        }
+        if let Some(name) = &self.dumped
+            && *name.as_encoded_bytes() == *self.module.symbols[context.header.symbol].name
+            && let Some(listing) = self.memory.listing(context, leaves)
         {
-            match leaves {
-                Leaves::Ir => eprintln!("; after {}\n{}", self.pass, self.memory.function.listing(self.module)),
-                Leaves::MachineIr => eprintln!("; after {}\n{}", self.pass, self.memory.machine.listing(context)),
-                Leaves::Nothing => {}
-            }
+            eprintln!("; after {}\n{listing}", self.pass);
         }
     }
 }

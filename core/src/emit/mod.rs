@@ -70,6 +70,8 @@ pub struct Scratch {
     invokes: Vec<(u32, u32, Block, HandlerId)>,
     /// Where each block and instruction starts, in a function that has debug information.
     pub marks: Vec<(u32, Mark)>,
+    /// Fills `marks` for a function without debug information too.
+    pub always_marks: bool,
 }
 
 pub struct Emitter<'a> {
@@ -174,7 +176,7 @@ impl<'a> Emitter<'a> {
 
     #[inline]
     fn mark(&mut self, mark: Mark) {
-        if self.context.header.subprogram.is_some() {
+        if self.context.header.subprogram.is_some() || self.scratch.always_marks {
             self.scratch.marks.push((self.offset(), mark));
         }
     }

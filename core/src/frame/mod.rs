@@ -141,11 +141,14 @@ impl Frame {
     /// Where a slot or the incoming arguments lie from the CFA, unless realignment makes that vary.
     pub fn offset_from_cfa(&self, anchor: Anchor) -> Option<i32> {
         match anchor {
-            Anchor::Slot(slot) if self.plan.realign.is_none() => {
-                self.offsets[slot].map(|offset| offset as i32 - self.red_zone as i32 - self.depth as i32)
-            }
+            Anchor::Slot(slot) if self.plan.realign.is_none() => self.offset_before_realignment(slot),
             _ => (anchor == Anchor::Incoming).then_some(0),
         }
+    }
+
+    /// Where a slot in use would lie from the CFA if realignment moved nothing.
+    pub fn offset_before_realignment(&self, slot: Slot) -> Option<i32> {
+        Some(self.offsets[slot]? as i32 - (self.red_zone + self.depth) as i32)
     }
 
     pub fn has_place(&self, slot: Slot) -> bool {

@@ -43,7 +43,8 @@ impl MachineFunction {
             }
             anchor => parts.push(format!("[{anchor:?}{:+}]", instruction.displacement)),
         }
-        if instruction.immediate != 0 && instruction.operation != Operation::Constant {
+        // A quoted name is the immediate, decoded.
+        if instruction.immediate != 0 && instruction.operation != Operation::Constant && !name.starts_with('`') {
             parts.push(format!("#{}", instruction.immediate));
         }
         format!("{name} {}", parts.join(", "))

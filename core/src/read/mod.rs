@@ -93,6 +93,12 @@ impl Source<'_> {
     pub fn body_size(&self, id: FunctionId) -> usize {
         self.bodies[id].braces.len()
     }
+
+    /// A function's text, from its parameter list to its closing brace.
+    pub fn function_text(&self, id: FunctionId) -> &[u8] {
+        let BodyText { parameters, braces } = self.bodies[id];
+        self.text[parameters as usize..self.text.len().min(braces.end as usize + 1)].trim_ascii_end()
+    }
 }
 
 fn refuse_other_formats(text: &[u8]) -> Result<()> {

@@ -17,6 +17,12 @@ void may_throw(uint32_t number) {
     if (number % 3 == 1) throw number;
 }
 
+// llc calls this, which libgcc lacks.
+__int128 __muloti4(__int128 left, __int128 right, int *overflows) {
+    *overflows = __builtin_mul_overflow(left, right, &left);
+    return left;
+}
+
 uint64_t scramble(uint64_t number) {
     number = (number ^ number >> 31) * 0xd6e8feb86659fd93u + 1;
     return number ^ number >> 29;

@@ -76,6 +76,14 @@ impl Locals {
     }
 }
 
+impl super::Scratch {
+    /// The value that the body read last calls `%name`.
+    pub fn value_named(&mut self, name: &str) -> Option<Value> {
+        let local = self.locals.named(&name.parse().map_or(Name::Text(name.as_bytes().into()), Name::Number));
+        self.locals.value(local)
+    }
+}
+
 impl Body<'_> {
     /// The number that starts at `start`, if a number of ordinary size does.
     #[inline(always)]

@@ -1,0 +1,100 @@
+//! `objwright explain`: why a function's code is as it is.
+
+mod dot;
+mod json;
+mod table;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use objwright::{Architecture, Error, Options};
+use objwright_core::explain::{Explanation, explain};
+use objwright_core::read::read_module;
+
+use super::Outcome;
+use super::compile::refuse_overwrite;
+use super::flags::CompileFlags;
+use crate::diagnostics::{Severity, Source};
+use crate::files;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  objwright explain --function main --html primes.ll -o main.html")]
+pub struct Arguments {
+    /// LLVM IR as text, or - for standard input
+    #[arg(value_name = "IN.ll")]
+    input: PathBuf,
+    /// The file to write
+    #[arg(short, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    /// Explain only the function with this symbol
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Write the frame, figures, live ranges and graph as JSON
+    #[arg(long, group = "format")]
+    json: bool,
+    /// Write the coloured interference graph, for Graphviz
+    #[arg(long, group = "format")]
+    dot: bool,
+    /// Write one self-contained page with every pass, live ranges, colouring steps, the frame and the code
+    #[arg(long, group = "format")]
+    html: bool,
+    #[command(flatten)]
+    flags: CompileFlags,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let (input, options) = (&arguments.input, arguments.flags.options());
+    let text = files::read(input)?;
+    refuse_overwrite(input, &arguments.output)?;
+    let name = if input == Path::new("-") { "<stdin>".into() } else { input.to_string_lossy() };
+    let report = |error: &Error| Source { name: &name, text: &text }.report(Severity::Error, error);
+    let Ok((target, functions)) = gather(&text, &arguments, &options).inspect_err(report) else {
+        return Ok(ExitCode::FAILURE);
+    };
+    if let Some(function) = arguments.function.as_ref().filter(|_| functions.is_empty()) {
+        return Err(format!("{name} defines no function named {function}").into());
+    }
+    if arguments.dot && functions.iter().all(|function| function.rounds.is_empty()) {
+        return Err("only the colouring allocator builds a graph, and it did not run; try --regalloc coloring".into());
+    }
+    files::write(&arguments.output, |file| {
+        let mut output = BufWriter::new(file);
+        if arguments.json {
+            json::write(target, &functions, &mut output)?;
+        } else if arguments.html {
+            write_page(target, &functions, &mut output)?;
+        } else {
+            let write = if arguments.dot { dot::write } else { table::write };
+            functions.iter().try_for_each(|function| write(function, &mut output))?;
+        }
+        output.flush()
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Architecture, Vec<Explanation>), Error> {
+    let (module, source) = read_module(text, options)?;
+    let mut functions: Vec<Explanation> = Vec::new();
+    for (id, header) in module.functions.entries() {
+        if arguments.function.as_ref().is_none_or(|name| *name == module.symbols[header.symbol].display_name()) {
+            functions.push(explain(&module, &source, id, options, arguments.html)?);
+        }
+    }
+    Ok((module.architecture, functions))
+}
+
+/// The page's script draws the JSON, and puts its strings nowhere but in text nodes.
+fn write_page(target: Architecture, functions: &[Explanation], output: &mut dyn Write) -> io::Result<()> {
+    let mut data: Vec<u8> = Vec::new();
+    json::write(target, functions, &mut data)?;
+    // A `<` can only be in a string, where it might end the script.
+    let data = String::from_utf8_lossy(&data).replace('<', "\\u003c");
+    write!(
+        output,
+        include_str!("page.html"),
+        style = include_str!("page.css"),
+        data = data,
+        script = include_str!("page.js")
+    )
+}
