@@ -2,7 +2,7 @@
 //!
 //! Each comparison then sets the flags for its own jump, where otherwise both would be put in registers and combined.
 
-use super::edit::{ends_in, retain, weighted};
+use super::edit::{count_uses, ends_in, retain, weighted};
 use crate::analysis::ControlFlow;
 use crate::context::Context;
 use crate::error::Result;
@@ -14,8 +14,7 @@ const MOST_SHARED_ARGUMENTS: usize = 32;
 
 #[derive(Default)]
 pub struct Scratch {
-    /// Saturating.
-    uses: IdVec<Value, u8>,
+    uses: IdVec<Value, u32>,
     /// The last block that was split and holds each value.
     homes: IdVec<Value, Block>,
     candidates: Vec<Block>,
@@ -41,7 +40,8 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
     if scratch.candidates.is_empty() {
         return Ok(());
     }
-    scratch.count_uses(function);
+    count_uses(function, &mut scratch.uses);
+    scratch.homes.reset(function.values.len(), Block::NONE);
     let block_count = function.blocks.len();
     while let Some(block) = scratch.candidates.pop() {
         scratch.split_all(function, block);
@@ -70,16 +70,6 @@ fn connective(function: &Function, condition: Value) -> Option<Connective> {
 }
 
 impl Scratch {
-    fn count_uses(&mut self, function: &Function) {
-        self.uses.reset(function.values.len(), 0);
-        self.homes.reset(function.values.len(), Block::NONE);
-        let mut note = |&used: &Value| self.uses[used] = self.uses[used].saturating_add(1);
-        for block in function.blocks.ids() {
-            function.instructions(block).iter().for_each(|&user| function.operands(user).iter().for_each(&mut note));
-            function.edges(block).iter().for_each(|edge| function.edge_arguments(edge).iter().for_each(&mut note));
-        }
-    }
-
     /// Splits the block's branch, and those that come of it, as far as their conditions lie in the block.
     fn split_all(&mut self, function: &mut Function, home: Block) {
         function.instructions(home).iter().for_each(|&value| self.homes[value] = home);

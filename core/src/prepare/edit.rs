@@ -1,7 +1,7 @@
 //! Ways to walk and rewrite blocks that several passes share.
 
 use crate::analysis::ControlFlow;
-use crate::id::Span;
+use crate::id::{IdVec, Span};
 use crate::ir::{Block, BlockData, Cursor, Definition, Edge, Function, Instruction, Module, Opcode, Type, Value};
 
 /// Whether `block` may be reachable, judged by the last graph computed, however stale. This spares a run of passes
@@ -45,6 +45,15 @@ pub fn constant_at(module: &Module, function: &mut Function, ty: Type, address: 
     }
     let bytes = variable.data.bytes.iter().skip(start).take(ty.bytes() as usize);
     Some(function.create(Instruction::constant(ty, bytes.rev().fold(0, |high, &low| high << 8 | u64::from(low)))))
+}
+
+pub fn count_uses(function: &Function, uses: &mut IdVec<Value, u32>) {
+    uses.reset(function.values.len(), 0);
+    let mut note = |values: &[Value]| values.iter().for_each(|&used| uses[used] += 1);
+    for block in function.blocks.ids() {
+        function.instructions(block).iter().for_each(|&user| note(function.operands(user)));
+        function.edges(block).iter().for_each(|edge| note(function.edge_arguments(edge)));
+    }
 }
 
 pub fn weighted(edge: Edge, weight: u32) -> Edge {

@@ -16,6 +16,7 @@ mod memory;
 mod naive;
 mod returns;
 mod share_slots;
+mod sink;
 mod stack_protector;
 mod switch;
 
@@ -35,6 +36,7 @@ pub struct Scratch {
     hoist: hoist::Scratch,
     hoist_vectors: hoist_vectors::Scratch,
     naive: naive::Scratch,
+    sink: sink::Scratch,
     switch: switch::Scratch,
 }
 
@@ -61,6 +63,7 @@ pub const LATE: &[Pass] = &[
     Pass { name: "memory operations", run: memory::run },
     Pass { name: "division", run: division::run },
     Pass { name: "hoist vectors", run: hoist_vectors::run },
+    Pass { name: "sink", run: sink::run },
     Pass { name: "hoist constants", run: hoist::run },
     Pass { name: "share slots", run: share_slots::run },
 ];

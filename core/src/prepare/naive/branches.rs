@@ -78,6 +78,12 @@ impl Scratch {
     }
 }
 
+/// Whether the block does nothing but branch on its only parameter.
+pub fn tests_parameter(function: &Function, block: Block) -> bool {
+    matches!((function.instructions(block), function.parameters(block)), (&[branch], &[parameter])
+        if function[branch].opcode == Opcode::Branch && function[branch].fields[0] == parameter)
+}
+
 /// Whether the block is only a jump or a branch, and nothing beyond it uses its parameters.
 fn is_passable(function: &Function, uses: &IdVec<Value, u32>, block: Block, predecessors: usize) -> bool {
     let (&[terminator], parameters) = (function.instructions(block), function.parameters(block)) else { return false };

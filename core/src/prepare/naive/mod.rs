@@ -13,6 +13,7 @@ mod simplify;
 mod split;
 mod survey;
 
+use super::edit::{count_uses, refresh_graph};
 use crate::analysis::ControlFlow;
 use crate::context::Context;
 use crate::error::Result;
@@ -44,11 +45,17 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
         if !scratch.survey.finds_variables(types, function, &flow.graph) {
             break;
         }
+        // Promotion may give such a block parameters that are used beyond it, and then it cannot be passed.
+        if flow.graph.order.iter().any(|&block| branches::tests_parameter(function, block)) {
+            count_uses(function, &mut scratch.dead_code.uses);
+            scratch.branches.run(function, flow, &scratch.dead_code.uses);
+            flow.require_dominators(function);
+        }
         scratch.split.run(types, function, &flow.graph, &mut scratch.survey);
         let held_addresses = scratch.promote.run(function, flow, &mut scratch.survey.usages);
         scratch.incoming.compute(function, &flow.graph);
         if scratch.simplify.run(context.module, function, flow, &scratch.incoming) {
-            super::edit::refresh_graph(function, flow);
+            refresh_graph(function, flow);
             scratch.incoming.compute(function, &flow.graph);
         }
         scratch.dead_code.run(function, &flow.graph, &scratch.incoming);
