@@ -147,6 +147,8 @@ fn is_costly(context: &Context, user: &Instruction, operand: usize, constant: &I
         Opcode::Constant if constant.ty.is_float() => constant.bits() != 0,
         Opcode::Constant if constant.ty == Type::I1 => false,
         Opcode::Constant if is_x86 => !is_x86_immediate(user.opcode, constant.ty.sign_extend(constant.bits())),
+        // Only the right operand of a subtraction can be an immediate.
+        Opcode::Constant if (user.opcode, operand) == (Opcode::Subtract, 0) => constant.bits() != 0,
         Opcode::Constant => !is_a64_immediate(user.opcode, constant.ty, constant.bits()),
         _ => false,
     }

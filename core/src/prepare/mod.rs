@@ -13,6 +13,7 @@ mod hoist_vectors;
 mod keep_addresses;
 mod library;
 mod memory;
+mod merge;
 mod naive;
 mod returns;
 mod share_slots;
@@ -35,6 +36,7 @@ pub struct Scratch {
     conditions: conditions::Scratch,
     hoist: hoist::Scratch,
     hoist_vectors: hoist_vectors::Scratch,
+    merge: merge::Scratch,
     naive: naive::Scratch,
     sink: sink::Scratch,
     switch: switch::Scratch,
@@ -53,6 +55,7 @@ pub const EARLY: &[Pass] = &[
     Pass { name: "keep addresses", run: keep_addresses::run },
     Pass { name: "library calls", run: library::run },
     Pass { name: "conditions", run: conditions::run },
+    Pass { name: "merge accesses", run: merge::run },
     Pass { name: "returns", run: returns::run },
     Pass { name: "switches", run: switch::run },
     Pass { name: "stack protector", run: stack_protector::run },
