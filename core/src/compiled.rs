@@ -1,7 +1,7 @@
 //! A compiled function: plain data, from which any object format can be written.
 
 use crate::debug::Description;
-use crate::ir::{ConventionNumber, Exceptions, HandlerId, LabelId, SymbolId};
+use crate::ir::{Exceptions, HandlerId, LabelId, SymbolId};
 use crate::machine::{Register, RegisterSet};
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,12 @@ pub struct CompiledFunction {
     pub call_sites: Vec<CallSite>,
     pub exceptions: Exceptions,
     pub frame: FrameSummary,
+    /// The calls whose callees do not follow C's convention, or that a Go function makes, in rising order.
+    pub foreign_calls: Vec<CallRecord>,
+    /// In rising order.
+    pub stack_maps: Vec<StackMap>,
+    /// For a Go function that makes calls or checks its stack.
+    pub pointer_map: Option<Box<PointerMap>>,
     pub debug: Option<Box<Description>>,
 }
 
@@ -131,11 +137,72 @@ pub struct CallSite {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FrameSummary {
-    pub convention: ConventionNumber,
+    /// What the function promises its callers, unless that is what C promises.
+    pub convention: Option<ConventionSummary>,
     /// From the CFA down to the stack pointer, without what is allocated at run time.
     pub size: u32,
-    /// The registers that the function gives back unchanged.
+    /// The frame is realigned, or grows at run time.
+    pub is_variable: bool,
+    /// The function runs on a goroutine's stack and does not check it.
+    pub is_nosplit: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ConventionSummary {
     pub preserved: RegisterSet,
-    /// The bytes of arguments that it removes when it returns.
-    pub popped: u32,
+    pub stack_alignment: u32,
+    /// The bytes of arguments that the callee removes, if its convention has it remove them.
+    pub popped: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallRecord {
+    pub return_offset: u32,
+    pub callee: ConventionSummary,
+}
+
+/// Offsets count up from the stack pointer at a call.
+#[derive(Clone, Debug)]
+pub struct PointerMap {
+    /// The locals and stack arguments that hold pointers at every call but the stack check's.
+    pub pointers: Vec<u32>,
+    /// In rising order.
+    pub sites: Vec<PointerSite>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PointerSite {
+    pub return_offset: u32,
+    /// The call to `morestack`, at which the function has no frame.
+    pub is_stack_check: bool,
+    pub pointers: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StackMap {
+    pub id: u64,
+    pub offset: u32,
+    pub locations: Vec<StackMapLocation>,
+    /// The registers that code patched in here must leave alone.
+    pub live_out: RegisterSet,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum StackMapLocation {
+    Register {
+        register: Register,
+        size: u16,
+    },
+    /// The value is this address.
+    Direct {
+        base: Register,
+        offset: i32,
+    },
+    /// The value lies at this address.
+    Indirect {
+        base: Register,
+        offset: i32,
+        size: u16,
+    },
+    Constant(i64),
 }

@@ -1,5 +1,6 @@
 //! What every pass may know about the function that it works on.
 
+use crate::convention::Convention;
 use crate::error::{Error, Result};
 use crate::ir::{FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
 use crate::options::{Architecture, OptLevel, Options, RelocationModel};
@@ -10,6 +11,7 @@ pub struct Context<'a> {
     pub module: &'a Module,
     pub options: &'a Options,
     pub header: &'a FunctionHeader,
+    pub convention: &'static Convention,
     pub architecture: Architecture,
     pub features: Features,
     /// `-O2`, and the function is not `optnone`.
@@ -26,7 +28,10 @@ impl<'a> Context<'a> {
                 features.apply(list).map_err(|name| Error::new(format!("unsupported target feature `{name}`")))?;
         }
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
-        Ok(Context { module, options, header, architecture, features, optimize })
+        let signature = &header.signature;
+        let convention =
+            Machine::of(architecture).convention(signature.convention)?.for_function(signature.variadic)?;
+        Ok(Context { module, options, header, convention, architecture, features, optimize })
     }
 
     #[inline]

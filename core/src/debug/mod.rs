@@ -197,7 +197,13 @@ impl Describer {
         self.lines.describe(machine, (scopes, &self.locations), marks, &mut description);
         self.stays.finished.clear();
         if !variables.assignments.is_empty() {
-            self.stays.collect(&self.facts.program(context, machine, frame), &self.flow, &mut self.state, marks, frame.saved);
+            self.stays.collect(
+                &self.facts.program(context, machine, frame),
+                &self.flow,
+                &mut self.state,
+                marks,
+                frame.saved,
+            );
         }
         residences::Renderer { context, frame, variables, names }.render(&mut self.stays.finished, &mut description);
         let is_shown = |scope: ScopeId| !description.scopes[scope].ranges.is_empty() && !scopes.is_too_deep(scope);

@@ -43,7 +43,8 @@ impl Names {
         self.widths.clear();
         self.arrivals.clear();
         self.parameters.clear();
-        self.parameters.extend(function.parameters(Block::ENTRY).iter().copied().zip(selection.argument_places()));
+        let places = function.parameters(Block::ENTRY).iter().zip(selection.argument_places());
+        self.parameters.extend(places.filter_map(|(&parameter, place)| Some((parameter, place?))));
         self.parameters.sort_unstable_by_key(|parameter| parameter.0);
     }
 

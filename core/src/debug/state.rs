@@ -140,7 +140,13 @@ impl State {
     }
 
     /// Starts a block from what its predecessors agree on.
-    pub fn enter(&mut self, program: &Program, block: Block, places: &[(Place, Name)], pieces: &[(PieceId, BindingId)]) {
+    pub fn enter(
+        &mut self,
+        program: &Program,
+        block: Block,
+        places: &[(Place, Name)],
+        pieces: &[(PieceId, BindingId)],
+    ) {
         self.places.entries.drain(..).for_each(|(_, name)| self.holders[name] = 0);
         self.occupied = RegisterSet::EMPTY;
         for &(place, name) in places {
@@ -236,7 +242,8 @@ impl State {
                 writes.push((slot, carried(Place(instruction.immediate as u32 + 64))))
             }
             (Operation::Target, [first, ..], _)
-                if matches!(instruction.anchor, Anchor::Slot(_)) && (program.context.machine().is_pair)(instruction) =>
+                if matches!(instruction.anchor, Anchor::Slot(_))
+                    && (program.context.machine().is_pair)(instruction) =>
             {
                 // A lone operand is paired with a zero, which is never a spill.
                 let pair = [first, &operands[operands.len() - 1]];

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Bodies;
 use crate::analysis::ControlFlow;
-use crate::compiled::{CompiledFunction, FrameSummary};
+use crate::compiled::CompiledFunction;
 use crate::context::Context;
 use crate::debug::{Describer, Nodes};
 use crate::error::{Error, Result};
@@ -128,15 +128,14 @@ impl<'a, B: Bodies> Worker<'a, B> {
             it.debug.read_records((context, nodes), (&it.function, &it.flow.loops), &it.select, &mut it.machine)
         })?;
 
-        let convention = context.machine().convention(context.header.signature.convention)?;
-        let plan = Plan::new(context, &self.memory.machine, convention)?;
+        let plan = Plan::new(context, &self.memory.machine)?;
         let allocator = context.options.allocator.unwrap_or(if context.optimize {
             Allocator::Coloring
         } else {
             Allocator::LinearScan
         });
         self.run(context, "allocate", Leaves::MachineIr, |it| {
-            plan.list_allocatable(context, convention, &mut it.allocatable);
+            plan.list_allocatable(context, &mut it.allocatable);
             let verify = context.options.verify;
             allocate::allocate(
                 &mut it.machine,
@@ -148,7 +147,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
             )
         })?;
         self.run(context, "frame", Leaves::Nothing, |it| {
-            it.frame.build(context, &it.function, &it.machine, plan)?;
+            it.frame.build(context, &it.function, &mut it.machine, plan)?;
             it.wrapper.wrap(context, &mut it.machine, &it.frame);
             Ok(())
         })?;
@@ -160,7 +159,9 @@ impl<'a, B: Bodies> Worker<'a, B> {
             })?;
         }
         // No pass may add, move or change an instruction after this.
-        self.describe(context, nodes, |it, nodes| it.debug.follow_values((context, nodes), &it.function, (&it.machine, &it.frame)))?;
+        self.describe(context, nodes, |it, nodes| {
+            it.debug.follow_values((context, nodes), &it.function, (&it.machine, &it.frame))
+        })?;
         self.run(context, "lay out", Leaves::MachineIr, |it| {
             it.layout.compute(context, &mut it.machine, &it.frame, &it.wrapper.coverage);
             Ok(())
@@ -174,10 +175,9 @@ impl<'a, B: Bodies> Worker<'a, B> {
             compiled.debug = Some(Box::new(it.debug.describe(context, &it.machine, &it.frame, &it.emit.marks)));
             Ok(())
         })?;
-        let Memory { function, frame, .. } = &mut self.memory;
+        let Memory { function, frame, machine, .. } = &mut self.memory;
         compiled.exceptions = std::mem::take(&mut function.exceptions);
-        compiled.frame =
-            FrameSummary { convention: convention.number, size: frame.depth, preserved: frame.preserved, popped: 0 };
+        compiled.frame = frame.summary(context, &machine.needs);
         Ok(compiled)
     }
 

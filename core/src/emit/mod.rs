@@ -4,17 +4,18 @@
 //! recorded on the way is shifted to match. Unwind rows come from the frame state of each block, in layout order.
 
 mod relax;
+mod runtime;
 
 use crate::compiled::{CallSite, CompiledFunction, Relocation, RelocationKind, RelocationTarget};
 use crate::context::Context;
 use crate::debug::Mark;
 use crate::error::Result;
-use crate::frame::{Coverage, Frame, State, Step};
+use crate::frame::{Coverage, Frame, StackCheck, State, Step};
 use crate::id::IdVec;
 use crate::ir::{Block, FunctionFlags, HandlerId};
 use crate::layout::Layout;
-use crate::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operation, Register};
-use relax::{Gap, GapKind};
+use crate::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operation, PatchTarget, Register};
+use relax::{Gap, GapKind, Test};
 
 /// A conditional branch, as the assembler needs it.
 #[derive(Clone, Copy)]
@@ -40,6 +41,8 @@ pub enum Landing {
 pub trait Assembler {
     /// The size of the shortest instruction.
     const UNIT: u32;
+    /// A `Branch` on the flags, but for its condition.
+    const BRANCH_ON_FLAGS: &'static Instruction;
 
     /// Encodes anything but `Nothing`, `Receive`, `Jump`, `Branch` and `Unreachable`. `following` is the rest of the block.
     fn instruction(
@@ -51,6 +54,13 @@ pub trait Assembler {
     fn step(&mut self, emitter: &mut Emitter, step: Step) -> Result<()>;
     fn landing(&mut self, emitter: &mut Emitter, landing: Landing);
     fn trap(&mut self, emitter: &mut Emitter);
+    /// Compares the stack with its limit, and leaves through [`Emitter::branch_to_slow_path`] if it is too low.
+    fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck);
+    /// The slow path, but for its last jump.
+    fn grow_stack(&mut self, emitter: &mut Emitter, check: &StackCheck);
+    /// A return or tail call that moves the bottom of the argument area, once the registers are restored.
+    fn leave_shifted(&mut self, emitter: &mut Emitter, exit: &Instruction) -> Result<()>;
+    fn call_patch_target(&mut self, emitter: &mut Emitter, target: PatchTarget) -> Result<()>;
     /// The size of the shortest form that reaches, if any does.
     fn branch_size(branch: Option<Conditional>, distance: i64) -> Option<u32>;
     /// Appends exactly `size` bytes, a size that `branch_size` gave for this distance or a longer one.
@@ -68,6 +78,8 @@ pub struct Scratch {
     landings: IdVec<Block, Option<Landing>>,
     /// Each invoke's range, landing pad and handler.
     invokes: Vec<(u32, u32, Block, HandlerId)>,
+    /// The landing pads at which the stack pointer must be recovered, sorted.
+    pads: Vec<Block>,
     /// Where each block and instruction starts, in a function that has debug information.
     pub marks: Vec<(u32, Mark)>,
     /// Fills `marks` for a function without debug information too.
@@ -98,7 +110,7 @@ pub fn emit(
     scratch.gaps.clear();
     scratch.invokes.clear();
     scratch.marks.clear();
-    scratch.starts.reset(function.blocks.len(), (0, 0));
+    scratch.starts.reset(function.blocks.len() + runtime::LABELS, (0, 0));
     let state = State::at_entry(context.machine());
     (context.machine().emit)(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state })
 }
@@ -148,6 +160,7 @@ impl<'a> Emitter<'a> {
         let outside = State::at_entry(machine);
         let inside = self.frame.prologue.iter().fold(outside, |state, &step| state.after(step, machine));
         self.find_landings();
+        let has_openings = self.find_openings();
         let order: &[Block] = &self.layout.order;
         for (place, &block) in order.iter().enumerate() {
             if self.layout.blocks[block].is_aligned {
@@ -159,6 +172,9 @@ impl<'a> Emitter<'a> {
             if let Some(landing) = self.scratch.landings[block] {
                 assembler.landing(self, landing);
             }
+            if has_openings {
+                self.open(assembler, block)?;
+            }
             if self.coverage[block] == Coverage::Opens {
                 self.take_steps(assembler, &self.frame.prologue)?;
             }
@@ -169,6 +185,9 @@ impl<'a> Emitter<'a> {
             }
         }
         self.mark(Mark::End);
+        if let Some(check) = &self.frame.check {
+            self.slow_path(assembler, check);
+        }
         self.relax::<A>()?;
         self.finish::<A>();
         Ok(())
@@ -219,7 +238,13 @@ impl<'a> Emitter<'a> {
                 // Without this, the block's address would be that of whatever follows.
                 Operation::Unreachable if self.offset() == start => assembler.trap(self),
                 Operation::Unreachable => {}
+                Operation::Return | Operation::TailCall if instruction.immediate != 0 => {
+                    self.leave_shifted(assembler, block, instruction)?;
+                }
                 Operation::Return | Operation::TailCall => {
+                    if let Some(go) = self.context.convention.go {
+                        self.restore_zero(assembler, go)?;
+                    }
                     if self.coverage[block] != Coverage::Outside {
                         self.take_steps(assembler, &self.frame.epilogue)?;
                     }
@@ -227,7 +252,10 @@ impl<'a> Emitter<'a> {
                 }
                 Operation::Call => {
                     let before = self.offset();
-                    assembler.instruction(self, instruction, following)?;
+                    match instruction.displacement {
+                        0 => assembler.instruction(self, instruction, following)?,
+                        _ => self.special_call(assembler, instruction)?,
+                    }
                     let after = self.offset();
                     if instruction.flags.contains(InstructionFlags::RETURNS_TWICE) {
                         assembler.landing(self, Landing::Indirect);
@@ -253,7 +281,7 @@ impl<'a> Emitter<'a> {
             if self.layout.blocks[target].is_copied {
                 return Some(target);
             }
-            self.leave_branch::<A>(target, None);
+            self.leave_branch::<A>(target, Test::Always);
         }
         None
     }
@@ -264,7 +292,7 @@ impl<'a> Emitter<'a> {
         let inverted = first.target == next || second.target != next && second.probability > first.probability;
         let (taken, other) = if inverted { (second.target, first.target) } else { (first.target, second.target) };
         if taken != other {
-            self.leave_branch::<A>(taken, Some((block, inverted)));
+            self.leave_branch::<A>(taken, Test::Ending { block, inverted });
         }
         self.jump::<A>(other, next)
     }
@@ -295,6 +323,9 @@ impl<'a> Emitter<'a> {
     fn finish<A: Assembler>(&mut self) {
         self.write_code::<A>();
         self.scratch.shift_marks();
+        if !self.function.runtime.calls.is_empty() || self.frame.check.is_some() {
+            self.shift_records();
+        }
         let (function, scratch, out) = (self.function, &*self.scratch, &mut *self.out);
         let mut shifter = scratch.shifter();
         out.relocations =

@@ -10,12 +10,21 @@ const EXACT_ROUNDS: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) enum GapKind {
-    /// To `target`; if conditional, with the block that it ends and whether its condition is inverted.
-    Branch {
-        target: Block,
-        condition: Option<(Block, bool)>,
-    },
+    Branch { target: Block, test: Test },
     Padding,
+}
+
+/// When a branch is taken.
+#[derive(Clone, Copy)]
+pub(super) enum Test {
+    Always,
+    /// As the `Branch` that ends this block says, or else its inverse.
+    Ending {
+        block: Block,
+        inverted: bool,
+    },
+    /// If this condition of the target's holds for the flags.
+    Flags(u8),
 }
 
 /// Room in the code whose final size is not yet known.
@@ -74,19 +83,25 @@ impl<'a> Emitter<'a> {
     }
 
     #[inline]
-    pub(super) fn leave_branch<A: Assembler>(&mut self, target: Block, condition: Option<(Block, bool)>) {
-        let room = A::branch_size(self.conditional(condition), 0).unwrap_or(A::UNIT);
-        self.leave_gap(GapKind::Branch { target, condition }, room);
+    pub(super) fn leave_branch<A: Assembler>(&mut self, target: Block, test: Test) {
+        let room = A::branch_size(self.conditional::<A>(test), 0).unwrap_or(A::UNIT);
+        self.leave_gap(GapKind::Branch { target, test }, room);
     }
 
     #[inline]
-    fn conditional(&self, condition: Option<(Block, bool)>) -> Option<Conditional<'a>> {
-        condition.map(|(block, inverted)| {
-            let instruction = self.function.terminator(block);
-            let register =
-                self.function.operands(instruction).first().map_or(Register::NONE, |operand| operand.location);
-            Conditional { instruction, condition: instruction.condition ^ u8::from(inverted), register }
-        })
+    fn conditional<A: Assembler>(&self, test: Test) -> Option<Conditional<'a>> {
+        match test {
+            Test::Always => None,
+            Test::Ending { block, inverted } => {
+                let instruction = self.function.terminator(block);
+                let register =
+                    self.function.operands(instruction).first().map_or(Register::NONE, |operand| operand.location);
+                Some(Conditional { instruction, condition: instruction.condition ^ u8::from(inverted), register })
+            }
+            Test::Flags(condition) => {
+                Some(Conditional { instruction: A::BRANCH_ON_FLAGS, condition, register: Register::NONE })
+            }
+        }
     }
 
     pub(super) fn relax<A: Assembler>(&mut self) -> Result<()> {
@@ -104,9 +119,9 @@ impl<'a> Emitter<'a> {
             let (mut grew, mut shift): (bool, i32) = (false, 0);
             for index in 0..self.scratch.gaps.len() {
                 let gap = self.scratch.gaps[index];
-                if let GapKind::Branch { target, condition } = gap.kind {
+                if let GapKind::Branch { target, test } = gap.kind {
                     let distance = i64::from(self.scratch.address(target)) - i64::from(gap.offset) - i64::from(shift);
-                    let branch = self.conditional(condition);
+                    let branch = self.conditional::<A>(test);
                     let size = A::branch_size(branch, distance * margin).or_else(|| A::branch_size(branch, distance));
                     let size =
                         size.ok_or_else(|| Error::new("this function is too large for its branches to cross it"))?;
@@ -132,9 +147,9 @@ impl<'a> Emitter<'a> {
             code.extend_from_slice(&scratch.code[copied..gap.offset as usize]);
             copied = gap.offset as usize + usize::from(gap.room);
             match gap.kind {
-                GapKind::Branch { target, condition } => {
+                GapKind::Branch { target, test } => {
                     let distance = i64::from(scratch.address(target)) - code.len() as i64;
-                    A::write_branch(&mut code, self.conditional(condition), distance, gap.size.into());
+                    A::write_branch(&mut code, self.conditional::<A>(test), distance, gap.size.into());
                 }
                 GapKind::Padding => A::pad(&mut code, gap.size.into()),
             }

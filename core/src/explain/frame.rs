@@ -84,10 +84,13 @@ impl FrameTable {
 fn frame_pointer_reason(context: &Context, memory: &Memory) -> &'static str {
     let (plan, needs) = (&memory.frame.plan, &memory.machine.needs);
     match context.options.frame_pointer {
+        _ if !plan.frame_pointer && needs.lends_frame_pointer => "a convention takes its register",
         _ if !plan.frame_pointer => "nothing needs one",
+        _ if context.convention.go.is_some() => "every Go frame has one",
         _ if needs.dynamic_stack => "the stack pointer moves at run time",
         _ if plan.realign.is_some() => "the stack is realigned",
         _ if needs.frame_address => "the code reads the frame's address",
+        _ if needs.calls_popping => "a callee pops its arguments",
         Some(_) => "--frame-pointer asks for one",
         None => "the function's attributes or convention ask for one",
     }

@@ -1,10 +1,9 @@
 //! What must be decided before allocation: which registers the frame keeps for itself.
 
 use crate::context::Context;
-use crate::convention::Convention;
 use crate::error::{Error, Result};
 use crate::ir::FunctionFlags;
-use crate::machine::{Allocatable, MachineFunction, RegisterSet};
+use crate::machine::{Allocatable, MachineFunction, Register, RegisterSet};
 use crate::options::FramePointer;
 use crate::target::Machine;
 
@@ -18,17 +17,34 @@ pub struct Plan {
     pub dynamic: bool,
     /// A leaf that makes no frame record still leaves its caller's chain intact.
     reserves_frame_pointer: bool,
+    /// The register in which Go keeps the goroutine.
+    goroutine: Option<Register>,
 }
 
 impl Plan {
-    pub fn new(context: &Context, function: &MachineFunction, convention: &Convention) -> Result<Plan> {
-        let (attributes, needs) = (&context.header.attributes, &function.needs);
+    pub fn new(context: &Context, function: &MachineFunction) -> Result<Plan> {
+        let (attributes, needs, convention) = (&context.header.attributes, &function.needs, context.convention);
+        if let Some(go) = convention.go {
+            // The frame decides on its pointer once it knows whether it is empty.
+            let goroutine = Some(go.goroutine);
+            return Ok(Plan {
+                frame_pointer: needs.frame_address,
+                reserves_frame_pointer: true,
+                goroutine,
+                ..Plan::default()
+            });
+        }
         let slots = function.slots.iter().map(|slot| slot.alignment.min(1 << 30) as u32).max().unwrap_or(0);
         let wanted = slots.max(needs.outgoing_alignment).max(attributes.stack_alignment);
         let distrusts_caller = attributes.stack_alignment != 0 || context.has(FunctionFlags::REALIGN_STACK);
         let realign = (wanted > convention.stack_alignment || distrusts_caller).then_some(wanted.max(16));
         let stated = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
-        let policy = if context.has(FunctionFlags::NAKED) { FramePointer::None } else { stated };
+        let policy = match () {
+            () if context.has(FunctionFlags::NAKED) || needs.lends_frame_pointer => FramePointer::None,
+            // After a tail call that changed the number of arguments, an unwinder finds the wrong stack pointer here.
+            () if needs.calls_popping => FramePointer::All,
+            () => stated,
+        };
         let asked = policy == FramePointer::All || policy == FramePointer::NonLeaf && needs.makes_calls;
         let frame_pointer = asked || needs.dynamic_stack || needs.frame_address || realign.is_some();
         let plan = Plan {
@@ -37,6 +53,7 @@ impl Plan {
             realign,
             dynamic: needs.dynamic_stack,
             reserves_frame_pointer: frame_pointer || policy != FramePointer::None,
+            goroutine: None,
         };
         let in_use = Plan { reserves_frame_pointer: frame_pointer, ..plan }.reserved(context.machine());
         match (in_use & needs.pinned).first().map(|register| register.name(context.architecture)) {
@@ -53,11 +70,11 @@ impl Plan {
     /// The registers that the frame keeps from the allocator.
     pub fn reserved(&self, machine: &Machine) -> RegisterSet {
         let kept = [(self.reserves_frame_pointer, machine.frame_pointer), (self.base_pointer, machine.base_pointer)];
-        kept.into_iter().filter_map(|(is_kept, register)| is_kept.then_some(register)).collect()
+        kept.into_iter().filter_map(|(is_kept, register)| is_kept.then_some(register)).chain(self.goroutine).collect()
     }
 
-    pub fn list_allocatable(&self, context: &Context, convention: &Convention, allocatable: &mut Allocatable) {
-        let machine = context.machine();
+    pub fn list_allocatable(&self, context: &Context, allocatable: &mut Allocatable) {
+        let (machine, convention) = (context.machine(), context.convention);
         let (preserved, reserved) = (convention.preserved | convention.preserved_low_half, self.reserved(machine));
         allocatable.set = RegisterSet::EMPTY;
         allocatable.reserve = machine.registers.iter().copied().flatten().copied().collect::<RegisterSet>() - reserved;

@@ -4,7 +4,7 @@ use super::Frame;
 use crate::compiled::UnwindRow;
 use crate::context::Context;
 use crate::ir::FunctionFlags;
-use crate::machine::{Class, Register, RegisterSet};
+use crate::machine::{Class, FrameNeeds, Register, RegisterSet};
 use crate::target::Machine;
 
 const DEFAULT_PROBE_INTERVAL: u32 = 4096;
@@ -19,7 +19,7 @@ pub struct Transfer {
     pub first: Register,
     pub second: Option<Register>,
     pub width: u8,
-    /// From the stack pointer; 0 whenever `moves_by` is not.
+    /// From the stack pointer, wrapping below it; 0 whenever `moves_by` is not.
     pub offset: u32,
     /// The stack pointer goes down by this before a save, and up by it after a restore.
     pub moves_by: u32,
@@ -37,6 +37,8 @@ pub enum Step {
     Release(u32),
     /// Copies the stack pointer.
     SetFramePointer,
+    /// Points the frame pointer at the word below the stack pointer, as Go does on AArch64.
+    SetLowFramePointer,
     SetBasePointer,
     /// Rounds the stack pointer down to this alignment.
     Realign(u32),
@@ -51,6 +53,10 @@ pub enum Step {
         interval: u32,
         total: u32,
     },
+    /// Loads Go's goroutine from thread-local storage.
+    LoadGoroutine(Register),
+    /// Clears a float register.
+    Zero(Register),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +104,7 @@ impl State {
                 }
             }
             Step::SetBasePointer | Step::Realign(_) | Step::Probe | Step::SetProbeLimit(_) => {}
+            Step::SetLowFramePointer | Step::LoadGoroutine(_) | Step::Zero(_) => {}
         }
         if row.cfa_register == machine.stack_pointer {
             row.cfa_offset = self.depth as i32;
@@ -115,21 +122,34 @@ pub fn probe_interval(context: &Context) -> Option<u32> {
 impl Frame {
     /// Starts the prologue with the saves. Leaves `depth` at the bottom of the save area.
     /// If that area also takes `slots`, a size and an alignment, returns their offset in it.
-    pub(super) fn lay_out_saves(
-        &mut self,
-        context: &Context,
-        low_halves: RegisterSet,
-        slots: Option<(u64, u64)>,
-    ) -> Option<u32> {
+    pub(super) fn lay_out_saves(&mut self, context: &Context, headroom: u32, slots: Option<(u64, u64)>) -> Option<u32> {
         let machine = context.machine();
         self.prologue.clear();
         self.saves.clear();
         self.depth = machine.return_address_size();
         match machine.link_register {
-            Some(link) => return self.save_in_pairs(context, link, low_halves, slots),
-            None => self.save_by_pushing(machine),
+            Some(link) => return self.save_in_pairs(context, link, headroom, slots),
+            None => self.save_by_pushing(machine, headroom),
         }
         None
+    }
+
+    /// The whole prologue and epilogue of a Go frame of `size` bytes.
+    pub(super) fn save_for_go(&mut self, machine: &Machine, link: Register, size: u32) {
+        self.prologue.clear();
+        self.epilogue.clear();
+        self.saves.clear();
+        self.depth = 0;
+        if size != 0 {
+            let moves_by = if size <= MOST_LONE_OFFSET { size } else { 0 };
+            let return_address = Transfer { first: link, second: None, width: 8, offset: 0, moves_by };
+            self.allocate(size - moves_by);
+            self.save(return_address);
+            self.save(Transfer { first: machine.frame_pointer, offset: -8i32 as u32, moves_by: 0, ..return_address });
+            self.prologue.push(Step::SetLowFramePointer);
+            self.saved = RegisterSet::of(&[link, machine.frame_pointer]);
+            self.undo_saves();
+        }
     }
 
     fn save(&mut self, transfer: Transfer) {
@@ -150,7 +170,8 @@ impl Frame {
         self.depth += bytes;
     }
 
-    fn save_by_pushing(&mut self, machine: &Machine) {
+    fn save_by_pushing(&mut self, machine: &Machine, headroom: u32) {
+        self.allocate(headroom);
         let push = |first: Register| Transfer { first, second: None, width: 8, offset: 0, moves_by: 8 };
         let mut rest = self.saved;
         if self.plan.frame_pointer {
@@ -173,12 +194,14 @@ impl Frame {
         &mut self,
         context: &Context,
         link: Register,
-        low_halves: RegisterSet,
+        headroom: u32,
         slots: Option<(u64, u64)>,
     ) -> Option<u32> {
+        let low_halves = context.convention.preserved_low_half;
         let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
             || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);
         self.prologue.extend(is_signed.then_some(Step::SignReturnAddress));
+        self.allocate(headroom);
 
         let record = self.saved & RegisterSet::of(&[context.machine().frame_pointer, link]);
         let (integers, floats) = (self.saved & Class::Integer.registers(), self.saved & Class::Float.registers());
@@ -218,22 +241,20 @@ impl Frame {
     }
 
     /// Ends the prologue with `locals` bytes more, and derives the epilogue.
-    pub(super) fn finish_steps(&mut self, context: &Context, locals: u32, dynamic: bool) {
+    pub(super) fn finish_steps(&mut self, context: &Context, locals: u32, needs: &FrameNeeds) {
         self.epilogue.clear();
-        if dynamic || self.plan.realign.is_some() {
+        if needs.dynamic_stack || self.plan.realign.is_some() {
             self.epilogue.push(Step::RecoverStackPointer(self.depth - self.frame_pointer_depth));
         } else if locals != 0 {
             self.epilogue.push(Step::Release(locals));
         }
-        self.epilogue.extend(self.prologue.iter().rev().filter_map(|&step| match step {
-            Step::Save(transfer) => Some(Step::Restore(transfer)),
-            Step::Allocate(bytes) => Some(Step::Release(bytes)),
-            Step::SignReturnAddress => Some(Step::AuthenticateReturnAddress),
-            _ => None,
-        }));
+        self.undo_saves();
 
         match probe_interval(context) {
-            Some(interval) => self.allocate_with_probes(locals, interval),
+            Some(interval) => {
+                let may_loop = !(needs.arguments | self.preserved).contains(context.machine().probe_register);
+                self.allocate_with_probes(locals, interval, may_loop);
+            }
             None => {
                 self.allocate(locals);
                 self.prologue.extend(self.plan.realign.map(Step::Realign));
@@ -242,11 +263,20 @@ impl Frame {
         self.prologue.extend(self.plan.base_pointer.then_some(Step::SetBasePointer));
     }
 
-    fn allocate_with_probes(&mut self, locals: u32, interval: u32) {
+    fn undo_saves(&mut self) {
+        self.epilogue.extend(self.prologue.iter().rev().filter_map(|&step| match step {
+            Step::Save(transfer) => Some(Step::Restore(transfer)),
+            Step::Allocate(bytes) => Some(Step::Release(bytes)),
+            Step::SignReturnAddress => Some(Step::AuthenticateReturnAddress),
+            _ => None,
+        }));
+    }
+
+    fn allocate_with_probes(&mut self, locals: u32, interval: u32, may_loop: bool) {
         // Realigning skips an unknown distance, so the most that it can skip is probed first and given back.
         let slack = self.plan.realign.unwrap_or(0);
         let (pages, rest) = ((locals + slack) / interval, (locals + slack) % interval);
-        if pages > MOST_UNROLLED_PROBES {
+        if pages > MOST_UNROLLED_PROBES && may_loop {
             let total = pages * interval;
             self.prologue.extend([Step::SetProbeLimit(total), Step::ProbeLoop { interval, total }]);
             self.depth += total;

@@ -57,6 +57,7 @@ impl Wrapper {
         // A probe loop takes a register that may be live further in.
         let is_movable = !frame.prologue.iter().any(|step| matches!(step, Step::ProbeLoop { .. }))
             && (frame.saved & context.machine().scratch).is_empty()
+            && function.needs.headroom == 0
             && !function.needs.returns_twice;
         if !context.optimize || frame.prologue.is_empty() || !is_movable || function.edges(Block::ENTRY).is_empty() {
             return;

@@ -13,6 +13,8 @@ pub struct ConventionNumber(pub u32);
 impl ConventionNumber {
     pub const C: ConventionNumber = ConventionNumber(0);
     pub const FAST: ConventionNumber = ConventionNumber(8);
+    pub const HIPE: ConventionNumber = ConventionNumber(11);
+    pub const ANY_REGISTER: ConventionNumber = ConventionNumber(13);
     pub const TAIL: ConventionNumber = ConventionNumber(18);
     pub const SWIFT_TAIL: ConventionNumber = ConventionNumber(20);
 
@@ -99,6 +101,10 @@ bitflags::bitflags! {
         const RETURNS_TWICE = 1 << 5;
         const COLD = 1 << 6;
         const NO_BUILTIN = 1 << 7;
+        /// `llvm.experimental.stackmap`, whose callee is null.
+        const STACK_MAP = 1 << 8;
+        /// `llvm.experimental.patchpoint`, whose callee is null.
+        const PATCH_POINT = 1 << 9;
     }
 }
 

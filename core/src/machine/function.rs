@@ -4,7 +4,7 @@
 //! their instructions in that order. Allocation gives each operand a location, makes edge arguments explicit moves,
 //! and may append blocks that split edges.
 
-use super::{Class, Clobbers, Instruction, Operand, RecipeId, RegisterSet, VReg, VRegInfo};
+use super::{Class, Clobbers, Instruction, Operand, RecipeId, RegisterSet, RuntimeFacts, VReg, VRegInfo};
 use crate::analysis::{Loop, LoopId};
 use crate::compiled::PoolConstant;
 use crate::id::{IdVec, Span};
@@ -74,6 +74,19 @@ pub struct FrameNeeds {
     pub results: RegisterSet,
     /// Registers that the code names, and that the frame therefore cannot keep for itself.
     pub pinned: RegisterSet,
+    /// A convention takes the frame pointer's register, so a frame pointer that is only asked for is left out.
+    pub lends_frame_pointer: bool,
+    /// The registers that hold arguments on entry.
+    pub arguments: RegisterSet,
+    pub incoming_size: u32,
+    /// The bytes of arguments that the function removes, if its convention has it remove them.
+    pub popped: Option<u32>,
+    /// Room at the top of the frame, into which the argument area may grow.
+    pub headroom: u32,
+    /// A callee removes its arguments, and by tail calls may change how many there are.
+    pub calls_popping: bool,
+    /// Such a callee may throw to a landing pad.
+    pub catches_from_popping: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -101,6 +114,7 @@ pub struct MachineFunction {
     pub labels: Vec<(LabelId, Block)>,
     pub assembly: Vec<u8>,
     pub needs: FrameNeeds,
+    pub runtime: RuntimeFacts,
     /// How many blocks selection made.
     pub selected_blocks: usize,
 }
@@ -126,6 +140,7 @@ impl MachineFunction {
         self.labels.clear();
         self.assembly.clear();
         self.needs = FrameNeeds::default();
+        self.runtime.clear();
     }
 
     #[inline]

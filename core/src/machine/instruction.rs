@@ -32,7 +32,8 @@ pub enum Operation {
     /// parameters and at most one predecessor, and nothing may be put before it, on the edge or in the block.
     Receive,
     /// The callee unless `anchor` names it, then fixed uses and fixed definitions; `clobbers`. As an invoke it ends
-    /// its block, defines nothing, has its handler in `immediate`, and both its successors open with `Receive`.
+    /// its block, defines nothing, has its handler in `immediate`, and both its successors open with `Receive`. A
+    /// `displacement` names one of `RuntimeFacts::calls`.
     Call,
     /// source, pushed on the x87 stack; `width` is 4, 8 or 10, and `anchor` a scratch slot.
     PushFloatStack,
@@ -53,9 +54,10 @@ pub enum Operation {
     JumpTable,
     /// The target's operands. Each successor has no parameters and no other predecessor.
     IndirectJump,
-    /// Fixed uses. The frame's epilogue goes before it.
+    /// Fixed uses; `immediate` bytes of arguments are popped. The frame's epilogue goes before it.
     Return,
-    /// Fixed uses, the first of which is the callee unless `anchor` names it. The epilogue goes before it.
+    /// Fixed uses, the first of which is the callee unless `anchor` names it. The epilogue goes before it, and
+    /// the bottom of the argument area moves up by `immediate` bytes.
     TailCall,
     /// Encodes as nothing.
     Unreachable,

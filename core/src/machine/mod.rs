@@ -8,8 +8,10 @@ mod instruction;
 mod operand;
 mod print;
 mod register;
+mod runtime;
 
 pub use function::*;
 pub use instruction::*;
 pub use operand::*;
 pub use register::*;
+pub use runtime::*;

@@ -6,6 +6,7 @@
 mod computed_goto;
 mod conditions;
 mod constant_branches;
+mod conventions;
 mod division;
 mod edit;
 mod hoist;
@@ -57,6 +58,7 @@ pub const EARLY: &[Pass] = &[
     Pass { name: "conditions", run: conditions::run },
     Pass { name: "merge accesses", run: merge::run },
     Pass { name: "returns", run: returns::run },
+    Pass { name: "conventions", run: conventions::run },
     Pass { name: "switches", run: switch::run },
     Pass { name: "stack protector", run: stack_protector::run },
 ];
@@ -69,4 +71,5 @@ pub const LATE: &[Pass] = &[
     Pass { name: "sink", run: sink::run },
     Pass { name: "hoist constants", run: hoist::run },
     Pass { name: "share slots", run: share_slots::run },
+    Pass { name: "Go's stack", run: conventions::settle_for_go },
 ];

@@ -11,7 +11,8 @@ const MOST_MARKERS: usize = 16;
 
 pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut super::Scratch) -> Result<()> {
     let is_tail = |call: &Call| call.flags.contains(CallFlags::TAIL);
-    if !context.optimize || context.has(FunctionFlags::NO_TAIL_CALLS) || !function.calls.iter().any(is_tail) {
+    let is_wanted = context.optimize && !context.has(FunctionFlags::NO_TAIL_CALLS);
+    if !(is_wanted || context.convention.guarantees_tail_calls) || !function.calls.iter().any(is_tail) {
         return Ok(());
     }
     for block in function.blocks.ids() {
@@ -27,7 +28,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
 }
 
 /// The last instruction before the terminator that is not a lifetime marker; `Value::NONE` if there is none.
-fn last_action(function: &Function, block: Block) -> Value {
+pub(super) fn last_action(function: &Function, block: Block) -> Value {
     let mut body = function.instructions(block).iter().rev().skip(1).enumerate();
     let action = body.find(|&(count, &value)| function[value].opcode != Opcode::LifetimeEnd || count == MOST_MARKERS);
     action.map_or(Value::NONE, |(_, &value)| value)

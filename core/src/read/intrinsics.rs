@@ -1,6 +1,6 @@
 //! What each `llvm.*` name means. A name is looked up once, at its declaration.
 
-use crate::ir::{MachineState, MathFunction, Opcode, Reduction, TrapKind};
+use crate::ir::{CallFlags, MachineState, MathFunction, Opcode, Reduction, TrapKind};
 use crate::options::Architecture;
 use crate::target;
 
@@ -37,6 +37,8 @@ pub enum Intrinsic {
     ClearCache,
     ReadRegister,
     ReverseVector,
+    /// Stays a call, with this flag.
+    Patch(CallFlags),
     Target(u32, target::intrinsics::Signature),
     Builtin(u32),
     Unknown,
@@ -134,6 +136,8 @@ impl Intrinsic {
             "clear_cache" => ClearCache,
             "read_register" | "read_volatile_register" => ReadRegister,
             "vector.reverse" | "experimental.vector.reverse" => ReverseVector,
+            "experimental.stackmap" => Patch(CallFlags::STACK_MAP),
+            "experimental.patchpoint" | "experimental.patchpoint.void" => Patch(CallFlags::PATCH_POINT),
             "trap" => Operation(Opcode::Trap, TrapKind::Abort as u8),
             "debugtrap" => Operation(Opcode::Trap, TrapKind::Debug as u8),
             "ubsantrap" => Operation(Opcode::Trap, TrapKind::Sanitizer as u8),

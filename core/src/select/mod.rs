@@ -11,7 +11,11 @@ pub mod assembly;
 mod call;
 mod constants;
 mod entry;
+mod go;
+mod passing;
+mod patch;
 mod patterns;
+mod tail_call;
 mod values;
 mod variadic;
 
@@ -72,8 +76,7 @@ pub fn select(
     out.blocks.resize(loops.order.len(), MachineBlock::default());
     out.selected_blocks = loops.order.len();
     out.needs.returns_twice = function.calls.iter().any(|call| call.flags.contains(CallFlags::RETURNS_TWICE));
-    let machine = context.machine();
-    let convention = machine.convention(context.header.signature.convention)?;
+    let (machine, convention) = (context.machine(), context.convention);
     let (root, block) = (Value::NONE, Block::NONE);
     let mut selector = Selector {
         context,
@@ -95,6 +98,9 @@ pub fn select(
         selector.select_block(block, flow.dominators.parent(block))?;
     }
     selector.finish();
+    if let Some(rules) = convention.go {
+        selector.finish_go_function(rules)?;
+    }
     if context.optimize {
         (machine.combine)(out);
     }
@@ -162,7 +168,9 @@ impl<'a> Selector<'a> {
             Opcode::Unreachable => self.emit(Instruction::new(Operation::Unreachable, 0), &[]),
             Opcode::LifetimeStart | Opcode::LifetimeEnd => {}
             Opcode::ReturnAddress | Opcode::FrameAddress if instruction.immediate(0) > MOST_FRAMES_UP => {
-                return Err(Error::new(format!("this looks further up the stack than the limit of {MOST_FRAMES_UP} frames")));
+                return Err(Error::new(format!(
+                    "this looks further up the stack than the limit of {MOST_FRAMES_UP} frames"
+                )));
             }
             Opcode::Copy => self.hoisted_constant(value),
             Opcode::Call | Opcode::Invoke if self.at(self.function.operands(value)[0]).opcode != Opcode::Assembly => {

@@ -6,7 +6,7 @@ use crate::emit::Emitter;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
 use crate::ir::{ConventionNumber, Value};
-use crate::machine::{Anchor, Instruction, MachineFunction, Register, RegisterSet, VReg};
+use crate::machine::{Anchor, Instruction, MachineFunction, Operand, Register, RegisterSet, VReg};
 use crate::options::Architecture;
 use crate::select::Selector;
 use crate::select::assembly::Dialect;
@@ -50,6 +50,8 @@ pub struct Machine {
     pub polish: fn(&Context, &Frame, &mut MachineFunction),
     /// Whether the instruction loads or stores two registers, the second `width` bytes after the first.
     pub is_pair: fn(&Instruction) -> bool,
+    /// Whether the code for an allocated instruction may change the float register in `scratch`.
+    pub may_use_float_scratch: fn(&Instruction, &[Operand]) -> bool,
     /// Calls [`Emitter::run`] with the target's assembler.
     pub emit: fn(&mut Emitter) -> Result<()>,
     /// The mnemonic of a `Target` or `Branch` instruction, for listings.
@@ -64,6 +66,7 @@ impl Machine {
         }
     }
 
+    #[inline]
     pub fn convention(&self, number: ConventionNumber) -> Result<&'static Convention> {
         let found = self.conventions.iter().find(|convention| convention.number == number);
         found.ok_or_else(|| Error::new(format!("the calling convention `{number}` is not supported on this target")))

@@ -6,8 +6,10 @@
 mod debug;
 mod model;
 mod notes;
+mod pointer_maps;
 mod references;
 mod relocation_types;
+mod runtime;
 mod sections;
 mod serialize;
 mod symbols;

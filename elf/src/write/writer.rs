@@ -68,6 +68,8 @@ impl<'a> Writer<'a> {
         writer.write_initializers()?;
         writer.write_unwind_tables(functions)?;
         metadata.map_or(Ok(()), |metadata| writer.write_debug_information(functions, metadata))?;
+        writer.write_runtime_sections(functions)?;
+        writer.write_pointer_maps(functions)?;
         writer.write_notes()?;
         Ok(writer.object)
     }

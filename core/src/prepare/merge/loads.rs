@@ -37,20 +37,25 @@ impl Merger {
             return;
         }
         let mut found = self.found.iter().peekable();
-        rewrite(function, block, |function, value| function[value].opcode == Opcode::Or, |cursor, value| {
-            if let Some(merged) = found.next_if(|merged| merged.root == value) {
-                let mut word = cursor.load(merged.ty, merged.address, 0);
-                if merged.is_swapped {
-                    word = cursor.unary(Opcode::SwapBytes, word);
+        rewrite(
+            function,
+            block,
+            |function, value| function[value].opcode == Opcode::Or,
+            |cursor, value| {
+                if let Some(merged) = found.next_if(|merged| merged.root == value) {
+                    let mut word = cursor.load(merged.ty, merged.address, 0);
+                    if merged.is_swapped {
+                        word = cursor.unary(Opcode::SwapBytes, word);
+                    }
+                    word = cursor.resize(Opcode::ZeroExtend, word, cursor.type_of(value));
+                    if merged.shift != 0 {
+                        word = cursor.binary_with(Opcode::ShiftLeft, word, merged.shift);
+                    }
+                    cursor.function.set(value, Instruction::new(Opcode::Copy, cursor.type_of(value), &[word]));
                 }
-                word = cursor.resize(Opcode::ZeroExtend, word, cursor.type_of(value));
-                if merged.shift != 0 {
-                    word = cursor.binary_with(Opcode::ShiftLeft, word, merged.shift);
-                }
-                cursor.function.set(value, Instruction::new(Opcode::Copy, cursor.type_of(value), &[word]));
-            }
-            cursor.place(value);
-        });
+                cursor.place(value);
+            },
+        );
     }
 }
 
@@ -76,7 +81,13 @@ fn recognize(function: &Function, root: Value, before: &[Value]) -> Option<Merge
         return None;
     }
     let (is_swapped, ty) = (step < 0, Type::integer(8 * bytes.len() as u32));
-    Some(Merged { root, address: address(if is_swapped { bytes.len() - 1 } else { 0 }), ty, is_swapped, shift: bytes[0].0 })
+    Some(Merged {
+        root,
+        address: address(if is_swapped { bytes.len() - 1 } else { 0 }),
+        ty,
+        is_swapped,
+        shift: bytes[0].0,
+    })
 }
 
 /// Lists the bytes of `value`, which lies `shift` bits up in the root, where bits from `limit` on are lost.
@@ -85,7 +96,9 @@ fn gather(function: &Function, value: Value, (shift, limit): (u64, u64), depth: 
     let ([left, right, _], depth) = (instruction.fields, depth.checked_sub(1)?);
     let limit = limit.min(shift + u64::from(instruction.ty.bits()));
     match instruction.opcode {
-        Opcode::Or => [left, right].into_iter().try_for_each(|side| gather(function, side, (shift, limit), depth, bytes)),
+        Opcode::Or => {
+            [left, right].into_iter().try_for_each(|side| gather(function, side, (shift, limit), depth, bytes))
+        }
         Opcode::ShiftLeft => gather(function, left, (shift + function.constant(right)?.min(64), limit), depth, bytes),
         Opcode::ZeroExtend => gather(function, left, (shift, limit), depth, bytes),
         Opcode::Load if instruction.ty == Type::I8 && shift + 8 <= limit && bytes.len() < 8 => {

@@ -52,10 +52,16 @@ fn split(function: &Function, mut address: Value) -> (Base, i128) {
         match instruction.opcode {
             Opcode::Offset => (address, offset) = (pointer, offset + i128::from(instruction.offset())),
             Opcode::Symbol | Opcode::SlotAddress => {
-                return (Base::Named(instruction.opcode, instruction.immediate(0)), offset + i128::from(instruction.offset()));
+                return (
+                    Base::Named(instruction.opcode, instruction.immediate(0)),
+                    offset + i128::from(instruction.offset()),
+                );
             }
             Opcode::Index => {
-                return (Base::Indexed(pointer, index, instruction.shift()), offset + i128::from(instruction.displacement()));
+                return (
+                    Base::Indexed(pointer, index, instruction.shift()),
+                    offset + i128::from(instruction.displacement()),
+                );
             }
             _ => break,
         }

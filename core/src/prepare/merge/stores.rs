@@ -14,7 +14,11 @@ const LONGEST_RUN: usize = 32;
 enum Data {
     Number(u64),
     /// The bits of `source` from `shift` on.
-    Part { source: Value, shift: u64, is_swapped: bool },
+    Part {
+        source: Value,
+        shift: u64,
+        is_swapped: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -43,17 +47,20 @@ impl Merger {
             let instruction = &function[value];
             let ([address, stored, _], is_store) = (instruction.fields, instruction.opcode == Opcode::Store);
             let data = if is_store { data_of(function, stored) } else { None };
-            if self.run.is_empty() && data.is_none() || instruction.opcode != Opcode::Load && !instruction.has_effect() {
+            if self.run.is_empty() && data.is_none() || instruction.opcode != Opcode::Load && !instruction.has_effect()
+            {
                 continue;
             }
             let ty = if is_store { function[stored].ty } else { instruction.ty };
-            let is_plain = (is_store || instruction.opcode == Opcode::Load) && instruction.flags.bits() < Flags::VOLATILE.bits();
+            let is_plain =
+                (is_store || instruction.opcode == Opcode::Load) && instruction.flags.bits() < Flags::VOLATILE.bits();
             if !is_plain || ty.is_aggregate() {
                 self.end_run(context);
                 continue;
             }
             let ((base, offset), size) = (split(function, address), ty.bytes());
-            let overlaps = |it: &Store| it.offset < offset + i128::from(size) && offset < it.offset + i128::from(it.size);
+            let overlaps =
+                |it: &Store| it.offset < offset + i128::from(size) && offset < it.offset + i128::from(it.size);
             if base != current || self.run.len() == LONGEST_RUN || self.run.iter().any(overlaps) {
                 self.end_run(context);
             }
@@ -66,13 +73,16 @@ impl Merger {
         }
         self.changes.sort_unstable_by_key(|change| change.place);
         let mut changes = self.changes.drain(..).peekable();
-        rewrite(function, block, |function, value| function[value].opcode == Opcode::Store, |cursor, value| {
-            match changes.next_if(|change| change.value == value) {
+        rewrite(
+            function,
+            block,
+            |function, value| function[value].opcode == Opcode::Store,
+            |cursor, value| match changes.next_if(|change| change.value == value) {
                 Some(change) if change.size != 0 => add_store(cursor, change),
                 Some(_) => {}
                 None => drop(cursor.place(value)),
-            }
-        });
+            },
+        );
     }
 
     fn end_run(&mut self, context: &Context) {
@@ -82,7 +92,8 @@ impl Merger {
             let merged = (2..=rest.len().min(8)).rev().find_map(|count| Some((count, join(context, &rest[..count])?)));
             let count = merged.map_or(1, |(count, _)| count);
             if let Some((_, merged)) = merged {
-                let change = |&store: &Store| if store.place == merged.place { merged } else { Store { size: 0, ..store } };
+                let change =
+                    |&store: &Store| if store.place == merged.place { merged } else { Store { size: 0, ..store } };
                 self.changes.extend(rest[..count].iter().map(change));
             }
             rest = &rest[count..];
@@ -149,7 +160,8 @@ fn add_store(cursor: &mut Cursor, store: Store) {
     let stored = match store.data {
         Data::Number(bits) => cursor.constant(ty, bits),
         Data::Part { source, shift, is_swapped } => {
-            let shifted = if shift == 0 { source } else { cursor.binary_with(Opcode::ShiftRightLogical, source, shift) };
+            let shifted =
+                if shift == 0 { source } else { cursor.binary_with(Opcode::ShiftRightLogical, source, shift) };
             let part = cursor.resize(Opcode::ZeroExtend, shifted, ty);
             if is_swapped { cursor.unary(Opcode::SwapBytes, part) } else { part }
         }

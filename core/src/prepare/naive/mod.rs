@@ -40,6 +40,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
         return Ok(());
     }
     let (scratch, types) = (&mut all.naive, &context.module.types);
+    scratch.survey.guards_pointers = context.convention.go.is_some();
     for _ in 0..MOST_ROUNDS {
         flow.require_dominators(function);
         if !scratch.survey.finds_variables(types, function, &flow.graph) {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Graph;
+use crate::frame::holds_pointers;
 use crate::id::IdVec;
 use crate::ir::{Flags, Function, Opcode, Slot, Type, Types, Value};
 
@@ -36,6 +37,8 @@ pub struct Accesses {
 pub struct Survey {
     pub usages: IdVec<Slot, Usage>,
     pub accesses: IdVec<Slot, Accesses>,
+    /// The stack may move, so no pointer in a slot may turn into an integer.
+    pub guards_pointers: bool,
 }
 
 /// Once valid, IR lets pointers and `i64` stand for each other.
@@ -103,6 +106,10 @@ impl Survey {
         let (user, size) = (&function[user], function.slots[slot].size);
         if (user.flags - Flags::ALWAYS_INLINE) != Flags::empty() {
             return None;
+        }
+        if self.guards_pointers && holds_pointers(types, function.slots[slot].ty) {
+            let moved = if user.opcode == Opcode::Store { function[user.fields[1]].ty } else { user.ty };
+            (moved == Type::POINTER && offset == 0).then_some(())?;
         }
         let accesses = &mut self.accesses[slot];
         let ty = match (user.opcode, place) {

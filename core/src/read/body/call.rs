@@ -33,8 +33,17 @@ impl Body<'_> {
         let head = self.call_head(flags)?;
         match head.callee {
             Callee::Value(callee) => self.finish_call(head, callee).map(|call| self.emit_result(call)),
+            Callee::Intrinsic(Intrinsic::Patch(kind)) => self.patch(head, kind),
             Callee::Intrinsic(intrinsic) => self.intrinsic(intrinsic, head.call.result.ty, head.math, head.position),
         }
+    }
+
+    #[cold]
+    fn patch(&mut self, head: Head, kind: CallFlags) -> Result<Value> {
+        let null = self.cursor.constant(Type::POINTER, 0);
+        let call = self.finish_call(head, null)?;
+        self.cursor.function.calls[call.call()].flags = kind;
+        Ok(self.emit_result(call))
     }
 
     /// Reads a call that is not to an intrinsic, and leaves it to be placed.

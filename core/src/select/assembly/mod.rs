@@ -8,7 +8,7 @@ mod template;
 
 pub use template::{Bound, Statement, parse_integer};
 
-use super::call::Base;
+use super::passing::Base;
 use super::{Selector, class_of, width_of};
 use crate::error::{Error, Result};
 use crate::id::Span;

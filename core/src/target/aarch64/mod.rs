@@ -55,6 +55,7 @@ pub static MACHINE: Machine = Machine {
     combine: improve::combine,
     polish: improve::polish,
     is_pair: |it| instruction::Kind::of(it) == Some(instruction::Kind::AccessPair),
+    may_use_float_scratch: |_, _| true,
     emit: |emitter| emitter.run(&mut encode::Encoder),
     name: instruction::name,
 };

@@ -39,6 +39,7 @@ pub static MACHINE: Machine = Machine {
     combine: |_| {},
     polish: |_, _, function| polish::polish(function),
     is_pair: |_| false,
+    may_use_float_scratch: encode::may_use_scratch,
     emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
     name: forms::name,
 };

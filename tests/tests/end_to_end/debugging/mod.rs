@@ -56,7 +56,8 @@ impl Debuggee {
     /// Runs each command, whose answer must contain the text beside it. `@mark` is the line that the source marks so.
     #[track_caller]
     fn expect(&self, steps: &[(&str, &str)]) {
-        let number = |mark: &str| self.source.lines().position(|line| line.ends_with(&format!("// @{mark}"))).unwrap() + 1;
+        let number =
+            |mark: &str| self.source.lines().position(|line| line.ends_with(&format!("// @{mark}"))).unwrap() + 1;
         let expand = |text: &str| match text.rsplit_once(":@") {
             Some((before, mark)) => format!("{before}:{}", number(mark)),
             None => text.strip_prefix('@').map_or(text.into(), |mark| format!("\n{}\t", number(mark))),
@@ -121,7 +122,8 @@ fn unoptimized_code_stops_at_every_line() {
 #[test]
 fn c_variables_print() {
     let forms = [("clang-19", "-gdwarf-5", "-O0"), ("clang-14", "-gdwarf-4", "--function-sections")];
-    for (target, (clang, version, flag)) in Target::ALL.into_iter().flat_map(|target| forms.map(|form| (target, form))) {
+    for (target, (clang, version, flag)) in Target::ALL.into_iter().flat_map(|target| forms.map(|form| (target, form)))
+    {
         let mut clang = FrontEnd { clang, ..FrontEnd::new(target, IrLevel::O0) }.clang();
         clang.arg(version);
         let debuggee = Debuggee::build(target, clang, &[flag], "types.c", include_str!("types.c"));

@@ -28,7 +28,8 @@ impl Generator {
         let mut generator = Generator { random: fastrand::Rng::with_seed(seed), text: String::new() };
         let declaration = |index: usize| format!("{} v{index}", TYPES[(index + seed as usize) % TYPES.len()]);
         let parameters: Vec<String> = (0..PARAMETERS).map(declaration).collect();
-        let locals: String = (PARAMETERS..VARIABLES).map(|index| format!("{} = {index};\n", declaration(index))).collect();
+        let locals: String =
+            (PARAMETERS..VARIABLES).map(|index| format!("{} = {index};\n", declaration(index))).collect();
         let arguments: Vec<String> = (0..PARAMETERS).map(|index| (index * 17).to_string()).collect();
         (0..16).for_each(|_| generator.statement(2));
         let result: Vec<String> = (0..VARIABLES).step_by(2).map(|index| format!("(long)v{index}")).collect();
@@ -70,7 +71,8 @@ impl Generator {
 /// The variables that have values in the answers to `info args` and `info locals`, by number.
 fn values(answers: &[String]) -> HashMap<usize, i64> {
     let lines = answers.iter().flat_map(|answer| answer.lines());
-    let shown = lines.filter_map(|line| line.strip_prefix('v')?.split_once(" = ")).filter(|it| it.1 != "<optimized out>");
+    let shown =
+        lines.filter_map(|line| line.strip_prefix('v')?.split_once(" = ")).filter(|it| it.1 != "<optimized out>");
     let number = |text: &str| text.parse().unwrap_or_else(|_| panic!("`{text}` is no value of the program"));
     shown.map(|(name, value)| (name.parse().unwrap(), number(value))).collect()
 }
@@ -98,7 +100,9 @@ fn check(target: Target, seed: u64, flags: &[&str]) {
     }
     assert!(shown * 3 > STOPS * VARIABLES, "only {shown} values were shown on {context}");
 
-    let commands = [&["break *subject", "continue"][..], &["info args", "info locals", "print $pc", "nexti"].repeat(STEPS)].concat();
+    let commands =
+        [&["break *subject", "continue"][..], &["info args", "info locals", "print $pc", "nexti"].repeat(STEPS)]
+            .concat();
     let answers = debug(target, &optimized.path("program"), &commands);
     assert!(values(&answers[..3]).len() > PARAMETERS / 2, "few parameters are shown on entry on {context}");
     for step in answers[2..].chunks(4) {
@@ -110,8 +114,11 @@ fn check(target: Target, seed: u64, flags: &[&str]) {
 
 #[test]
 fn values_are_right_or_optimized_out() {
-    let configurations: [&[&str]; 3] = [&["--frame-pointer", "none"], &["--registers", "5"], &["--regalloc", "linear-scan", "--registers", "6"]];
-    for (flags, seed) in configurations.into_iter().cycle().zip(std::env::var("SEEDS").map_or(1..4, |it| 4..it.parse().unwrap())) {
+    let configurations: [&[&str]; 3] =
+        [&["--frame-pointer", "none"], &["--registers", "5"], &["--regalloc", "linear-scan", "--registers", "6"]];
+    for (flags, seed) in
+        configurations.into_iter().cycle().zip(std::env::var("SEEDS").map_or(1..4, |it| 4..it.parse().unwrap()))
+    {
         Target::ALL.into_iter().for_each(|target| check(target, seed, flags));
     }
 }

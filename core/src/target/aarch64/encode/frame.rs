@@ -8,7 +8,7 @@ use crate::frame::{Step, Transfer, probe_interval};
 use crate::ir::FunctionFlags;
 use crate::machine::Register;
 
-const COMPARE_STACK_POINTER: Op = SUBS.wide(true).extended(64, false, 0);
+pub(super) const COMPARE_STACK_POINTER: Op = SUBS.wide(true).extended(64, false, 0);
 
 impl Writer<'_, '_> {
     pub(super) fn step(&mut self, step: Step) {
@@ -27,6 +27,8 @@ impl Writer<'_, '_> {
             Step::Allocate(bytes) => self.add(STACK_POINTER, STACK_POINTER, -i64::from(bytes)),
             Step::Release(bytes) => self.add(STACK_POINTER, STACK_POINTER, bytes.into()),
             Step::SetFramePointer => self.put(MOVE_POINTER, &[FRAME_POINTER, STACK_POINTER]),
+            Step::SetLowFramePointer => self.add(FRAME_POINTER, STACK_POINTER, -8),
+            Step::LoadGoroutine(_) | Step::Zero(_) => unreachable!("Go asks for this on x86-64 alone"),
             Step::SetBasePointer => self.put(MOVE_POINTER, &[MACHINE.base_pointer, STACK_POINTER]),
             Step::Realign(alignment) => {
                 self.put(MOVE_POINTER, &[SCRATCH, STACK_POINTER]);

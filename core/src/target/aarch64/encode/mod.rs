@@ -4,6 +4,7 @@ mod atomic;
 mod branch;
 mod frame;
 mod macros;
+mod runtime;
 #[cfg(test)]
 pub(super) mod tests;
 mod writer;
@@ -16,15 +17,17 @@ use super::{FLOAT_SCRATCH, SCRATCH, immediates};
 use crate::compiled::RelocationKind;
 use crate::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::error::{Error, Result};
-use crate::frame::Step;
+use crate::frame::{StackCheck, Step};
 use crate::ir::{FunctionFlags, Slot};
-use crate::machine::{Anchor, Class, Instruction, Operand, Operation, RecipeId, Register};
+use crate::machine::{Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register};
 use writer::Writer;
 
 pub struct Encoder;
 
 impl Assembler for Encoder {
     const UNIT: u32 = 4;
+    const BRANCH_ON_FLAGS: &'static Instruction =
+        &Instruction { immediate: B_IF.word as i32, ..Instruction::new(Operation::Branch, 0) };
 
     #[inline]
     fn instruction(&mut self, emitter: &mut Emitter, instruction: &Instruction, _: &[Instruction]) -> Result<()> {
@@ -45,6 +48,22 @@ impl Assembler for Encoder {
 
     fn trap(&mut self, emitter: &mut Emitter) {
         Writer(emitter).put(BRK.with(1 << 5), &[]);
+    }
+
+    fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
+        Writer(emitter).check_stack(check);
+    }
+
+    fn grow_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
+        Writer(emitter).grow_stack(check);
+    }
+
+    fn leave_shifted(&mut self, emitter: &mut Emitter, exit: &Instruction) -> Result<()> {
+        Writer(emitter).leave_shifted(exit)
+    }
+
+    fn call_patch_target(&mut self, emitter: &mut Emitter, target: PatchTarget) -> Result<()> {
+        Writer(emitter).call_patch_target(target)
     }
 
     #[inline]
@@ -145,7 +164,11 @@ impl Writer<'_, '_> {
     }
 
     fn frame_access(&mut self, op: Op, data: Register, width: u8, anchor: Anchor) {
-        self.anchored_access(access(op, data.class(), width).with(Field::D.place(data)), width, None, anchor, 0);
+        self.frame_access_at(op, data, width, (anchor, 0));
+    }
+
+    fn frame_access_at(&mut self, op: Op, data: Register, width: u8, (anchor, offset): (Anchor, i32)) {
+        self.anchored_access(access(op, data.class(), width).with(Field::D.place(data)), width, None, anchor, offset);
     }
 
     /// The recipe does not say its class, but the bits are the same in either, and only a vector is too wide for `x16`.

@@ -3,6 +3,7 @@
 mod assembly;
 mod branches;
 mod forms;
+mod runtime;
 mod sequences;
 mod shared;
 mod steps;
@@ -12,10 +13,11 @@ use iced_x86::{Code, Encoder};
 
 use crate::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::error::Result;
-use crate::frame::Step;
+use crate::frame::{StackCheck, Step};
 use crate::ir::FunctionFlags;
-use crate::machine::{Instruction, Operation};
+use crate::machine::{Instruction, Operation, PatchTarget};
 pub use assembly::DIALECT;
+pub use shared::may_use_scratch;
 use writer::Writer;
 
 pub struct X86Assembler(Encoder);
@@ -32,6 +34,7 @@ impl X86Assembler {
 
 impl Assembler for X86Assembler {
     const UNIT: u32 = 1;
+    const BRANCH_ON_FLAGS: &'static Instruction = &Instruction::new(Operation::Branch, 0);
 
     #[inline]
     fn instruction(
@@ -62,6 +65,24 @@ impl Assembler for X86Assembler {
 
     fn trap(&mut self, emitter: &mut Emitter) {
         self.writer(emitter).put(Code::Ud2, &[]);
+    }
+
+    fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
+        self.writer(emitter).check_stack(check);
+    }
+
+    fn grow_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
+        self.writer(emitter).grow_stack(check);
+    }
+
+    fn leave_shifted(&mut self, emitter: &mut Emitter, exit: &Instruction) -> Result<()> {
+        self.writer(emitter).leave_shifted(exit);
+        Ok(())
+    }
+
+    fn call_patch_target(&mut self, emitter: &mut Emitter, target: PatchTarget) -> Result<()> {
+        self.writer(emitter).call_patch_target(target);
+        Ok(())
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use super::super::registers::{RAX, RCX, SCRATCH};
 use super::writer::{Argument, Memory, Writer, named, register};
 use crate::compiled::{RelocationKind, RelocationTarget};
 use crate::ir::Slot;
-use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operation, RecipeId, Register};
+use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
@@ -86,7 +86,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn address_into(&mut self, destination: Register, address: &Instruction) {
+    pub fn address_into(&mut self, destination: Register, address: &Instruction) {
         let memory = match address.anchor {
             Anchor::Got(symbol) => {
                 self.load(
@@ -200,6 +200,16 @@ impl Writer<'_, '_> {
         self.emitter.code().extend_from_slice(opcode);
         self.emitter.relocate(self.emitter.offset(), RelocationKind::X86Call, target, -4);
         self.emitter.code().extend_from_slice(&[0; 4]);
+    }
+}
+
+pub fn may_use_scratch(instruction: &Instruction, operands: &[Operand]) -> bool {
+    let has_float = || operands.iter().any(|it| it.location.get().is_some_and(|it| it.class() == Class::Float));
+    match instruction.operation {
+        Operation::CopySlot | Operation::StoreRecipe | Operation::Assembly => true,
+        Operation::Swap => has_float(),
+        Operation::Load | Operation::Store | Operation::Target => instruction.width < 4 && has_float(),
+        _ => false,
     }
 }
 

@@ -37,7 +37,11 @@ impl Writer<'_, '_> {
                 self.put(COMPARE.from_memory.of(8), &[stack, register(machine.probe_register, 8)]);
                 self.repeat_from(next_page, Some(Condition::NotEqual));
             }
-            Step::SignReturnAddress | Step::AuthenticateReturnAddress => unreachable!("only a link register is signed"),
+            Step::LoadGoroutine(destination) => self.load_goroutine(destination),
+            Step::Zero(zero) => self.put(Code::Xorps_xmm_xmmm128, &[register(zero, 16); 2]),
+            Step::SignReturnAddress | Step::AuthenticateReturnAddress | Step::SetLowFramePointer => {
+                unreachable!("this step is for a machine with a link register")
+            }
         }
     }
 
