@@ -12,11 +12,12 @@
 //! # Ok::<(), objwright::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 pub use objwright_core::error::Error;
 pub use objwright_core::options::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 pub use objwright_core::statistics::Statistics;
 pub use objwright_elf::{Compiled, compile};
-pub use objwright_elf::{check, relink};
 
 /// Builds a module through calls, for a compiler that would rather not write text.
 ///
@@ -42,9 +43,56 @@ pub mod build {
     };
 }
 
+/// Merges objects and archives from any compiler into one relocatable object, and hides, renames, trims or patches.
+///
+/// ```
+/// use objwright::relink::{Input, Options, Relinker};
+///
+/// let text = "define i32 @widget_size() { ret i32 4 }  define void @helper() { ret void }";
+/// let object = objwright::compile(text.as_bytes(), &Default::default())?.object;
+///
+/// let mut options = Options::default();
+/// options.keep.push("widget_*".into());
+/// let mut relinker = Relinker::new(options);
+/// relinker.add(Input::new("widget.o", object));
+/// let mut archive: Vec<u8> = Vec::new();
+/// relinker.run()?.write_archive(&mut archive)?;
+/// assert!(archive.starts_with(b"!<arch>"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub mod relink {
+    pub use objwright_elf::relink::{Error, Input, Options, Output, Relinker};
+}
+
+/// Finds faults in objects and archives from any compiler, and lists their code.
+///
+/// ```
+/// use objwright::check::{Checker, Kind};
+///
+/// let object = objwright::compile(b"define i32 @answer() { ret i32 42 }", &Default::default())?.object;
+/// let mut checker = Checker::new();
+/// checker.add("first.o", &object);
+/// checker.add("second.o", &object);
+/// assert_eq!(checker.finish().findings[0].kind, Kind::DuplicateSymbol);
+///
+/// let mut listing: Vec<u8> = Vec::new();
+/// objwright::check::disassemble("first.o", &object, Some("answer"), &mut listing)?;
+/// assert!(String::from_utf8(listing)?.contains("ret"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub mod check {
+    pub use objwright_elf::check::{Checker, Finding, Kind, Report, Severity, disassemble};
+}
+
 /// Compiles a built module for its target. Errors and warnings name the function and the instruction.
+///
+/// At [`OptLevel::O0`] every function keeps a frame pointer, unless [`Options::frame_pointer`] says otherwise.
 pub fn compile_module(module: &build::Module, options: &Options) -> Result<Compiled, Error> {
     use objwright_core::build::{Input, input, locate};
+    let options = &mut options.clone();
+    if options.level == OptLevel::O0 {
+        options.frame_pointer.get_or_insert(FramePointer::All);
+    }
     let input = input(module, options)?;
     let outcome = match &input {
         Input::Built(built, bodies) => objwright_elf::compile_bodies(built, *bodies, options),

@@ -46,6 +46,7 @@ impl Error {
         self
     }
 
+    /// The text without its place, which is what `Display` prints too. It is for people, and may change.
     pub fn message(&self) -> &str {
         &self.0.message
     }

@@ -8,7 +8,9 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Architecture {
+    /// x86-64, with the System V ABI.
     X86_64,
+    /// Little-endian 64-bit Arm, with AAPCS64.
     AArch64,
 }
 
@@ -36,6 +38,7 @@ impl Architecture {
         })
     }
 
+    /// The full triple, such as `x86_64-unknown-linux-gnu`.
     pub fn triple(self) -> &'static str {
         match self {
             Architecture::X86_64 => "x86_64-unknown-linux-gnu",
@@ -50,6 +53,7 @@ impl Architecture {
 pub enum OptLevel {
     /// Compile as fast as possible.
     O0,
+    /// Make the best code.
     #[default]
     O2,
 }
@@ -58,7 +62,9 @@ pub enum OptLevel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Allocator {
+    /// Graph colouring, which makes the better code.
     Coloring,
+    /// One pass with no graph, which is faster.
     LinearScan,
 }
 
@@ -66,7 +72,9 @@ pub enum Allocator {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FramePointer {
+    /// Every function.
     All,
+    /// Those that make calls.
     NonLeaf,
     /// Only those whose frames cannot do without one.
     #[default]
@@ -92,6 +100,7 @@ pub enum RelocationModel {
 pub struct Options {
     /// By default the module's target, else the host's.
     pub target: Option<Architecture>,
+    /// By default `O2`.
     pub level: OptLevel,
     /// By default colouring at `O2` and linear scan at `O0`.
     pub allocator: Option<Allocator>,
@@ -99,17 +108,21 @@ pub struct Options {
     pub registers: Option<u8>,
     /// Overrides each function's `"frame-pointer"` attribute.
     pub frame_pointer: Option<FramePointer>,
+    /// Keeps nothing below the stack pointer, as a kernel needs.
     pub no_red_zone: bool,
+    /// By default `Pic`.
     pub relocation_model: RelocationModel,
     /// The processor, for functions with no `"target-cpu"` attribute.
     pub cpu: Option<String>,
     /// Features in LLVM's spelling, such as `+popcnt,+bmi`, applied after each function's own.
     pub features: Option<String>,
+    /// Gives each function its own section, for the linker's `--gc-sections`.
     pub function_sections: bool,
+    /// The same for each variable.
     pub data_sections: bool,
     /// Proves every register allocation with the symbolic checker.
     pub verify: bool,
-    /// Times each pass.
+    /// Times each pass, for `Statistics::passes`.
     pub time_passes: bool,
     /// The most threads to use; by default one per core. The output does not depend on it.
     pub threads: Option<NonZeroUsize>,

@@ -7,8 +7,9 @@ use std::time::Duration;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Statistics {
-    /// Time per pass in pipeline order, when `Options::time_passes` is set.
+    /// Time per pass in pipeline order, when `Options::time_passes` is set. The names may change.
     pub passes: Vec<(&'static str, Duration)>,
+    /// Functions compiled.
     pub functions: u64,
     /// Stores to spill slots.
     pub spills: u64,
@@ -16,7 +17,9 @@ pub struct Statistics {
     pub reloads: u64,
     /// Constants and addresses computed again instead of being reloaded.
     pub recomputed: u64,
+    /// Copies whose two ends got one register.
     pub moves_coalesced: u64,
+    /// Copies between registers that are in the code.
     pub moves_left: u64,
     /// Rounds of colouring; one per function unless a round ends in an actual spill.
     pub rounds: u64,

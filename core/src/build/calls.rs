@@ -69,6 +69,7 @@ impl FunctionBuilder<'_> {
         });
     }
 
+    /// Returns from a function whose result is `VOID`.
     pub fn ret_void(&mut self) {
         self.effect("ret_void", |builder| match builder.result.0.ty {
             Type::VOID => builder.terminate(Instruction::new(Opcode::Return, ir::Type::VOID, &[]), &[]),

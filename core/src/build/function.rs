@@ -123,12 +123,14 @@ impl FunctionBuilder<'_> {
             .is_some_and(|&last| self.function[last].opcode.class() == ir::OpcodeClass::Terminator)
     }
 
+    /// Ends the block by going to another.
     pub fn jump(&mut self, target: Block) {
         self.effect("jump", |builder| {
             builder.terminate(Instruction::new(Opcode::Jump, ir::Type::VOID, &[]), &[target])
         });
     }
 
+    /// Ends the block by going to one of two, as a `BOOL` says.
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         self.effect("branch", |builder| {
             let branch = Instruction::new(Opcode::Branch, ir::Type::VOID, &[builder.operand(condition)?]);

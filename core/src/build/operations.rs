@@ -131,10 +131,12 @@ impl FunctionBuilder<'_> {
         self.handle(id)
     }
 
+    /// An `F32` constant.
     pub fn f32(&mut self, value: f32) -> Value {
         self.constant(Type::F32, value.to_bits().into())
     }
 
+    /// An `F64` constant.
     pub fn f64(&mut self, value: f64) -> Value {
         self.constant(Type::F64, value.to_bits().into())
     }
@@ -166,6 +168,7 @@ impl FunctionBuilder<'_> {
         })
     }
 
+    /// The operands and the result have one type.
     pub fn binary(&mut self, operation: Binary, left: Value, right: Value) -> Value {
         self.compute("binary", |builder| {
             let operands = [builder.operand(left)?, builder.operand(right)?];
@@ -173,6 +176,7 @@ impl FunctionBuilder<'_> {
         })
     }
 
+    /// The result has the operand's type.
     pub fn unary(&mut self, operation: Unary, operand: Value) -> Value {
         self.compute("unary", |builder| {
             let operand = builder.operand(operand)?;
@@ -220,6 +224,7 @@ impl FunctionBuilder<'_> {
         })
     }
 
+    /// One of two values of one type, as a `BOOL` says; for vectors, lane by lane as a mask says.
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         self.compute("select", |builder| {
             let operands = [builder.operand(condition)?, builder.operand(if_true)?, builder.operand(if_false)?];
@@ -279,7 +284,7 @@ impl FunctionBuilder<'_> {
         Ok(self.create(Instruction::slot_address(slot, 0)))
     }
 
-    /// The address need not be aligned.
+    /// Reads a scalar or vector. The address need not be aligned.
     pub fn load(&mut self, ty: Type, address: Value) -> Value {
         self.compute("load", |builder| {
             let address = builder.operand(address)?;
@@ -287,7 +292,7 @@ impl FunctionBuilder<'_> {
         })
     }
 
-    /// The address need not be aligned.
+    /// Writes a scalar or vector. The address need not be aligned.
     pub fn store(&mut self, value: Value, address: Value) {
         self.effect("store", |builder| {
             let (mut value, address) = (builder.operand(value)?, builder.operand(address)?);

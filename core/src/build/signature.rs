@@ -10,23 +10,37 @@ pub struct Convention(pub(super) ConventionNumber);
 impl Convention {
     /// The platform's: System V or AAPCS64.
     pub const C: Convention = Convention::from_number(0);
+    /// `fastcc`, for calls that stay within code that one compiler makes.
     pub const FAST: Convention = Convention::from_number(8);
+    /// `coldcc`, for a function that is seldom called.
     pub const COLD: Convention = Convention::from_number(9);
+    /// `ghccc`: the Haskell machine's registers, none of them preserved.
     pub const GHC: Convention = Convention::from_number(10);
+    /// Erlang's native code; see [`Module::set_hipe_literal`](super::Module::set_hipe_literal).
     pub const HIPE: Convention = Convention::from_number(11);
+    /// `webkit_jscc`: the first argument in a register, and the rest on the stack.
     pub const WEBKIT_JS: Convention = Convention::from_number(12);
+    /// `preserve_mostcc`: the callee saves nearly all general registers.
     pub const PRESERVE_MOST: Convention = Convention::from_number(14);
+    /// `preserve_allcc`: the vector registers too.
     pub const PRESERVE_ALL: Convention = Convention::from_number(15);
+    /// `swiftcc`; see [`Role`].
     pub const SWIFT: Convention = Convention::from_number(16);
+    /// `cxx_fast_tlscc`, for the accessors of thread-local variables.
     pub const CXX_FAST_TLS: Convention = Convention::from_number(17);
     /// Tail calls work between any two signatures.
     pub const TAIL: Convention = Convention::from_number(18);
+    /// `swifttailcc`: Swift's, with tail calls as under [`TAIL`](Self::TAIL).
     pub const SWIFT_TAIL: Convention = Convention::from_number(20);
+    /// `preserve_nonecc`: the callee saves no general register but the frame pointer.
     pub const PRESERVE_NONE: Convention = Convention::from_number(21);
+    /// `win64cc`: Microsoft's, which UEFI uses too.
     pub const WIN64: Convention = Convention::from_number(79);
+    /// `aarch64_vector_pcs`: the callee saves all of `q8` to `q23`.
     pub const AARCH64_VECTOR: Convention = Convention::from_number(97);
     /// Go's `ABIInternal`.
     pub const GO: Convention = Convention::from_number(900);
+    /// Go's convention for assembly, with everything on the stack.
     pub const GO_ABI0: Convention = Convention::from_number(901);
 
     /// The convention that LLVM IR writes as `cc number`.
@@ -47,7 +61,9 @@ impl Convention {
 pub enum Role {
     /// A nested function's static chain, or a Go closure.
     Closure,
+    /// The context of a Swift method or closure.
     SwiftSelf,
+    /// The context of a Swift `async` function.
     SwiftAsync,
 }
 
@@ -84,6 +100,7 @@ impl Signature {
         }
     }
 
+    /// The same with another convention.
     pub fn convention(self, convention: Convention) -> Signature {
         Signature { convention, ..self }
     }

@@ -16,6 +16,7 @@ pub struct Symbol {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Linkage {
+    /// Seen by every object and shared library.
     External,
     /// Seen by the other objects of an executable or shared library, and not beyond it.
     Hidden,

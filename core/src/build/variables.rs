@@ -78,6 +78,7 @@ impl FunctionBuilder<'_> {
         })
     }
 
+    /// Assigns a value of the variable's type.
     pub fn set(&mut self, variable: Variable, value: Value) {
         self.effect("set", |builder| {
             let id = builder.variable_id(variable)?;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::object::Object;
 
+/// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Severity {
@@ -11,6 +12,7 @@ pub enum Severity {
     Note,
     /// Right for some uses and wrong for others.
     Warning,
+    /// Wrong for every use.
     Error,
 }
 
@@ -29,9 +31,10 @@ macro_rules! kinds {
         /// What a finding is about.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
-        pub enum Kind { $($kind),* }
+        pub enum Kind { $(#[doc = concat!("`", $name, "`")] $kind),* }
 
         impl Kind {
+            /// Every kind. Later releases add more.
             pub const ALL: &[Kind] = &[$(Kind::$kind),*];
 
             /// A stable name, such as `wrong-unwind-row`.
@@ -39,6 +42,7 @@ macro_rules! kinds {
                 match self { $(Kind::$kind => $name),* }
             }
 
+            /// The same for all findings of the kind.
             pub fn severity(self) -> Severity {
                 match self { $(Kind::$kind => Severity::$severity),* }
             }
@@ -85,17 +89,21 @@ kinds! {
     NotChecked "not-checked" Note "check it with a tool for its format or machine"
 }
 
+/// One fault, or one thing that was not checked. `Display` prints it as the command does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
+    /// What it is about, and so its severity and cure.
     pub kind: Kind,
     /// The input's name, or `archive(member)`.
     pub file: String,
     /// The symbol that the finding is in or about.
     pub symbol: Option<String>,
+    /// The section that it is in.
     pub section: Option<String>,
     /// From the start of the section.
     pub offset: Option<u64>,
+    /// For people; the wording may change.
     pub cause: String,
 }
 

@@ -27,6 +27,7 @@ use object::Object;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
+    /// Each input's in turn, then those that concern the whole link.
     pub findings: Vec<Finding>,
     /// The objects that were read, counting each member of an archive.
     pub objects: usize,
@@ -37,6 +38,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// How many findings are of this severity.
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.kind.severity() == severity).count()
     }
@@ -50,7 +52,14 @@ pub struct Checker {
     chains: nosplit::CallGraph,
 }
 
+impl std::fmt::Debug for Checker {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Checker").field("report", &self.report).finish_non_exhaustive()
+    }
+}
+
 impl Checker {
+    /// A checker with no inputs yet.
     pub fn new() -> Checker {
         Checker::default()
     }

@@ -1,18 +1,7 @@
 //! The relinker: many objects and archives in, one relocatable object out.
 //!
-//! ```no_run
-//! # use objwright_elf::relink::{Input, Options, Relinker};
-//! let mut options = Options::default();
-//! options.keep.push("widget_*".into());
-//! options.gc_sections = true;
-//! let mut relinker = Relinker::new(options);
-//! relinker.add(Input::read("widget.o")?).add(Input::read("libhelpers.a")?);
-//! relinker.run()?.write_archive(std::fs::File::create("libwidget.a")?)?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-
-// `Relinker::run` lists the passes. Each refines one `model::Link`, which borrows the inputs' bytes; section contents
-// are not copied until they are written.
+//! `Relinker::run` lists the passes. Each refines one `model::Link`, which borrows the inputs' bytes; section contents
+//! are not copied until they are written.
 
 mod archive;
 mod collect;

@@ -31,11 +31,13 @@ use objwright_core::statistics::Statistics;
 pub struct Compiled {
     /// A relocatable ELF object.
     pub object: Vec<u8>,
+    /// What compiles but is probably a mistake, in the order of the input.
     pub warnings: Vec<Error>,
+    /// What the compilation cost.
     pub statistics: Statistics,
 }
 
-/// Compiles a module of LLVM's textual IR.
+/// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
 pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
     let start = Instant::now();
     let (module, source) = read_module(text, options)?;

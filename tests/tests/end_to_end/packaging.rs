@@ -7,17 +7,14 @@ use std::process::Command;
 use objwright_tests::{Run, Target, workspace_root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const INTERNAL: [&str; 3] = ["objwright-core", "objwright-dwarf", "objwright-elf"];
+const CRATES: [&str; 4] = ["objwright-core", "objwright-dwarf", "objwright-elf", "objwright"];
 
-/// All builds share one folder and one unoptimised profile, so the dependencies are built once.
+/// Cargo with its results in `folder`. Its intermediate files lie with those of the tests' own build, so that it finds
+/// the dependencies built and compiles only our crates.
 fn cargo(folder: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(folder).env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("packaging"));
-    cargo.envs([
-        ("CARGO_PROFILE_DEV_OPT_LEVEL", "0"),
-        ("CARGO_PROFILE_DEV_DEBUG", "false"),
-        ("CARGO_INCREMENTAL", "0"),
-    ]);
+    cargo.current_dir(folder).env("CARGO_TARGET_DIR", folder.join("target")).env("CARGO_INCREMENTAL", "0");
+    cargo.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     cargo
 }
 
@@ -57,35 +54,39 @@ fn installs_from_git() {
     check_installed(folder.path());
 }
 
+/// A workspace of the unpacked crates and one that uses them. Patches stand in for the registry.
+fn unpack_into_workspace(folder: &Path) {
+    let mut package = cargo(folder);
+    package.args(["package", "--workspace", "--exclude=objwright-tests", "--no-verify", "--allow-dirty"]);
+    package.current_dir(workspace_root()).succeeds();
+    let mut manifest = "[workspace]\nresolver = \"3\"\nmembers = [\"pebble\"]\n[patch.crates-io]\n".to_owned();
+    for name in CRATES {
+        // With the archive's fixed dates, cargo would take the last run's build for current.
+        let archive = format!("target/package/{name}-{VERSION}.crate");
+        Command::new("tar").current_dir(folder).args(["--touch", "-xf", &archive]).succeeds();
+        manifest += &format!("{name}.path = \"{name}-{VERSION}\"\n");
+    }
+    let ours = fs::read_to_string(workspace_root().join("Cargo.toml")).unwrap();
+    let profiles = &ours[ours.find("[profile.dev]").unwrap()..];
+    fs::write(folder.join("Cargo.toml"), manifest + profiles).unwrap();
+    fs::copy(workspace_root().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+}
+
 #[test]
 fn the_packaged_crates_install_and_build_the_example() {
     let temporary = tempfile::tempdir().unwrap();
-    let folder = temporary.path();
-    let mut package = cargo(workspace_root());
-    package.args(["package", "--workspace", "--exclude=objwright-tests", "--no-verify", "--allow-dirty"]);
-    package.arg("--target-dir").arg(folder.join("made")).succeeds();
-    // Patches stand in for the registry.
-    let mut patches = "[patch.crates-io]\n".to_owned();
-    for name in INTERNAL.into_iter().chain(["objwright"]) {
-        Command::new("tar")
-            .current_dir(folder)
-            .arg("-xf")
-            .arg(format!("made/package/{name}-{VERSION}.crate"))
-            .succeeds();
-        patches += &format!("{name}.path = \"{name}-{VERSION}\"\n");
-    }
-    fs::create_dir(folder.join(".cargo")).unwrap();
-    fs::write(folder.join(".cargo/config.toml"), patches).unwrap();
-    let packaged = folder.join(format!("objwright-{VERSION}"));
-    cargo(folder).args(["install", "--debug", "--offline", "--root=.", "--path"]).arg(&packaged).succeeds();
-    check_installed(folder);
+    let (folder, packaged) = (temporary.path(), format!("objwright-{VERSION}"));
+    unpack_into_workspace(folder);
+    fs::create_dir(folder.join("pebble")).unwrap();
+    fs::rename(folder.join(&packaged).join("examples/pebble"), folder.join("pebble/src")).unwrap();
+    let manifest = format!(
+        "package = {{ name = \"pebble\", edition = \"2024\" }}
+        dependencies.objwright = {{ version = \"{VERSION}\", default-features = false }}"
+    );
+    fs::write(folder.join("pebble/Cargo.toml"), manifest).unwrap();
+    cargo(folder).args(["run", "--offline", "-p", "pebble", "--", "pebble/src/collatz.pebble", "collatz.o"]).succeeds();
+    assert_eq!(link_and_run(folder, "collatz.o"), "start 871, steps 178\n");
 
-    let user = folder.join("pebble");
-    fs::create_dir(&user).unwrap();
-    fs::rename(packaged.join("examples/pebble"), user.join("src")).unwrap();
-    let manifest =
-        format!("[package]\nname = \"pebble\"\nedition = \"2024\"\n[dependencies]\nobjwright = \"{VERSION}\"\n");
-    fs::write(user.join("Cargo.toml"), manifest).unwrap();
-    cargo(&user).args(["run", "--offline", "--", "src/collatz.pebble", "collatz.o"]).succeeds();
-    assert_eq!(link_and_run(&user, "collatz.o"), "start 871, steps 178\n");
+    cargo(folder).args(["install", "--debug", "--offline", "--locked", "--root=.", "--path", &packaged]).succeeds();
+    check_installed(folder);
 }

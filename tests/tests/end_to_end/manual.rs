@@ -1,0 +1,86 @@
+//! The manual leads where it says, and speaks of what is there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use objwright_tests::{Run, objwright, workspace_root};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+fn pages() -> Vec<PathBuf> {
+    let entries = [workspace_root(), &workspace_root().join("docs")].map(|folder| fs::read_dir(folder).unwrap());
+    let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension() == Some("md".as_ref())).collect()
+}
+
+fn events(page: &Path) -> Vec<Event<'static>> {
+    Parser::new_ext(&fs::read_to_string(page).unwrap(), Options::ENABLE_TABLES).map(Event::into_static).collect()
+}
+
+/// The names that GitHub gives a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let (mut anchors, mut heading): (Vec<String>, String) = Default::default();
+    for event in events(page) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => heading.clear(),
+            Event::Text(text) | Event::Code(text) => heading += &text.to_lowercase().replace(' ', "-"),
+            Event::End(TagEnd::Heading(_)) => {
+                anchors.push(heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), ""));
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
+
+#[test]
+fn links_and_paths_resolve() {
+    let (mut count, mut broken): (usize, Vec<String>) = Default::default();
+    for page in pages() {
+        for event in events(&page) {
+            let (target, resolves) = match event {
+                Event::Start(Tag::Link { dest_url: link, .. } | Tag::Image { dest_url: link, .. })
+                    if !link.contains("://") =>
+                {
+                    let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+                    let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+                    let resolves = file.exists() && (anchor.is_empty() || anchors(&file).contains(&anchor.into()));
+                    (link, resolves)
+                }
+                Event::Code(code) if is_path_in_project(&code) => {
+                    let resolves = workspace_root().join(&*code).exists();
+                    (code, resolves)
+                }
+                _ => continue,
+            };
+            count += 1;
+            broken.extend((!resolves).then(|| format!("{}: {target}", page.display())));
+        }
+    }
+    assert!(count > 50 && broken.is_empty(), "of {count}, these lead nowhere:\n{}", broken.join("\n"));
+}
+
+fn is_path_in_project(code: &str) -> bool {
+    let folders = ["cli/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "scripts/", "tests/"];
+    folders.iter().any(|folder| code.starts_with(folder)) && !code.contains([' ', '*', '{'])
+}
+
+#[test]
+fn every_option_is_documented() {
+    for (command, page) in [
+        ("compile", "commands"),
+        ("relink", "relinking"),
+        ("check", "checking"),
+        ("disasm", "checking"),
+        ("explain", "explain"),
+    ] {
+        let read = |name: &str| fs::read_to_string(workspace_root().join(format!("docs/{name}.md"))).unwrap();
+        let (help, text) = (objwright().args([command, "--help"]).succeeds(), read(page) + &read("commands"));
+        let options: Vec<&str> = help.lines().map(str::trim_start).filter(|line| line.starts_with('-')).collect();
+        assert!(options.len() > 2, "{help}");
+        for line in options {
+            let mut spellings = line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|it| it.starts_with('-'));
+            let is_known = |name: &str| ["--help", "--version", "-"].contains(&name) || text.contains(name);
+            assert!(spellings.any(is_known), "docs/{page}.md lacks `{command} {line}`");
+        }
+    }
+}
