@@ -51,6 +51,13 @@ pub(super) struct Record {
 }
 
 impl FunctionDescription {
+    /// The locals that are variables and not memory, with their types.
+    pub fn variables(&self) -> Vec<(usize, ir::Type)> {
+        let mut locals: Vec<usize> = self.local_of.values().copied().collect();
+        locals.sort_unstable();
+        locals.into_iter().map(|local| (local, self.locals[local].ty.ir)).collect()
+    }
+
     pub fn note_assignment(&mut self, variable: VariableId, block: Block, position: Position, value: ir::Value) {
         if let Some(&local) = self.local_of.get(&variable) {
             self.records.push(Record { block, position, value, local, is_address: false });
@@ -85,7 +92,9 @@ impl FunctionBuilder<'_> {
         }
     }
 
-    /// As [`variable`](Self::variable), and shown in the debugger from its first assignment.
+    /// As [`variable`](Self::variable), and shown in the debugger.
+    ///
+    /// At `O0`, in a module that has a source file, each assignment also copies it to the frame, so it is always shown.
     pub fn named_variable(&mut self, name: &str, ty: Type) -> Variable {
         let id = self.attempt("named_variable", |builder| builder.described_variable(name, ty, 0));
         self.variable_handle(id)
@@ -111,7 +120,7 @@ impl FunctionBuilder<'_> {
         self.variable_handle(id)
     }
 
-    /// As [`allocate`](Self::allocate), and shown in the debugger. Unlike a variable, it stays visible after its last use.
+    /// As [`allocate`](Self::allocate), and shown in the debugger. Unlike a variable, it can be changed from there.
     pub fn named_allocation(&mut self, name: &str, ty: Type) -> Value {
         self.compute("named_allocation", |builder| {
             builder.room_for(ty, 0).inspect(|&address| builder.describe_memory(name, ty, address, 0))

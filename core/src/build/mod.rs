@@ -29,7 +29,7 @@ use crate::driver::Bodies;
 use crate::error::{Error, Position, Result};
 use crate::id::IdVec;
 use crate::ir::{self, FunctionId, SymbolId};
-use crate::options::{Architecture, Options};
+use crate::options::{Architecture, OptLevel, Options};
 
 /// Tells one module's or function's handles from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -149,10 +149,10 @@ pub fn input<'m>(module: &'m Module, options: &Options) -> Result<Input<'m>> {
         return Err(Error::new(format!("this module was built for {}", module.ir.architecture.triple())));
     }
     module.check_definitions().map_err(|error| module.locate(&error))?;
-    Ok(if module.debug.is_enabled() {
-        Input::Text(module.to_string())
-    } else {
-        Input::Built(&module.ir, &module.bodies)
+    Ok(match options.level {
+        _ if !module.debug.is_enabled() => Input::Built(&module.ir, &module.bodies),
+        OptLevel::O0 => Input::Text(print::KeepingVariables(module).to_string()),
+        OptLevel::O2 => Input::Text(module.to_string()),
     })
 }
 

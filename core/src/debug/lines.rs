@@ -14,6 +14,8 @@ pub struct Lines {
     /// Where each open scope's range began.
     starts: IdVec<ScopeId, u32>,
     ranges: Vec<(ScopeId, Span)>,
+    /// Whether some edge comes to the block from another line than its own.
+    is_entered: IdVec<Block, bool>,
 }
 
 impl Lines {
@@ -26,13 +28,14 @@ impl Lines {
         description: &mut Description,
     ) {
         self.choose_scopes(description);
+        self.find_entered_blocks(function, scopes, locations);
         self.starts.reset(description.scopes.len(), 0);
         self.ranges.clear();
         let opening = scopes.locations[LocationId::OPENING];
         let lines = &mut description.lines;
         lines.push(Line { offset: 0, point: opening.point, is_statement: true, ends_prologue: false });
         let (mut current, mut open, mut statement) = (opening, ScopeId::FUNCTION, opening.point);
-        let (mut is_in_prologue, mut is_located) = (true, false);
+        let (mut is_in_prologue, mut is_located, mut is_entered) = (true, false, false);
         for (code, mark) in extents(marks) {
             match mark {
                 Mark::Block(block) if block != Block::ENTRY => {
@@ -40,6 +43,7 @@ impl Lines {
                     let first = locations[function.blocks[block].instructions.range()].iter().find_map(|id| id.get());
                     let nowhere = Location { point: Point { line: 0, column: 0, ..current.point }, ..opening };
                     current = first.map_or(nowhere, |id| scopes.locations[id]);
+                    is_entered |= self.is_entered[block];
                 }
                 Mark::Instruction(index) if !code.is_empty() && locations[index as usize] != LocationId::NONE => {
                     (current, is_located) = (scopes.locations[locations[index as usize]], true);
@@ -51,8 +55,10 @@ impl Lines {
             }
             let point = current.point;
             let ends_prologue = is_in_prologue && is_located && point.line != 0;
-            if ends_prologue || lines.last().is_some_and(|last| last.point != point) {
-                let is_new_line = (point.file, point.line) != (statement.file, statement.line);
+            // A debugger that arrives in the middle of a row steps on, as it would past the head of a loop.
+            let is_entered = std::mem::take(&mut is_entered) && point.line != 0;
+            if ends_prologue || is_entered || lines.last().is_some_and(|last| last.point != point) {
+                let is_new_line = is_entered || (point.file, point.line) != (statement.file, statement.line);
                 let is_statement = ends_prologue || point.line != 0 && is_new_line;
                 lines.push(Line { offset: code.start, point, is_statement, ends_prologue });
                 statement = if is_statement { point } else { statement };
@@ -70,6 +76,20 @@ impl Lines {
         for ranges in self.ranges.chunk_by(|first, second| first.0 == second.0) {
             description.scopes[ranges[0].0].ranges =
                 Span::append(&mut description.ranges, ranges.iter().map(|it| it.1));
+        }
+    }
+
+    fn find_entered_blocks(&mut self, function: &MachineFunction, scopes: &Scopes, locations: &[LocationId]) {
+        self.is_entered.reset(function.blocks.len(), false);
+        let lines = |block: Block| {
+            let ids = locations[function.blocks[block].instructions.range()].iter().filter_map(|id| id.get());
+            ids.map(|id| scopes.locations[id].point.line)
+        };
+        for block in function.blocks.ids() {
+            let last = lines(block).next_back();
+            for edge in function.edges(block) {
+                self.is_entered[edge.target] |= lines(edge.target).next() != last;
+            }
         }
     }
 

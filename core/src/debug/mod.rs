@@ -13,6 +13,8 @@ mod flow;
 mod lines;
 mod metadata;
 mod operands;
+mod origins;
+mod promoted;
 mod records;
 mod residences;
 mod scopes;
@@ -23,6 +25,7 @@ mod variables;
 pub use description::*;
 pub use expression::{Fragment, Operator, Term, append_fragment, global_formula};
 pub use metadata::{Field, Metadata, Node, NodeFlags, NodeId, Nodes};
+pub use promoted::Promoted;
 pub use records::{DebugInfo, Record, RecordKind, RecordOperand, settle};
 
 use self::scopes::LocationId;

@@ -1,9 +1,10 @@
 //! What a function's text says of its source: where each instruction comes from, and what its variables hold.
 
-use super::NodeId;
+use super::origins::{Origins, is_dead};
+use super::{Fragment, NodeId};
 use crate::error::Position;
 use crate::id::Span;
-use crate::ir::{Block, Function, MetadataId, Opcode, Slot, SymbolId, Value};
+use crate::ir::{Block, Function, MetadataId, Slot, SymbolId, Value};
 
 /// A store that was merged from or copied to more places than this leaves its variable without a value.
 const MOST_LINKED_STORES: usize = 16;
@@ -20,17 +21,16 @@ pub struct DebugInfo {
     pub linked_stores: Vec<(MetadataId, Position)>,
     /// Addresses that a slot holds from their definitions on.
     pub kept_addresses: Vec<(Value, Slot)>,
+    pub origins: Origins,
 }
 
 /// Takes effect before the first instruction of its block that has a later position.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub kind: RecordKind,
-    /// As the function was read or built.
+    /// As the function was read. Once [`settle`] has run, only the position counts.
     pub block: Block,
     pub position: Position,
-    /// The position of its block's terminator, which [`settle`] fills in.
-    pub block_end: Position,
     /// A `DILocalVariable` or `DILabel`.
     pub subject: MetadataId,
     /// A `DILocation`; if none, [`settle`] takes the attachment at `position`.
@@ -56,7 +56,17 @@ pub enum RecordKind {
     Stored {
         address: NodeId,
     },
+    /// The one operand is the value of this part of the variable.
+    Part(Fragment),
+    /// Says only that the variable exists.
+    Mention,
     Label,
+}
+
+impl RecordKind {
+    pub(super) fn is_address(self) -> bool {
+        matches!(self, RecordKind::Address | RecordKind::Stored { .. })
+    }
 }
 
 /// None of these is a use, and the constants are not values of the function.
@@ -75,11 +85,7 @@ impl DebugInfo {
         self.operands.clear();
         self.linked_stores.clear();
         self.kept_addresses.clear();
-    }
-
-    /// Gives up on the variables that change in blocks which some paths will bypass.
-    pub fn distrust(&mut self, is_bypassed: impl Fn(Block) -> bool) {
-        self.records.iter_mut().filter(|record| is_bypassed(record.block)).for_each(|record| record.block_end = 0);
+        self.origins.clear();
     }
 
     /// A variable is in memory once the store that assigns it has run. If the optimiser has removed that store or
@@ -101,8 +107,7 @@ impl DebugInfo {
                 [(_, first), ..] if *first < record.position => stored,
                 _ if stores.len() > MOST_LINKED_STORES => Record { operands: Span::default(), ..value },
                 _ => {
-                    let after =
-                        |&(_, at): &(MetadataId, Position)| Record { position: at + 1, block: Block::NONE, ..stored };
+                    let after = |&(_, at): &(MetadataId, Position)| Record { position: at + 1, ..stored };
                     self.records.extend(stores.iter().map(after));
                     value
                 }
@@ -114,31 +119,20 @@ impl DebugInfo {
     }
 }
 
-/// Completes the records of a function that has just been read or built, and drops those that never take effect.
+/// Completes the records of a function that has just been read, and drops those that never take effect.
 pub fn settle(function: &mut Function) {
     if function.debug.records.is_empty() {
         return;
     }
     let mut debug = std::mem::take(&mut function.debug);
-    let end_of = |block: Block| function[function.terminator(block)].position;
     debug.records.retain_mut(|record| {
         if record.location == MetadataId::NONE {
             let found = debug.locations.binary_search_by_key(&record.position, |location| location.0);
             record.location = found.map_or(MetadataId::NONE, |index| debug.locations[index].1);
         }
-        record.block_end = end_of(record.block);
-        let is_dead = function[function.instructions(record.block)[0]].opcode == Opcode::Unreachable;
-        !is_dead && record.subject != MetadataId::NONE && record.location != MetadataId::NONE
+        !is_dead(function, record.block) && record.subject != MetadataId::NONE && record.location != MetadataId::NONE
     });
-    let count = debug.records.len();
+    debug.origins.note(function, debug.records.iter().map(|record| (record.block, record.position)));
     debug.settle_assignments();
-    if debug.records.len() > count {
-        let mut ends: Vec<(Position, Block)> = function.blocks.ids().map(|block| (end_of(block), block)).collect();
-        ends.sort_unstable();
-        for record in debug.records.iter_mut().filter(|record| record.block == Block::NONE) {
-            (record.block_end, record.block) =
-                ends[ends.partition_point(|end| end.0 < record.position).min(ends.len() - 1)];
-        }
-    }
     function.debug = debug;
 }

@@ -1,15 +1,17 @@
 //! Sorts a function's records into variables, and gives each machine block the assignments that happen in it.
 
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::description::{ScopeId, Variable};
 use super::expression::{Expression, Formula, Fragment, Name, Step, Term};
 use super::metadata::{NodeId, Nodes};
 use super::operands::Operands;
+use super::origins::{Site, Sites};
 use super::records::{Record, RecordKind};
 use super::scopes::{Scopes, empty};
 use crate::error::{Position, Result};
@@ -75,16 +77,15 @@ pub struct PendingLabel {
     pub position: Position,
 }
 
-/// A record, digested.
+/// A record, digested, at one of its sites.
 #[derive(Clone, Copy)]
 struct Entry {
     variable: u32,
     fragment: Fragment,
     binding: BindingId,
     is_address: bool,
-    /// None if a pass has removed the record's block.
-    block: Block,
-    position: Position,
+    /// Its block is none if the record's place is lost.
+    site: Site,
     /// None if the variable is fixed or cannot be followed.
     piece: PieceId,
 }
@@ -103,6 +104,7 @@ pub struct Variables {
     formula: Formula,
     entries: Vec<Entry>,
     order: Vec<(u32, Fragment, u32)>,
+    first_positions: IdVec<Block, Position>,
     /// The scope and argument number of each `DILocalVariable`; kept from function to function.
     declarations: FxHashMap<NodeId, (NodeId, u32)>,
     /// The variables among each subprogram's `retainedNodes`; likewise kept.
@@ -130,22 +132,22 @@ impl Variables {
         operands: &mut Operands,
         ends: &[(Position, Block)],
     ) -> Result<()> {
-        let mut ends = ends.iter().peekable();
-        for record in &operands.function.debug.records {
-            // Where a pass has split the record's block, this finds the right part.
-            while ends.next_if(|end| end.0 < record.position).is_some() {}
-            let block = ends.peek().filter(|end| end.0 <= record.block_end).map_or(Block::NONE, |end| end.1);
+        let debug = &operands.function.debug;
+        let (mut finder, mut sites) = (debug.origins.finder(ends), Sites::new());
+        for record in &debug.records {
+            let is_found = finder.find(record.position, &mut sites).is_some();
             let location = scopes.location(nodes, nodes.find(record.location))?;
             let (node, inlined_at) = (nodes.find(record.subject), scopes.locations[location].inlined_at);
             if record.kind == RecordKind::Label {
                 let scope = scopes.instance(nodes, nodes.read_as(node, "DILabel")?.node("scope"), inlined_at)?;
                 // gdb looks for a label in its function's outermost scope only.
                 let scope = scopes.function_of(scope);
-                self.labels.extend(block.get().map(|block| PendingLabel {
+                let site = sites.first().filter(|_| is_found);
+                self.labels.extend(site.map(|&Site { block, position, .. }| PendingLabel {
                     node,
                     scope,
                     block,
-                    position: record.position,
+                    position,
                 }));
                 continue;
             }
@@ -156,9 +158,22 @@ impl Variables {
                     self.add(node, inlined_at, scopes.instance(nodes, scope, inlined_at)?, argument)
                 }
             };
+            if record.kind == RecordKind::Mention {
+                continue;
+            }
             let (fragment, binding) = self.bind(nodes, operands, record)?;
-            let (is_address, position) = (record.kind != RecordKind::Value, record.position);
-            self.entries.push(Entry { variable, fragment, binding, is_address, block, position, piece: PieceId::NONE });
+            if !is_found || sites.is_empty() {
+                sites = smallvec![Site { block: Block::NONE, position: record.position, distance: 0, is_sure: true }];
+            }
+            let (is_address, piece) = (record.kind.is_address(), PieceId::NONE);
+            self.entries.extend(sites.iter().map(|&site| Entry {
+                variable,
+                fragment,
+                binding,
+                is_address,
+                site,
+                piece,
+            }));
         }
         Ok(())
     }
@@ -207,12 +222,12 @@ impl Variables {
     fn bind(&mut self, nodes: Nodes, operands: &mut Operands, record: &Record) -> Result<(Fragment, BindingId)> {
         let list = &operands.function.debug.operands[record.operands.range()];
         let mut expression = Expression::read(nodes, record.expression)?;
-        let fragment = expression.fragment;
+        let fragment = if let RecordKind::Part(fragment) = record.kind { fragment } else { expression.fragment };
         if let RecordKind::Stored { address } = record.kind {
             expression = Expression::read(nodes, address)?;
         }
         self.formula.clear();
-        let is_address = record.kind != RecordKind::Value;
+        let is_address = record.kind.is_address();
         let built = match list {
             &[only] if !is_address && expression.is_plain() => operands.whole_value(&mut self.formula, only, fragment),
             _ => self
@@ -247,10 +262,21 @@ impl Variables {
         order.sort_unstable();
         order.chunk_by(|first, second| first.0 == second.0).for_each(|group| self.make_pieces(group));
         self.order = order;
-        for entry in self.entries.iter().filter(|entry| entry.piece != PieceId::NONE) {
-            let (span, end) = (&mut machine.blocks[entry.block].assignments, self.assignments.len() as u32 + 1);
+        self.entries.retain(|entry| entry.piece != PieceId::NONE);
+        // Each block's entries must be together and in order, which they mostly are.
+        let first_positions = &mut self.first_positions;
+        first_positions.reset(machine.blocks.len(), Position::MAX);
+        for Entry { site, .. } in &self.entries {
+            first_positions[site.block] = first_positions[site.block].min(site.position);
+        }
+        self.entries.sort_by_key(|&Entry { site, .. }| {
+            (first_positions[site.block], site.block, site.position, Reverse(site.distance))
+        });
+        for &Entry { site, piece, binding, .. } in &self.entries {
+            let (span, end) = (&mut machine.blocks[site.block].assignments, self.assignments.len() as u32 + 1);
             *span = Span { start: if span.is_empty() { end - 1 } else { span.start }, end };
-            self.assignments.push(Assignment { position: entry.position, piece: entry.piece, binding: entry.binding });
+            let binding = if site.is_sure { binding } else { BindingId::NONE };
+            self.assignments.push(Assignment { position: site.position, piece, binding });
         }
     }
 
@@ -277,7 +303,7 @@ impl Variables {
         }
         let is_fixed = entries().all(is_still) && entries().zip(entries().skip(1)).all(is_apart);
         let siblings = Span::new(first, first + by_fragment().count());
-        if !is_fixed && (siblings.len() > MOST_PIECES || entries().any(|entry| entry.block == Block::NONE)) {
+        if !is_fixed && (siblings.len() > MOST_PIECES || entries().any(|entry| entry.site.block == Block::NONE)) {
             return;
         }
         for items in by_fragment() {

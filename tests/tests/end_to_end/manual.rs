@@ -78,7 +78,8 @@ fn every_option_is_documented() {
         let options: Vec<&str> = help.lines().map(str::trim_start).filter(|line| line.starts_with('-')).collect();
         assert!(options.len() > 2, "{help}");
         for line in options {
-            let mut spellings = line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|it| it.starts_with('-'));
+            let mut spellings =
+                line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|it| it.starts_with('-'));
             let is_known = |name: &str| ["--help", "--version", "-"].contains(&name) || text.contains(name);
             assert!(spellings.any(is_known), "docs/{page}.md lacks `{command} {line}`");
         }

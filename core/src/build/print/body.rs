@@ -28,6 +28,9 @@ impl Printer<'_> {
                 for (slot, data) in function.slots.entries() {
                     writeln!(output, "  %s{} = alloca {}, align {}", slot.0, self.type_name(data.ty), data.alignment)?;
                 }
+                if let Some(scope) = scope.as_ref().filter(|_| self.keeps_variables) {
+                    self.variable_homes(output, id, scope)?;
+                }
             } else {
                 self.phis(output, function, block, &incoming[block])?;
             }
@@ -36,7 +39,11 @@ impl Printer<'_> {
                 while let Some(record) = records.next_if(|record| (record.block, record.position) < (block, position)) {
                     let is_known = function[record.value].is_constant() || is_placed[record.value];
                     if let Some(scope) = scope.as_ref().filter(|_| record.block == block && is_known) {
-                        self.record(output, function, scope, Record { position, ..record })?;
+                        if self.keeps_variables && !record.is_address {
+                            self.keep(output, function, scope, record)?;
+                        } else {
+                            self.record(output, function, scope, Record { position, ..record })?;
+                        }
                     }
                 }
                 let name = if function[value].ty == Type::VOID { String::new() } else { format!("%v{} = ", value.0) };
@@ -82,6 +89,29 @@ impl Printer<'_> {
         let (kind, value) = (if record.is_address { "declare" } else { "value" }, self.typed(function, record.value));
         let (local, location) = (scope.locals[record.local], self.metadata.location(scope, record.position));
         writeln!(output, "    #dbg_{kind}({value}, !{local}, !DIExpression(), !{location})")
+    }
+
+    fn variable_homes(&mut self, output: &mut Formatter<'_>, id: FunctionId, scope: &Scope) -> fmt::Result {
+        let position = self.module.ir.symbols[self.module.ir.functions[id].symbol].position;
+        let location = self.metadata.location(scope, position);
+        for (local, ty) in self.module.debug.functions[id].variables() {
+            let (ty, node) = (self.type_name(ty), scope.locals[local]);
+            writeln!(output, "  %l{local} = alloca {ty}\n  store {ty} zeroinitializer, ptr %l{local}")?;
+            writeln!(output, "    #dbg_declare(ptr %l{local}, !{node}, !DIExpression(), !{location})")?;
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, output: &mut Formatter<'_>, function: &Function, scope: &Scope, record: Record) -> fmt::Result {
+        let Record { position, value, local, .. } = record;
+        let store = format!("store {}, ptr %l{local}", self.typed(function, value));
+        match position {
+            // Where paths join, each has stored its own value.
+            0 => Ok(()),
+            // With no line, this is part of the prologue.
+            _ if self.module.steps[position as usize].method == "named_parameter" => writeln!(output, "  {store}"),
+            _ => writeln!(output, "  {store}, !dbg !{} ; {position}", self.metadata.location(scope, position)),
+        }
     }
 
     fn typed(&self, function: &Function, value: Value) -> String {

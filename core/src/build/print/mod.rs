@@ -17,11 +17,29 @@ struct Printer<'m> {
     metadata: Metadata<'m>,
     /// The declarations of the intrinsics that have been called.
     intrinsics: BTreeSet<String>,
+    /// Whether each named variable is copied to the frame, where a debugger finds it after its last use too.
+    keeps_variables: bool,
 }
 
 impl Display for Module {
     fn fmt(&self, output: &mut Formatter<'_>) -> fmt::Result {
-        let mut printer = Printer { module: self, metadata: Metadata::new(self), intrinsics: BTreeSet::new() };
+        self.print(output, false)
+    }
+}
+
+/// A module as it is compiled without optimisation.
+pub(super) struct KeepingVariables<'m>(pub &'m Module);
+
+impl Display for KeepingVariables<'_> {
+    fn fmt(&self, output: &mut Formatter<'_>) -> fmt::Result {
+        self.0.print(output, true)
+    }
+}
+
+impl Module {
+    fn print(&self, output: &mut Formatter<'_>, keeps_variables: bool) -> fmt::Result {
+        let (metadata, intrinsics) = (Metadata::new(self), BTreeSet::new());
+        let mut printer = Printer { module: self, metadata, intrinsics, keeps_variables };
         writeln!(output, "target triple = \"{}\"\n", self.ir.architecture.triple())?;
         for (id, declaration) in self.declarations.entries() {
             match (declaration, self.ir.symbols[id].definition) {

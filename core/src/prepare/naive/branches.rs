@@ -26,7 +26,6 @@ impl Scratch {
         for &block in &flow.graph.order {
             self.is_passable[block] = is_passable(function, uses, block, flow.graph.predecessors(block).len());
         }
-        function.debug.distrust(|block| self.is_passable[block]);
         // Later blocks first, so that most chains are already short when they are met.
         for &block in flow.graph.order.iter().rev() {
             self.thread(function, block);
@@ -114,6 +113,8 @@ fn passed_condition(function: &Function, edge: Edge) -> Option<Value> {
 
 /// An edge of `edge`'s target, as `edge`'s source would take it.
 fn beyond(function: &mut Function, edge: Edge, side: usize) -> Edge {
+    let position = function[function.terminator(edge.target)].position;
+    function.debug.origins.bypass(position);
     let mut onward = function.edges(edge.target)[side];
     if !edge.arguments.is_empty() {
         let substitute = |&argument: &Value| passed(function, edge, argument).unwrap_or(argument);
@@ -149,8 +150,10 @@ fn join_successors(cursor: &mut Cursor, flow: &ControlFlow, block: Block) {
         && jump.opcode == Opcode::Jump
         && let edge = cursor.function.edges(block)[0]
         && flow.graph.predecessors(edge.target).len() == 1
-        && cursor.function[cursor.function.instructions(edge.target)[0]].position >= jump.position
+        && let position = cursor.function[cursor.function.instructions(edge.target)[0]].position
+        && position >= jump.position
     {
+        cursor.function.debug.origins.join(jump.position, edge.target, position);
         if cursor.block == block {
             cursor.function.order.pop();
             cursor.function.blocks[block].instructions.end -= 1;

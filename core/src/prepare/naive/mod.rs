@@ -52,7 +52,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             scratch.branches.run(function, flow, &scratch.dead_code.uses);
             flow.require_dominators(function);
         }
-        scratch.split.run(types, function, &flow.graph, &mut scratch.survey);
+        scratch.split.run(types, function, &flow.graph, &mut scratch.survey, &mut scratch.promote.variables);
         let held_addresses = scratch.promote.run(function, flow, &mut scratch.survey.usages);
         scratch.incoming.compute(function, &flow.graph);
         if scratch.simplify.run(context.module, function, flow, &scratch.incoming) {

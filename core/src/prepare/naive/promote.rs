@@ -3,12 +3,14 @@
 use super::parameters::Placement;
 use super::survey::Usage;
 use crate::analysis::ControlFlow;
+use crate::debug::Promoted;
 use crate::id::{IdVec, Span};
 use crate::ir::{Block, Function, Instruction, Opcode, Slot, SlotData, Type, Value};
 use crate::prepare::edit::retain;
 
 #[derive(Default)]
 pub struct Scratch {
+    pub variables: Promoted,
     placement: Placement,
     /// Each block's run of `Placement::parameters`.
     added: IdVec<Block, Span>,
@@ -33,6 +35,8 @@ impl Scratch {
     /// Leaves aliases in use. Returns whether a promoted slot held the address of another.
     pub fn run(&mut self, function: &mut Function, flow: &ControlFlow, usages: &mut IdVec<Slot, Usage>) -> bool {
         self.placement.compute(function, flow, usages);
+        self.variables
+            .begin(function, |slot| if let Usage::Whole(ty) = usages[slot] { Some(ty.bytes()) } else { None });
         self.current.clear();
         for (slot, &usage) in usages.entries() {
             self.current.push(match usage {
@@ -54,6 +58,7 @@ impl Scratch {
             held_addresses |= self.rename(function, usages, self.walk[place]);
             self.pass_arguments(function, self.walk[place]);
         }
+        self.variables.finish(&mut function.debug);
         held_addresses
     }
 
@@ -61,7 +66,9 @@ impl Scratch {
         self.added.reset(function.blocks.len(), Span::default());
         for (place, &(block, slot)) in self.placement.parameters.iter().enumerate() {
             let parameter = function.add_parameter(block, function[self.current[slot]].ty);
-            function[parameter].position = function[function.instructions(block)[0]].position;
+            let position = function[function.instructions(block)[0]].position;
+            function[parameter].position = position;
+            self.variables.assign(&mut function.debug, slot, parameter, position);
             self.added[block] = Span::new(place - self.added[block].len(), place + 1);
         }
     }
@@ -92,6 +99,7 @@ impl Scratch {
                     let stored = function.resolved(instruction.fields[1]);
                     held_addresses |= function[stored].opcode == Opcode::SlotAddress;
                     self.assign(slot, stored);
+                    self.variables.assign(&mut function.debug, slot, stored, instruction.position);
                 }
                 (Opcode::LifetimeStart | Opcode::LifetimeEnd, _) => return usages[instruction.slot()] == Usage::Fixed,
                 _ => return true,

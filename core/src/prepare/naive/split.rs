@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::survey::{Accesses, Survey, Usage, flat_members, interchangeable};
 use crate::analysis::Graph;
+use crate::debug::Promoted;
 use crate::id::{IdVec, Span};
 use crate::ir::{Cursor, Function, Instruction, Opcode, Slot, Type, Types, Value};
 use crate::prepare::edit::rewrite;
@@ -29,7 +30,14 @@ pub struct Scratch {
 
 impl Scratch {
     /// Leaves aliases in use.
-    pub fn run(&mut self, types: &Types, function: &mut Function, graph: &Graph, survey: &mut Survey) {
+    pub fn run(
+        &mut self,
+        types: &Types,
+        function: &mut Function,
+        graph: &Graph,
+        survey: &mut Survey,
+        variables: &mut Promoted,
+    ) {
         if !survey.usages.contains(&Usage::Pieces) {
             return;
         }
@@ -39,7 +47,14 @@ impl Scratch {
             if survey.usages[slot] == Usage::Pieces {
                 self.divide(&mut Cursor::new(function), slot, survey.accesses[slot]);
                 survey.usages[slot] = Usage::Unused;
-                survey.usages.extend(self.parts[self.parts_of[slot].range()].iter().map(|part| Usage::Whole(part.ty)));
+                for part in &self.parts[self.parts_of[slot].range()] {
+                    variables.split(
+                        slot,
+                        survey.usages.push(Usage::Whole(part.ty)),
+                        part.start as u32,
+                        part.end as u32,
+                    );
+                }
             }
         }
         let touches_parts = |function: &Function, value: Value| {

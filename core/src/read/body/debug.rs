@@ -48,7 +48,7 @@ impl Body<'_> {
         let location = if self.peek() == b')' { MetadataId::NONE } else { self.debug_node()? };
         let (block, position, debug) = (self.cursor.block, self.cursor.position, &mut self.cursor.function.debug);
         let operands = Span::new(first, debug.operands.len());
-        debug.records.push(Record { kind, block, position, block_end: 0, subject, location, expression, operands });
+        debug.records.push(Record { kind, block, position, subject, location, expression, operands });
         self.expect(b')')
     }
 
@@ -79,7 +79,8 @@ impl Body<'_> {
     fn debug_expression(&mut self) -> Result<NodeId> {
         self.eat_word("metadata");
         let position = self.position();
-        if self.eat_word("!DIExpression(),") {
+        if self.eat_word("!DIExpression(),") || self.eat_word("!DIExpression()") {
+            self.eat(b',');
             return Ok(NodeId::NONE);
         }
         let numbered = self.debug_node()?.get().and_then(|id| self.source.metadata_text(id));

@@ -1,9 +1,8 @@
 //! The example language: its program runs on both targets, and gdb steps it by its own lines.
 
 use std::fs;
-use std::process::Command;
 
-use objwright_tests::{Run, Target, with_time_limit, workspace_root};
+use objwright_tests::{Run, Target, debug, workspace_root};
 
 use super::{new_module, options, run};
 
@@ -33,25 +32,43 @@ fn runs_on_both_targets() {
 
 #[test]
 fn gdb_steps_by_source_lines() {
-    let (target, folder) = (Target::host(), tempfile::tempdir().unwrap());
-    let compiled = objwright::compile_module(&collatz(target), &options(objwright::OptLevel::O0)).unwrap();
-    fs::write(folder.path().join("collatz.o"), compiled.object).unwrap();
-    target.tool("gcc").current_dir(&folder).args(["collatz.o", "-o", "collatz"]).succeeds_quietly();
-    let commands = ["break 10", "run", "backtrace", "next", "print count", "next", "print n"];
-    let mut gdb = Command::new("gdb");
-    gdb.current_dir(&folder).args(["-nx", "-batch", "collatz"]);
-    gdb.args(commands.iter().flat_map(|command| ["-ex".into(), command.replace("break ", "break collatz.pebble:")]));
-    let session = with_time_limit(&gdb, 60).succeeds();
-    let mut rest = &session[..];
-    for expected in [
-        "steps (n=3)",
-        "n = 3 * n + 1;",
-        "main () at collatz.pebble:21",
-        "count = count + 1;",
-        "$1 = 0",
-        "while n != 1",
-        "$2 = 10",
-    ] {
-        rest = &rest[rest.find(expected).unwrap_or_else(|| panic!("no `{expected}` in:\n{session}"))..];
+    for target in Target::ALL {
+        let folder = tempfile::tempdir().unwrap();
+        let compiled = objwright::compile_module(&collatz(target), &options(objwright::OptLevel::O0)).unwrap();
+        fs::write(folder.path().join("collatz.o"), compiled.object).unwrap();
+        target.tool("gcc").current_dir(&folder).args(["collatz.o", "-o", "collatz"]).succeeds_quietly();
+        let steps = [
+            ("tbreak steps", "line 5."),
+            ("continue", "steps (n=2)"),
+            ("tbreak collatz.pebble:10", "line 10."),
+            ("continue", "n = 3 * n + 1;"),
+            ("backtrace", "main () at collatz.pebble:21"),
+            ("next", "count = count + 1;"),
+            ("next", "while n != 1"),
+            ("print n", "= 10\n"),
+            ("advance 14", "return count;"),
+            // Nothing uses `n` from here on.
+            ("print 100 * n + count", "= 107\n"),
+            ("finish", "Value returned is $3 = 7"),
+            ("print start", "= 3\n"),
+        ];
+        let answers = debug(target, &folder.path().join("collatz"), &steps.map(|step| step.0));
+        for ((command, expected), answer) in steps.iter().zip(&answers) {
+            assert!(
+                answer.contains(expected),
+                "on {target:?}, `{command}` gave no `{expected}`:\n{}",
+                answers.concat()
+            );
+        }
+    }
+}
+
+#[test]
+fn unoptimized_functions_keep_a_frame_pointer() {
+    for (level, has_one) in [(objwright::OptLevel::O0, true), (objwright::OptLevel::O2, false)] {
+        let object = objwright::compile_module(&collatz(Target::X86_64), &options(level)).unwrap().object;
+        let mut listing: Vec<u8> = Vec::new();
+        objwright::check::disassemble("collatz.o", &object, Some("steps"), &mut listing).unwrap();
+        assert_eq!(String::from_utf8(listing).unwrap().contains("cfa=rbp+16"), has_one);
     }
 }
