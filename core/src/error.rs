@@ -1,6 +1,7 @@
 //! Errors and warnings about the input.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A byte offset in the IR text; in a built function, the number of the instruction.
 /// Positions rise through a block, and whatever a pass derives from an instruction inherits its position.
@@ -33,6 +34,13 @@ impl Error {
         Error::new(message).or_at(position)
     }
 
+    /// A fault of objwright's own, met while `doing` something.
+    #[cold]
+    #[doc(hidden)]
+    pub fn internal(doing: impl fmt::Display, cause: impl fmt::Display) -> Error {
+        Error::new(format!("internal error {doing}: {cause}"))
+    }
+
     /// Gives the error a position unless it has one.
     #[doc(hidden)]
     pub fn or_at(mut self, position: Position) -> Error {
@@ -60,6 +68,14 @@ impl Error {
     pub fn note(&self) -> Option<(&str, usize)> {
         self.0.note.as_ref().map(|(note, offset)| (note.as_str(), *offset as usize))
     }
+}
+
+/// Runs `work`, and gives the message of its panic if it has one. Whatever it was changing must then be thrown away.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> std::result::Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        text.unwrap_or("no message").to_owned()
+    })
 }
 
 impl fmt::Display for Error {

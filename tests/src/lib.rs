@@ -3,6 +3,7 @@
 pub mod abi;
 mod cache;
 mod debugger;
+pub mod fuzz;
 pub mod hunt;
 pub mod listing;
 pub mod operations;

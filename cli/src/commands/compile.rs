@@ -1,6 +1,5 @@
 //! `objwright compile`: one IR file to one object.
 
-use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -34,16 +33,9 @@ pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> 
     let is_piped = input == Path::new("-");
     let output = output.unwrap_or_else(|| if is_piped { input.into() } else { input.with_extension("o") });
     let text = files::read(input)?;
-    refuse_overwrite(input, &output)?;
+    files::refuse_overwrite(input, &output)?;
     let name = if is_piped { "<stdin>".into() } else { input.to_string_lossy() };
     compile_text(&Source { name: &name, text: &text }, &output, options)
-}
-
-pub fn refuse_overwrite(input: &Path, output: &Path) -> Result<(), String> {
-    match output.is_file() && fs::canonicalize(output).ok() == fs::canonicalize(input).ok() {
-        true => Err(format!("the output would overwrite the input {}", input.display())),
-        false => Ok(()),
-    }
 }
 
 /// Compiles, reports any faults in the text, and writes the object if there were none.

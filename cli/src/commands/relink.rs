@@ -75,8 +75,11 @@ pub fn run(mut arguments: Arguments) -> Outcome {
         }
     }
 
-    if arguments.map.as_ref() == Some(&arguments.output) {
-        return Err(usage_error("--map and --output name the same file"));
+    if let Some(map) = &arguments.map {
+        if *map == arguments.output || files::would_replace(map, &arguments.output) {
+            return Err(usage_error("--map and --output name the same file"));
+        }
+        arguments.inputs.iter().chain(&arguments.replace).try_for_each(|input| files::refuse_overwrite(input, map))?;
     }
 
     let mut options = Options::default();

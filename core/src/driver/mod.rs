@@ -118,3 +118,39 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     compiled.warnings.sort_by_key(Error::offset);
     Ok(compiled)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives the second function no blocks, which no reader or builder does.
+    struct Faulty<'a>(read::Source<'a>);
+
+    impl Bodies for Faulty<'_> {
+        type Scratch = read::Scratch;
+
+        fn load(&self, module: &Module, id: FunctionId, body: &mut Function, scratch: &mut read::Scratch) -> Result<()> {
+            self.0.load(module, id, body, scratch)?;
+            if id.index() == 1 {
+                body.clear(id);
+            }
+            Ok(())
+        }
+
+        fn size(&self, _: FunctionId) -> usize {
+            BYTES_PER_THREAD
+        }
+    }
+
+    #[test]
+    fn a_panic_is_an_error_that_names_its_pass_and_function() {
+        let text = ["f", "g", "h"].map(|name| format!("define void @{name}() {{ ret void }}\n")).concat();
+        for threads in [1, 3] {
+            let options = Options { threads: NonZeroUsize::new(threads), ..Options::default() };
+            let (module, source) = read::read_module(text.as_bytes(), &options).unwrap();
+            let error = compile_module(&module, &Faulty(source), &options).err().unwrap();
+            assert!(error.message().starts_with("internal error in the pass `validate` on the function `g`"), "{error}");
+            assert_eq!(text[..error.offset().unwrap()].matches('\n').count(), 1);
+        }
+    }
+}

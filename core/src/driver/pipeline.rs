@@ -1,6 +1,5 @@
 //! The passes that one function goes through, and the memory that a thread reuses between functions.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use super::Bodies;
@@ -8,7 +7,7 @@ use crate::analysis::ControlFlow;
 use crate::compiled::CompiledFunction;
 use crate::context::Context;
 use crate::debug::{Describer, Nodes};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, catch_panic};
 use crate::frame::{Frame, Plan, Wrapper};
 use crate::ir::{Function, FunctionId, Module};
 use crate::layout::{Layout, Tails};
@@ -91,11 +90,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
 
     pub fn compile(&mut self, id: FunctionId) -> Result<CompiledFunction> {
         let symbol = &self.module.symbols[self.module.functions[id].symbol];
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.run_passes(id))).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            let (name, cause) = (symbol.display_name(), text.unwrap_or("no message"));
-            Err(Error::new(format!("internal error in the pass `{}` on the function `{name}`: {cause}", self.pass)))
-        });
+        let outcome = catch_panic(|| self.run_passes(id)).unwrap_or_else(|cause| Err(internal_error(self.module, id, self.pass, &cause)));
         if outcome.is_err() {
             // A pass that stopped halfway may have left its scratch memory in any state.
             (self.reading, self.memory) = Default::default();
@@ -145,6 +140,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
                 &mut it.allocate,
                 &mut it.statistics,
             )
+            .map_err(|fault| internal_error(module, id, "allocate", fault.message()))
         })?;
         self.run(context, "frame", Leaves::Nothing, |it| {
             it.frame.build(context, &it.function, &mut it.machine, plan)?;
@@ -227,4 +223,9 @@ impl<'a, B: Bodies> Worker<'a, B> {
             eprintln!("; after {}\n{listing}", self.pass);
         }
     }
+}
+
+fn internal_error(module: &Module, id: FunctionId, pass: &str, cause: &str) -> Error {
+    let name = module.symbols[module.functions[id].symbol].display_name();
+    Error::internal(format_args!("in the pass `{pass}` on the function `{name}`"), cause)
 }

@@ -24,7 +24,7 @@ use crate::id::IdVec;
 use crate::ir::{Function, FunctionFlags, Slot};
 use crate::machine::{Anchor, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall};
 
-pub const MOST_FRAME_BYTES: u64 = 1 << 30;
+pub const MOST_FRAME_BYTES: u64 = crate::ir::MAX_FRAME_SIZE;
 
 #[derive(Default)]
 pub struct Frame {

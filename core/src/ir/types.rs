@@ -13,8 +13,8 @@ pub const MAX_VECTOR_BITS: u32 = 1 << 16;
 /// How many scalars and vectors a struct or array may hold when it is a value, as opposed to an object in memory.
 pub const MAX_AGGREGATE_LEAVES: u64 = 4096;
 pub const MAX_ALIGNMENT: u64 = 1 << 28;
-/// The most that a function's slots may take, which leaves room for the rest of a frame within 32-bit offsets.
-pub const MAX_FRAME_SIZE: u64 = 3 << 29;
+/// Any offset within a frame, and on to its arguments, fits 32 bits.
+pub const MAX_FRAME_SIZE: u64 = 1 << 30;
 /// No type is larger than this many bytes, so offsets within one never overflow.
 pub const MAX_TYPE_SIZE: u64 = 1 << 47;
 /// How deep structs and arrays may nest, so that walking a type cannot overflow the stack.

@@ -99,12 +99,14 @@ fn read_variable(source: &Source, module: &mut Module, item: &Item, id: SymbolId
     if parser.is_at_word("alias") || parser.is_at_word("ifunc") {
         return parser.alias(item, symbol);
     }
+    // Something else sets such a variable before the program runs, so its initializer says nothing of its value.
+    let is_set_outside = parser.eat_word("externally_initialized");
     let is_constant = parser.eat_word("constant");
     if !is_constant && !parser.eat_word("global") {
         return Err(parser.expected("`global`, `constant`, `alias` or `ifunc`"));
     }
     let ty = if presence == Presence::Declared { parser.any_type()? } else { parser.sized_type()? };
-    let mut variable = Variable { symbol: id, is_constant, ..Variable::default() };
+    let mut variable = Variable { symbol: id, is_constant: is_constant && !is_set_outside, ..Variable::default() };
     if presence != Presence::Declared {
         variable.data = parser.initializer(ty)?;
     }
@@ -217,8 +219,7 @@ impl Parser<'_> {
                 | b"dso_preemptable"
                 | b"dllimport"
                 | b"dllexport"
-                | b"local_unnamed_addr"
-                | b"externally_initialized" => {}
+                | b"local_unnamed_addr" => {}
                 _ => {
                     self.at = position as usize;
                     if !self.address_space()? {

@@ -19,7 +19,7 @@ mod writer;
 use std::time::Instant;
 
 use objwright_core::driver::{Bodies, CompiledModule, compile_module};
-use objwright_core::error::Error;
+use objwright_core::error::{Error, catch_panic};
 use objwright_core::ir::Module;
 use objwright_core::options::Options;
 use objwright_core::read::read_module;
@@ -40,7 +40,7 @@ pub struct Compiled {
 /// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
 pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
     let start = Instant::now();
-    let (module, source) = read_module(text, options)?;
+    let (module, source) = guarded("while reading the module", || read_module(text, options))?;
     let reading = start.elapsed();
     let mut compiled = compile_bodies(&module, &source, options)?;
     if options.time_passes {
@@ -53,11 +53,17 @@ pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
     let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
     let start = Instant::now();
-    let model = writer::Writer::write(module, &functions, bodies.metadata(), options)?;
-    drop(functions);
-    let object = serialize::serialize(model)?;
+    let object = guarded("while writing the object", || {
+        let model = writer::Writer::write(module, &functions, bodies.metadata(), options)?;
+        drop(functions);
+        serialize::serialize(model)
+    })?;
     if options.time_passes {
         statistics.add_time("write object", start.elapsed());
     }
     Ok(Compiled { object, warnings, statistics })
+}
+
+fn guarded<T>(doing: &str, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_panic(work).unwrap_or_else(|cause| Err(Error::internal(doing, cause)))
 }

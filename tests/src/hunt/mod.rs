@@ -4,6 +4,7 @@
 //! `opt` then turns the variables into phis. Each program is built by llc and by objwright, and both builds must
 //! leave the same checksum and the same memory.
 
+mod bytes;
 mod call;
 mod expression;
 mod program;
@@ -29,6 +30,11 @@ const PASSES: &[&str] = &[
 
 /// The most candidates that one build tries while shrinking.
 const CANDIDATES: usize = 8;
+
+/// The IR of one program.
+pub fn module(target: Target, seed: u64) -> String {
+    trial::written(&[Program::generate(target, Rng::with_seed(seed))])
+}
 
 /// Tries a module of `count` programs. Gives the number of functions in it, or the report of a shrunk failure.
 pub fn hunt(target: Target, seed: u64, count: usize) -> Result<usize, String> {

@@ -95,6 +95,7 @@ impl<'a> Routine<'a> {
         self.case.line(format!("%fuel = alloca i32\n  store i32 {fuel}, ptr %fuel"));
         self.case.line("%sum = alloca i64\n  store i64 0, ptr %sum");
         self.case.line("%brief0 = alloca [40 x i8], align 8\n  %brief1 = alloca [64 x i8], align 16");
+        self.case.line("%union = alloca [24 x i8], align 8\n  store [3 x i64] zeroinitializer, ptr %union");
         for (index, shape) in self.variables.iter().enumerate() {
             let nothing = if shape.is_pointer() { "@memory" } else { "zeroinitializer" };
             let initial = names.get(index).map_or(nothing, String::as_str);

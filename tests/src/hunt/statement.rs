@@ -13,7 +13,7 @@ pub fn fits_memory(ty: Type) -> bool {
 impl Routine<'_> {
     pub fn statement(&mut self) {
         let variable = self.case.random.usize(..self.variables.len());
-        match self.case.random.u32(..24) {
+        match self.case.random.u32(..27) {
             0..=3 => self.call(),
             4 | 5 => self.observe(variable),
             6 | 7 => self.rotate(variable),
@@ -22,6 +22,9 @@ impl Routine<'_> {
             12 => self.counted_loop(),
             13 | 14 => self.diamond(variable),
             15 => self.brief_slot(),
+            16 => self.store_pieces(),
+            17 => self.join_bytes(),
+            18 => self.pun(),
             _ => self.assign(variable, 3),
         }
     }
@@ -133,7 +136,7 @@ impl Routine<'_> {
         }
     }
 
-    fn add_to_sum(&mut self, value: &Value) {
+    pub fn add_to_sum(&mut self, value: &Value) {
         let (word, words) = (Type::integer(64), value.ty.total_bits().div_ceil(64));
         let bits = self.bits(value);
         let bits = self.resize(&bits, Type::integer(64 * words));
@@ -157,7 +160,7 @@ impl Routine<'_> {
         ring.iter().zip(&values).for_each(|(&variable, value)| self.set(variable, value));
     }
 
-    fn pointer(&mut self) -> String {
+    pub fn pointer(&mut self) -> String {
         let base = self.case.pick(&["@memory", "%local"]);
         let offset = match self.case.random.u32(..4) {
             0 => Case::constant(Type::integer(64), self.case.random.i64(0..128)),
@@ -203,7 +206,7 @@ impl Routine<'_> {
         format!("ptr {}, align 1", self.untyped(format!("getelementptr i8, ptr {address}, i64 {offset}")))
     }
 
-    fn memory_type(&mut self) -> Type {
+    pub fn memory_type(&mut self) -> Type {
         Some(self.case.pick(self.types)).filter(|&ty| fits_memory(ty)).unwrap_or(Type::integer(8))
     }
 

@@ -31,16 +31,20 @@ pub struct Trial<'a> {
     pub module: String,
 }
 
-impl<'a> Trial<'a> {
-    pub fn new(target: Target, passes: &'a str, programs: &'a [Program]) -> Trial<'a> {
+/// The programs as one module, before `opt` has seen it.
+pub fn written(programs: &[Program]) -> String {
         let mut text: String = programs.iter().enumerate().map(|(number, program)| program.text(number)).collect();
         let entries: String = (0..programs.len()).map(|number| format!("ptr @ours{number}_0, ")).collect();
         text += &format!("@ours = constant [{} x ptr] [{entries}ptr null]{RUNTIME}", programs.len() + 1);
         let declarations: BTreeSet<&String> = programs.iter().flat_map(|program| &program.declarations).collect();
         text.extend(declarations.into_iter().map(|declaration| format!("{declaration}\n")));
+    text
+}
 
+impl<'a> Trial<'a> {
+    pub fn new(target: Target, passes: &'a str, programs: &'a [Program]) -> Trial<'a> {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("written.ll"), text).unwrap();
+        fs::write(folder.path().join("written.ll"), written(programs)).unwrap();
         let mut opt = Command::new("opt-19");
         opt.current_dir(&folder).args(["-S", "written.ll", "-mtriple", &target.triple(), "-passes"]);
         let module = opt.arg(format!("function({passes}),strip-dead-prototypes")).succeeds();

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 const PRIMES: &str = "primes: 2 3 5 7 11 13 17 19 23 29 31 37 41 43 47\n";
 
 /// A folder that holds the example as `in.ll`.
-fn folder_with_example() -> TempDir {
+pub fn folder_with_example() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(workspace_root().join("corpus/primes.ll"), folder.path().join("in.ll")).unwrap();
     folder
@@ -106,16 +106,16 @@ fn an_error_shows_its_place_and_leaves_the_output_alone() {
 }
 
 #[test]
-fn the_input_is_never_overwritten() {
-    let folder = folder_with_example();
-    assert!(objwright_in(&folder, "compile in.ll -o ./in.ll").fails_with(1).contains("overwrite"));
-}
-
-#[test]
-fn bitcode_gets_advice() {
+fn files_that_are_not_ir_get_advice() {
     let folder = folder_with_example();
     Command::new("llvm-as-19").current_dir(&folder).arg("in.ll").succeeds();
-    assert!(objwright_in(&folder, "llc in.bc").fails_with(1).contains("llvm-dis"));
+    objwright_in(&folder, "compile in.ll").succeeds();
+    fs::write(folder.path().join("a.c"), "#include <stdio.h>\n").unwrap();
+    fs::write(folder.path().join("b.c"), "\nint main(void) { return 0; }\n").unwrap();
+    for (file, advice) in [("in.bc", "llvm-dis"), ("in.o", "relink"), ("a.c", "objwright cc"), ("b.c", "objwright cc")] {
+        let message = objwright_in(&folder, &format!("llc {file} -o out.o")).fails_with(1);
+        assert!(message.contains(advice), "{message}");
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod manual;
 mod mutations;
 mod objects;
 mod operations;
+mod outputs;
 mod packaging;
 mod prepare;
 mod programs;

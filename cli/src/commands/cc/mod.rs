@@ -15,7 +15,7 @@ use self::command_line::{CommandLine, Goal, Input, Word};
 use super::flags::CompileFlags;
 use super::{Outcome, compile, usage_error};
 use crate::diagnostics::{self, Severity, Source};
-use crate::response_files;
+use crate::{files, response_files};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -53,7 +53,7 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
     let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
     let options = CompileFlags::from_arg_matches(&parser.try_get_matches_from(&line.back_end_flags)?)?.options();
     if let Some(output) = &line.output {
-        line.inputs().try_for_each(|input| compile::refuse_overwrite(&input.path, output))?;
+        line.inputs().try_for_each(|input| files::refuse_overwrite(&input.path, output))?;
     }
     let job = Job { clang, line, options };
     match job.line.goal {

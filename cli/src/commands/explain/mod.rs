@@ -13,7 +13,6 @@ use objwright_core::explain::{Explanation, explain};
 use objwright_core::read::read_module;
 
 use super::Outcome;
-use super::compile::refuse_overwrite;
 use super::flags::CompileFlags;
 use crate::diagnostics::{Severity, Source};
 use crate::files;
@@ -46,7 +45,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let (input, options) = (&arguments.input, arguments.flags.options());
     let text = files::read(input)?;
-    refuse_overwrite(input, &arguments.output)?;
+    files::refuse_overwrite(input, &arguments.output)?;
     let name = if input == Path::new("-") { "<stdin>".into() } else { input.to_string_lossy() };
     let report = |error: &Error| Source { name: &name, text: &text }.report(Severity::Error, error);
     let Ok((target, functions)) = gather(&text, &arguments, &options).inspect_err(report) else {

@@ -1,18 +1,17 @@
-//! Damaged objects and archives never crash or hang either command.
-//!
-//! `OBJWRIGHT_CHECK_MUTATIONS` sets how many are tried, and `OBJWRIGHT_CHECK_SEED` the first seed.
+//! Damaged objects and archives never crash or hang the checker or the disassembler.
 
 use std::fs;
+use std::io;
 use std::path::PathBuf;
 
 use fastrand::Rng;
 use goblin::elf::Elf;
-use objwright_tests::{Run, Target, objwright, with_time_limit};
+use objwright::check::{Checker, disassemble};
+use objwright_tests::Target;
+use objwright_tests::fuzz::{Fuzzer, Verdict};
 
 use super::producers::PRODUCERS;
 use super::{links, notes};
-
-const BATCH: u64 = 100;
 
 /// Changes a few places in one part of the file, so that small tables get as much damage as large ones.
 fn mutate(original: &[u8], random: &mut Rng) -> Vec<u8> {
@@ -45,39 +44,30 @@ fn mutate(original: &[u8], random: &mut Rng) -> Vec<u8> {
     bytes
 }
 
+fn judge(bytes: &[u8], companion: &[u8], function: Option<&str>) -> Verdict {
+    let mut checker = Checker::new();
+    checker.add("damaged", bytes);
+    checker.add("companion", companion);
+    checker.finish().findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
+    match disassemble("damaged", bytes, function, &mut io::sink()) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Verdict::Refused,
+        _ => Verdict::Accepted,
+    }
+}
+
 #[test]
 fn damaged_inputs_end_in_a_verdict() {
-    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, count) = (setting("OBJWRIGHT_CHECK_SEED", 0), setting("OBJWRIGHT_CHECK_MUTATIONS", 400));
     let folder = tempfile::tempdir().unwrap();
     let mut originals: Vec<PathBuf> =
         vec![links::arm_object(1), notes::nosplit(Target::X86_64, &[("f", 400, "g"), ("g", 400, "h")])];
     for target in Target::ALL {
         originals.extend(PRODUCERS.iter().map(|producer| (producer.compile)(target, &["-O2", "-fPIC"])));
     }
-    originals.push(links::archive(folder.path(), &originals[1..3]));
+    originals.push(links::archive(folder.path(), &originals[0..2]));
     let originals: Vec<Vec<u8>> = originals.iter().map(|path| fs::read(path).unwrap()).collect();
-
-    for batch in (first..first + count).step_by(BATCH as usize) {
-        let folder = tempfile::tempdir().unwrap();
-        let write = |seed: u64| {
-            let (mut random, path) = (Rng::with_seed(seed), folder.path().join(format!("seed-{seed}")));
-            fs::write(&path, mutate(random.choice(&originals).unwrap(), &mut random)).unwrap();
-            path
-        };
-        let files: Vec<PathBuf> = (batch..batch + BATCH).map(write).collect();
-        let runs = files.chunks(1).map(|file| ("disasm", file)).chain([("check", &files[..])]);
-        for (command, files) in runs {
-            let output = with_time_limit(objwright().arg(command).args(files), 20).finish();
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let has_verdict = matches!(output.status.code(), Some(0 | 1)) && !complaint.contains("panicked");
-            assert!(
-                has_verdict,
-                "{command} from {:?} on: {}\n{complaint}\nkept in {:?}",
-                files[0],
-                output.status,
-                folder.keep()
-            );
-        }
-    }
+    let generate = |random: &mut Rng| {
+        let function = random.choice([None, Some("f"), Some("main"), Some("main")]).unwrap();
+        (mutate(random.choice(&originals).unwrap(), random), (&originals[random.usize(..2)], function))
+    };
+    Fuzzer::new("object", 600).run(generate, |bytes, (companion, function)| Ok(judge(bytes, companion, function)));
 }

@@ -1,13 +1,10 @@
 //! Damaged objects and archives give a result or an error, never a panic or a hang.
-//!
-//! `RELINK_MUTATIONS` sets the number of cases, and `RELINK_SEED` the first one.
 
 use std::io;
-use std::panic::catch_unwind;
-use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use objwright::relink::{Input, Options, Relinker};
+use objwright_tests::fuzz::{Fuzzer, Verdict};
 
 use super::Compiler::{Clang, Gcc};
 use super::Job;
@@ -63,39 +60,34 @@ fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
     }
 }
 
-/// Whether the case gave a result.
-fn run(seeds: &Seeds, random: &mut Rng) -> bool {
-    let mut bytes = random.choice(&seeds.victims).unwrap().clone();
-    damage(random, &mut bytes);
+fn run(bytes: &[u8], seeds: &Seeds, random: &mut Rng) -> Verdict {
     let mut options = Options::default();
     options.keep.extend(random.bool().then(|| "e*".into()));
     options.rename.extend((random.u8(0..4) == 0).then(|| ("target".into(), "goal".into())));
     options.prefix = if random.bool() { "p_" } else { "" }.into();
     [options.gc_sections, options.localize_hidden, options.whole_archive] = [(); 3].map(|()| random.bool());
     let mut relinker = Relinker::new(options);
-    let mut inputs = [Input::new("damaged", bytes), Input::new("companion", seeds.companion.clone())];
+    let mut inputs = [Input::new("damaged", bytes.to_vec()), Input::new("companion", seeds.companion.clone())];
     random.shuffle(&mut inputs);
     inputs.into_iter().for_each(|input| _ = relinker.add(input));
     if random.u8(0..4) == 0 {
         relinker.add_patch(Input::new("patch", seeds.victims[2].clone()));
     }
-    let Ok(output) = relinker.run() else { return false };
+    let Ok(output) = relinker.run() else { return Verdict::Refused };
     let mut object: Vec<u8> = Vec::new();
     output.write_map(io::sink()).unwrap();
-    output.write_object(&mut object).and_then(|()| output.write_archive(io::sink())).is_ok()
+    let written = output.write_object(&mut object).and_then(|()| output.write_archive(io::sink()));
+    written.map_or(Verdict::Refused, |()| Verdict::Accepted)
 }
 
 #[test]
 fn damaged_inputs_never_panic() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
-    let (first, count) = (number("RELINK_SEED", 0), number("RELINK_MUTATIONS", 5_000));
     let seeds: Vec<Seeds> = Job::on_each_target().map(seeds).collect();
-    let mut results = 0;
-    for seed in first..first + count {
-        let start = Instant::now();
-        let outcome = catch_unwind(|| run(&seeds[seed as usize % seeds.len()], &mut Rng::with_seed(seed)));
-        results += u64::from(outcome.unwrap_or_else(|_| panic!("RELINK_SEED={seed} panics")));
-        assert!(start.elapsed() < Duration::from_secs(20), "RELINK_SEED={seed} hangs");
-    }
-    assert!(count < 100 || (count / 10..count).contains(&results), "{results} of {count} cases got past the checks");
+    let generate = |random: &mut Rng| {
+        let seeds = random.choice(&seeds).unwrap();
+        let mut bytes = random.choice(&seeds.victims).unwrap().clone();
+        damage(random, &mut bytes);
+        (bytes, (seeds, random.fork()))
+    };
+    Fuzzer::new("relink", 5000).run(generate, |bytes, (seeds, mut random)| Ok(run(bytes, seeds, &mut random)));
 }
