@@ -54,7 +54,10 @@ fn try_read(path: &Path) -> io::Result<Contents> {
 fn read_stream(stream: impl Read) -> io::Result<Contents> {
     let mut bytes: Vec<u8> = Vec::new();
     if stream.take(STREAM_LIMIT).read_to_end(&mut bytes)? as u64 == STREAM_LIMIT {
-        return Err(io::Error::other(format!("it passes the limit of {} GiB for a pipe or device", STREAM_LIMIT >> 30)));
+        return Err(io::Error::other(format!(
+            "it passes the limit of {} GiB for a pipe or device",
+            STREAM_LIMIT >> 30
+        )));
     }
     Ok(Contents::Streamed(bytes))
 }

@@ -37,7 +37,8 @@ impl UnwindTable {
 
     /// Describes a function that starts at `address`, and whose code starts `lead` bytes later.
     pub fn add(&mut self, function: &CompiledFunction, address: Address, lead: u32, handlers: Option<Handlers>) {
-        let key = (handlers.map(|handlers| handlers.personality), function.unwind.signs_with_b_key);
+        let has_b_key = function.unwind.signs_with_b_key && self.architecture == Architecture::AArch64;
+        let key = (handlers.map(|handlers| handlers.personality), has_b_key);
         let common = *self
             .common_entries
             .entry(key)

@@ -129,7 +129,13 @@ mod tests {
     impl Bodies for Faulty<'_> {
         type Scratch = read::Scratch;
 
-        fn load(&self, module: &Module, id: FunctionId, body: &mut Function, scratch: &mut read::Scratch) -> Result<()> {
+        fn load(
+            &self,
+            module: &Module,
+            id: FunctionId,
+            body: &mut Function,
+            scratch: &mut read::Scratch,
+        ) -> Result<()> {
             self.0.load(module, id, body, scratch)?;
             if id.index() == 1 {
                 body.clear(id);
@@ -149,7 +155,10 @@ mod tests {
             let options = Options { threads: NonZeroUsize::new(threads), ..Options::default() };
             let (module, source) = read::read_module(text.as_bytes(), &options).unwrap();
             let error = compile_module(&module, &Faulty(source), &options).err().unwrap();
-            assert!(error.message().starts_with("internal error in the pass `validate` on the function `g`"), "{error}");
+            assert!(
+                error.message().starts_with("internal error in the pass `validate` on the function `g`"),
+                "{error}"
+            );
             assert_eq!(text[..error.offset().unwrap()].matches('\n').count(), 1);
         }
     }

@@ -215,11 +215,7 @@ impl Parser<'_> {
                 b"protected" => symbol.visibility = Visibility::Protected,
                 b"unnamed_addr" => symbol.has_unnamed_address = true,
                 b"thread_local" if !symbol.is_function => symbol.thread_local = Some(self.thread_local_model()?),
-                b"default"
-                | b"dso_preemptable"
-                | b"dllimport"
-                | b"dllexport"
-                | b"local_unnamed_addr" => {}
+                b"default" | b"dso_preemptable" | b"dllimport" | b"dllexport" | b"local_unnamed_addr" => {}
                 _ => {
                     self.at = position as usize;
                     if !self.address_space()? {

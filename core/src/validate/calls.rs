@@ -19,7 +19,7 @@ impl Validator<'_> {
 
     #[inline]
     fn check_passing(&self, result: &Parameter, parameters: &[Parameter], position: Position) -> Result<()> {
-        let mut copied: u64 = 0;
+        let (mut copied, mut roles): (u64, _) = (0, ParameterFlags::empty());
         for parameter in parameters.iter().chain([result]).filter(|parameter| !parameter.flags.is_empty()) {
             let flags = parameter.flags;
             let suits = !flags.contains(EXTENSIONS)
@@ -31,6 +31,12 @@ impl Validator<'_> {
                 let ty = self.module.types.name(parameter.ty);
                 return Err(Error::at(position, format!("a parameter or result of type {ty} has an unfit attribute")));
             }
+            // Each of these has one register.
+            let role = flags - EXTENSIONS - ParameterFlags::BY_VALUE;
+            if roles.intersects(role) {
+                return Err(Error::at(position, "only one parameter may be `sret`, `nest`, or any one of Swift's"));
+            }
+            roles |= role;
             if flags.contains(ParameterFlags::BY_VALUE) {
                 let alignment = 1 << parameter.stack_alignment.unwrap_or(0);
                 copied += self.module.types.size(parameter.pointee) + alignment;

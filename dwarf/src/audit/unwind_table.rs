@@ -87,7 +87,8 @@ impl UnwindTable {
         range: &Range<u64>,
         damaged: &mut impl FnMut(u64, String),
     ) -> gimli::Result<()> {
-        let mut section = EhFrame::new(image.bytes(range), LittleEndian);
+        let bytes = without_markers(image.bytes(range));
+        let mut section = EhFrame::new(&bytes, LittleEndian);
         section.set_address_size(8);
         section.set_vendor(if image.machine == Machine::AArch64 {
             gimli::Vendor::AArch64
@@ -161,6 +162,28 @@ impl UnwindTable {
     pub(super) fn entry_at(&self, address: u64) -> Option<&Entry> {
         find(&self.entries, address, |entry| &entry.range).map(|index| &self.entries[index])
     }
+}
+
+/// gimli refuses the augmentations `B` and `G`, which name AArch64's signing key and mark tagged frames. They have no
+/// data and change no row, so they go, and the number that follows is written with more bytes to fill their place.
+fn without_markers(section: &[u8]) -> Vec<u8> {
+    let (mut bytes, mut start) = (section.to_vec(), 0);
+    while let Some((&mut length, rest)) = bytes.get_mut(start..).and_then(<[u8]>::split_first_chunk_mut::<4>) {
+        let length = u32::from_le_bytes(length) as usize;
+        if let Some([0, 0, 0, 0, _version, body @ ..]) = rest.get_mut(..length)
+            && let Some(end) = body.iter().position(|&letter| letter == 0)
+            && let Some(&code_alignment @ ..0x80) = body.get(end + 1)
+            && body[..end].iter().any(|letter| b"BG".contains(letter))
+        {
+            let mut plain: Vec<u8> = body[..=end].iter().copied().filter(|letter| !b"BG".contains(letter)).collect();
+            plain.push(code_alignment | 0x80);
+            plain.resize(end + 1, 0x80);
+            plain.push(0);
+            body[..end + 2].copy_from_slice(&plain);
+        }
+        start += 4 + length;
+    }
+    bytes
 }
 
 fn undoes(before: &Row, after: &Row, machine: Machine) -> bool {

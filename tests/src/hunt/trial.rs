@@ -33,11 +33,11 @@ pub struct Trial<'a> {
 
 /// The programs as one module, before `opt` has seen it.
 pub fn written(programs: &[Program]) -> String {
-        let mut text: String = programs.iter().enumerate().map(|(number, program)| program.text(number)).collect();
-        let entries: String = (0..programs.len()).map(|number| format!("ptr @ours{number}_0, ")).collect();
-        text += &format!("@ours = constant [{} x ptr] [{entries}ptr null]{RUNTIME}", programs.len() + 1);
-        let declarations: BTreeSet<&String> = programs.iter().flat_map(|program| &program.declarations).collect();
-        text.extend(declarations.into_iter().map(|declaration| format!("{declaration}\n")));
+    let mut text: String = programs.iter().enumerate().map(|(number, program)| program.text(number)).collect();
+    let entries: String = (0..programs.len()).map(|number| format!("ptr @ours{number}_0, ")).collect();
+    text += &format!("@ours = constant [{} x ptr] [{entries}ptr null]{RUNTIME}", programs.len() + 1);
+    let declarations: BTreeSet<&String> = programs.iter().flat_map(|program| &program.declarations).collect();
+    text.extend(declarations.into_iter().map(|declaration| format!("{declaration}\n")));
     text
 }
 
@@ -72,12 +72,18 @@ impl<'a> Trial<'a> {
         Some((number.parse().unwrap(), symptom.to_owned()))
     }
 
-    /// Gives the message if it fails.
+    /// Gives the message if it fails, or if the checker faults the object.
     fn compile(&self, flags: &str) -> Option<String> {
         let mut compile = objwright();
         compile.current_dir(&self.folder).args(["compile", "--verify", "-j1", "ours.ll", "-o", "ours.o"]);
-        let output = with_time_limit(compile.args(flags.split(' ')), 600).finish();
-        (!output.status.success()).then(|| format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr)))
+        compile.args(flags.split(' '));
+        let mut check = objwright();
+        check.current_dir(&self.folder).args(["check", "ours.o"]);
+        [compile, check].iter().find_map(|command| {
+            let output = with_time_limit(command, 600).finish();
+            let message = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            (!output.status.success()).then(|| format!("{}: {message}", output.status))
+        })
     }
 
     /// llc's build uses C's convention and ordinary calls throughout, since it has faults of its own in the others.

@@ -13,7 +13,7 @@ use crate::commands::{folder_with_example, objwright_in};
 
 /// Each writes more than 512 bytes to `out`.
 const WRITERS: [&str; 4] =
-    ["compile in.ll -o out", "explain --html in.ll -o out", "relink in.o -o out", "cc -c in.ll -o out"];
+    ["compile in.ll -o out", "explain --html in.ll -o out", "relink in.o -o out", "cc -w -c in.ll -o out"];
 
 fn folder_with_inputs() -> TempDir {
     let folder = folder_with_example();

@@ -129,6 +129,13 @@ impl Selector<'_> {
             binding.bound.push(bound);
             binding.outputs.push(registers);
         }
+        let clash = |first: &Operand, second: &Operand| {
+            (first.fixed, first.is_definition()) == (second.fixed, second.is_definition())
+                && first.register != second.register
+        };
+        if binding.operands.iter().enumerate().any(|(at, it)| binding.operands[..at].iter().any(|to| clash(it, to))) {
+            return Err("two of its operands need the same register".to_owned());
+        }
         if parameters.next().is_some() || results.next().is_some() { Err(mismatch()) } else { Ok(()) }
     }
 

@@ -58,3 +58,13 @@ fn synchronous_tables_are_judged_at_calls() {
     assert_findings(&report, &[("synchronous-unwind-table", "exact at calls only")]);
     assert_eq!(report["followed"], report["functions"]);
 }
+
+#[test]
+fn frames_signed_with_the_second_key_are_followed() {
+    for producer in &PRODUCERS[1..] {
+        let report =
+            check([(producer.compile)(Target::AArch64, &["-O2", "-fPIC", "-mbranch-protection=pac-ret+b-key"])]);
+        assert_findings(&report, &[]);
+        assert!(report["functions"] == report["followed"] && report["followed"] != 0, "{report:#}");
+    }
+}

@@ -50,7 +50,8 @@ fn one_of<'a>(choices: &'a str, random: &mut Rng) -> &'a str {
 impl<'a> Original<'a> {
     pub fn new(text: &'a str) -> Original<'a> {
         let is_word = |character: char| character.is_alphanumeric() || "%@!#._-$+".contains(character);
-        let halves = |piece: &'a str| <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(|it| !is_word(it)).len()));
+        let halves =
+            |piece: &'a str| <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(|it| !is_word(it)).len()));
         let (mut tokens, mut lines): (Vec<&str>, Vec<Range<usize>>) = Default::default();
         for line in text.split_inclusive('\n').chain([" ;"]) {
             let start = tokens.len();

@@ -5,7 +5,7 @@ mod originals;
 
 use damage::Original;
 use fastrand::Rng;
-use objwright::check::{Checker, Severity};
+use objwright::check::{Checker, Finding, Kind, Severity};
 use objwright::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 use objwright_tests::fuzz::{Fuzzer, Verdict};
 
@@ -23,16 +23,29 @@ fn options(original: &Original, random: &mut Rng) -> Options {
     options
 }
 
+/// A module may ask for what the checker objects to: a misplaced or repeated name, bytes among the code that are not
+/// instructions, or a store beyond its slot.
+fn is_our_fault(finding: &Finding, text: &[u8]) -> bool {
+    let mentions = |words: &[&str]| words.iter().any(|word| String::from_utf8_lossy(text).contains(word));
+    let is_overwritten = finding.kind == Kind::RegisterNotRestored || finding.cause.contains("value is not there");
+    finding.kind.severity() == Severity::Error
+        && !(matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol) && mentions(&[" alias ", ".symver"]))
+        && !(is_overwritten && mentions(&["alloca", "byval"]))
+        && !mentions(&[" prologue ", " prefix "])
+}
+
 fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
     let object = match objwright::compile(text, options) {
         Ok(compiled) => compiled.object,
-        Err(error) if error.offset().is_some_and(|offset| offset > text.len()) => return Err("a place past the end".into()),
+        Err(error) if error.offset().is_some_and(|offset| offset > text.len()) => {
+            return Err("a place past the end".into());
+        }
         Err(error) if error.message().contains("internal error") => return Err(error.to_string()),
         Err(_) => return Ok(Verdict::Refused),
     };
     let mut checker = Checker::new();
     checker.add("object", &object);
-    match checker.finish().findings.iter().find(|finding| finding.kind.severity() == Severity::Error) {
+    match checker.finish().findings.iter().find(|finding| is_our_fault(finding, text)) {
         Some(finding) => Err(finding.to_string()),
         None => Ok(Verdict::Accepted),
     }
