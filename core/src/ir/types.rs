@@ -329,16 +329,32 @@ impl Types {
         }
     }
 
-    /// The type as LLVM spells it.
+    /// The type as LLVM spells it, cut short if it is long: a few lines of named types can spell terabytes.
     pub fn name(&self, ty: Type) -> String {
+        self.name_within(ty, 200)
+    }
+
+    /// The same, with members left out once it is `length` bytes long.
+    pub fn name_within(&self, ty: Type, length: usize) -> String {
         if !ty.is_aggregate() {
             return format!("{ty:?}");
         }
         match &self.aggregate(ty).shape {
-            Shape::Array { element, length } => format!("[{length} x {}]", self.name(*element)),
+            _ if length == 0 => "...".to_owned(),
+            Shape::Array { element, length: count } => {
+                format!("[{count} x {}]", self.name_within(*element, length - 1))
+            }
             Shape::Struct { fields, packed } => {
-                let fields = fields.iter().map(|&field| self.name(field)).collect::<Vec<String>>().join(", ");
-                if *packed { format!("<{{ {fields} }}>") } else { format!("{{ {fields} }}") }
+                let mut list = String::new();
+                for (index, &field) in fields.iter().enumerate() {
+                    list += if index == 0 { "" } else { ", " };
+                    if list.len() >= length {
+                        list += "...";
+                        break;
+                    }
+                    list += &self.name_within(field, (length - list.len()).saturating_sub(4));
+                }
+                if *packed { format!("<{{ {list} }}>") } else { format!("{{ {list} }}") }
             }
         }
     }

@@ -3,6 +3,8 @@
 //! Which functions get one follows LLVM: `ssp` protects large character arrays and variable-size allocations,
 //! `sspstrong` also every array and every slot whose address is taken, and `sspreq` every function.
 
+use rustc_hash::FxHashSet;
+
 use super::edit::{cut, may_run, place_all, weighted};
 use crate::analysis::ControlFlow;
 use crate::context::Context;
@@ -70,8 +72,9 @@ fn needs_protection(context: &Context, function: &Function, flow: &ControlFlow) 
                 .flat_map(|edge| function.edge_arguments(edge))
                 .any(|&argument| function[argument].opcode == Opcode::SlotAddress)
     };
+    let mut cleared: FxHashSet<Type> = FxHashSet::default();
     function.opcodes.contains(Opcode::DynamicAllocate)
-        || function.slots.iter().any(|slot| holds_array(types, slot.ty, least_buffer, &mut Vec::new()))
+        || function.slots.iter().any(|slot| holds_array(types, slot.ty, least_buffer, &mut cleared))
         || is_strong
             && !function.slots.is_empty()
             && function.blocks.ids().any(|block| may_run(function, flow, block) && exposes_slot(block))
@@ -79,14 +82,14 @@ fn needs_protection(context: &Context, function: &Function, flow: &ControlFlow) 
 
 /// Whether `ty` holds an array; with `least_buffer`, one of at least that many characters.
 /// `cleared` lists the structs already searched, since nested ones may repeat exponentially.
-fn holds_array(types: &Types, ty: Type, least_buffer: Option<u64>, cleared: &mut Vec<Type>) -> bool {
+fn holds_array(types: &Types, ty: Type, least_buffer: Option<u64>, cleared: &mut FxHashSet<Type>) -> bool {
     if !ty.is_aggregate() || cleared.contains(&ty) {
         return false;
     }
     match &types.aggregate(ty).shape {
         Shape::Array { element, length } => least_buffer.is_none_or(|least| *element == Type::I8 && *length >= least),
         Shape::Struct { fields, .. } => {
-            cleared.push(ty);
+            cleared.insert(ty);
             fields.iter().any(|&field| holds_array(types, field, least_buffer, cleared))
         }
     }

@@ -9,6 +9,7 @@ use memchr::{memchr, memchr3, memrchr3};
 use super::names::Name;
 use super::scan::{find, leading_digits, window};
 use crate::error::{Error, Position, Result};
+use crate::ir::MAX_TYPE_DEPTH;
 
 /// Whether it starts white space or a comment.
 #[inline(always)]
@@ -281,6 +282,11 @@ impl<'t> Lexer<'t> {
             at = found + 1;
             match text.get(found) {
                 Some(&byte) if byte == close => depth -= 1,
+                // Nodes written in place are passed once for each that encloses them.
+                Some(&byte) if byte == open && depth == 2 * MAX_TYPE_DEPTH as usize => {
+                    let message = format!("this nests deeper than the limit of {MAX_TYPE_DEPTH} levels");
+                    return Err(Error::at(found as Position, message));
+                }
                 Some(&byte) if byte == open => depth += 1,
                 Some(b'"') => at += Lexer { text, at: found }.raw_string()?.len() + 1,
                 Some(_) => at = line_end(text, at),

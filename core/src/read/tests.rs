@@ -314,6 +314,7 @@ fn deep_nesting_fits_a_small_stack() {
         format!("@g = external global {}", nested("void (", "i8", ")*")),
         format!("@g = global ptr {address}"),
         in_function(&format!("load i8, ptr {address}")),
+        format!("!0 = {}", nested("!DIDerivedType(baseType: ", "null", ")")),
         chain + "%t50000 = type i8",
     ];
     let check = move || {

@@ -1,6 +1,6 @@
 //! Signatures, calls and the rules for `musttail`.
 
-use super::{Validator, frame_too_large};
+use super::Validator;
 use crate::error::{Error, Position, Result};
 use crate::ir::{
     Call, CallFlags, ConventionNumber, Kind, MAX_ALIGNMENT, MAX_FRAME_SIZE, Opcode, Parameter, ParameterFlags, Type,
@@ -41,7 +41,8 @@ impl Validator<'_> {
                 let alignment = 1 << parameter.stack_alignment.unwrap_or(0);
                 copied += self.module.types.size(parameter.pointee) + alignment;
                 if copied > MAX_FRAME_SIZE / 4 || alignment > MAX_ALIGNMENT {
-                    return Err(frame_too_large(position));
+                    let limit = MAX_FRAME_SIZE / 4;
+                    return Err(Error::at(position, format!("the stack arguments pass the limit of {limit} bytes")));
                 }
             }
         }

@@ -13,6 +13,12 @@ pub const MAX_CONTENTS: u64 = (1 << 31) - 1;
 /// The largest section that takes no room in the file: all of a process's addresses.
 pub const MAX_ZEROED_SECTION: u64 = 1 << 47;
 
+/// Makes room for `length` bytes in all. A few lines of IR can ask for gigabytes, so the lack of them is an error.
+pub fn reserve(bytes: &mut Vec<u8>, length: usize) -> Result<()> {
+    let outcome = bytes.try_reserve(length.saturating_sub(bytes.len()));
+    outcome.map_err(|_| Error::new(format!("there is not enough memory for an object of {length} bytes or more")))
+}
+
 objwright_core::id! {
     pub struct SectionId = "section";
 }
@@ -156,6 +162,10 @@ impl<'a> Object<'a> {
             let (name, limit) =
                 (section.name.escape_ascii(), if is_zeroed { MAX_ZEROED_SECTION } else { MAX_CONTENTS });
             return Err(Error::new(format!("section `{name}` takes the object past the limit of {limit} bytes")));
+        }
+        // The gaps in code are filled afterwards.
+        if !is_zeroed && (!bytes.is_empty() || section.kind.has(elf::SHF_EXECINSTR)) {
+            reserve(&mut section.bytes, offset as usize + if bytes.is_empty() { size as usize } else { bytes.len() })?;
         }
         if !is_zeroed && !bytes.is_empty() {
             section.bytes.resize(offset as usize, 0);

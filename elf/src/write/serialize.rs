@@ -10,7 +10,7 @@ use objwright_core::error::{Error, Result};
 use objwright_core::id::IdVec;
 use objwright_core::options::Architecture;
 
-use super::model::{Entry, EntryId, GroupId, Location, Object, Place, SectionId, Target};
+use super::model::{Entry, EntryId, GroupId, Location, Object, Place, SectionId, Target, reserve};
 
 /// Sections lie in the file at their own alignment, up to this.
 const MOST_FILE_ALIGNMENT: u64 = 4096;
@@ -39,7 +39,7 @@ pub fn serialize(mut object: Object) -> Result<Vec<u8>> {
     let relocated = object.sections.iter().filter(|section| !section.relocations.is_empty()).count();
     let mut serializer = Serializer {
         encoder: Encoder::new(LittleEndian, true, machine),
-        file: Vec::with_capacity(estimate_size(&object)),
+        file: Vec::new(),
         headers: Vec::new(),
         section_names: vec![0],
         first_section: first_section as u32,
@@ -47,6 +47,7 @@ pub fn serialize(mut object: Object) -> Result<Vec<u8>> {
         entry_numbers: IdVec::default(),
         section_symbols: IdVec::default(),
     };
+    reserve(&mut serializer.file, estimate_size(&object))?;
     serializer.file.resize(serializer.encoder.file_header_size() as usize, 0);
     let symbols = serializer.number_symbols(&object);
     serializer.write_groups(&object);

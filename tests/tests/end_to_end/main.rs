@@ -9,6 +9,7 @@ mod debugging;
 mod explain;
 mod hunt;
 mod library;
+mod limits;
 mod manual;
 mod mutations;
 mod objects;

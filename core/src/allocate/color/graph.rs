@@ -236,10 +236,23 @@ impl Graph {
         node
     }
 
+    /// As `find`, and halves the way there. A run of tied instructions is merged into one long chain.
+    #[inline]
+    pub fn find_and_shorten(&mut self, mut node: Node) -> Node {
+        while self.vertices[node].state == State::Merged {
+            let next = self.pieces[node].alias;
+            if self.vertices[next].state == State::Merged {
+                self.pieces[node].alias = self.pieces[next].alias;
+            }
+            node = self.pieces[node].alias;
+        }
+        node
+    }
+
     pub fn list_members(&mut self) {
         for node in self.vertices.ids() {
             if self.vertices[node].state == State::Merged {
-                let root = self.find(node);
+                let root = self.find_and_shorten(node);
                 self.pieces[node].next_member = std::mem::replace(&mut self.pieces[root].next_member, node);
                 self.pieces[node].alias = root;
             }

@@ -122,7 +122,7 @@ impl Reducer {
     fn coalesce(&mut self, graph: &mut Graph, steps: &mut Steps) {
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.retain(|&affinity| {
-            let mut nodes = affinity.nodes.map(|node| graph.find(node));
+            let mut nodes = affinity.nodes.map(|node| graph.find_and_shorten(node));
             nodes.sort_by_key(|&node| graph.neighbors(node).len());
             let [small, large] = nodes;
             let verdict = judge(graph, small, large);
@@ -207,7 +207,7 @@ fn spill_key(graph: &Graph, node: Node) -> u32 {
 }
 
 fn give_up(graph: &mut Graph, affinity: Affinity) {
-    let [first, second] = affinity.nodes.map(|node| graph.find(node));
+    let [first, second] = affinity.nodes.map(|node| graph.find_and_shorten(node));
     if first != second {
         graph.bias([first, second], affinity.weight);
     }

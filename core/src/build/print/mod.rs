@@ -90,7 +90,7 @@ fn convention(number: ConventionNumber) -> String {
 
 impl Printer<'_> {
     fn type_name(&self, ty: ir::Type) -> String {
-        self.module.ir.types.name(ty)
+        self.module.ir.types.name_within(ty, usize::MAX)
     }
 
     fn name(&self, id: SymbolId) -> String {
