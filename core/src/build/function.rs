@@ -4,11 +4,11 @@ use super::classify::{Mode, Passing};
 use super::debug::FunctionDescription;
 use super::symbols::Declaration;
 use super::variables::Variables;
-use super::{Module, Owner, Step, Symbol};
+use super::{Convention, Module, Owner, Step, Symbol};
 use crate::analysis::ControlFlow;
 use crate::error::{Error, Position, Result};
 use crate::id::{IdVec, Span};
-use crate::ir::{self, Case, Definition, Edge, FunctionHeader, Instruction, Opcode, Reachability, SymbolId};
+use crate::ir::{self, Case, Definition, Edge, FunctionFlags, FunctionHeader, Instruction, Opcode, Reachability, SymbolId};
 use crate::validate;
 
 /// A scalar or vector that a function has computed. It can be used wherever its instruction has surely run.
@@ -42,6 +42,8 @@ pub struct FunctionBuilder<'m> {
     module_owner: Owner,
     pub(super) owner: Owner,
     pub(super) function: ir::Function,
+    pub(super) convention: Convention,
+    attributes: ir::Attributes,
     pub(super) block: ir::Block,
     contents: IdVec<ir::Block, Vec<ir::Value>>,
     pub(super) step: Step,
@@ -68,6 +70,8 @@ impl Module {
             module_owner: self.owner,
             owner: Owner::new(),
             function: ir::Function::default(),
+            convention: Convention(lowered.signature.convention),
+            attributes: ir::Attributes::default(),
             block: ir::Block::ENTRY,
             contents: IdVec::default(),
             step: self.steps[position as usize],
@@ -99,6 +103,16 @@ impl FunctionBuilder<'_> {
     /// The module, in which to declare what the function turns out to need.
     pub fn module(&mut self) -> &mut Module {
         self.module
+    }
+
+    /// Leaves out the stack check of a function with [`Convention::GO`] or `GO_ABI0`, as `//go:nosplit` does.
+    pub fn set_nosplit(&mut self) {
+        self.attributes.flags |= FunctionFlags::NO_SPLIT;
+    }
+
+    /// Makes the function grow a segmented stack through libgcc's `__morestack`, as `-fsplit-stack` does. x86-64 only.
+    pub fn set_split_stack(&mut self) {
+        self.attributes.flags |= FunctionFlags::SPLIT_STACK;
     }
 
     /// A new, empty block. It is not entered until [`switch_to`](Self::switch_to).
@@ -213,7 +227,8 @@ impl FunctionBuilder<'_> {
                 .fold(error, |error, &last| error.or_at(function[last].position)));
         }
         self.variables.resolve(function, flow, &mut self.description);
-        function.id = module.ir.functions.push(FunctionHeader { symbol, signature, ..FunctionHeader::default() });
+        let attributes = self.attributes.clone();
+        function.id = module.ir.functions.push(FunctionHeader { symbol, signature, attributes, ..FunctionHeader::default() });
         let outcome = validate::validate(&module.ir, function, flow, validator);
         // Compiling gives them again.
         validator.warnings.clear();

@@ -8,6 +8,7 @@ mod classify;
 mod debug;
 mod function;
 mod operations;
+mod pointers;
 mod print;
 mod signature;
 mod symbols;

@@ -20,6 +20,8 @@ impl Convention {
     pub const HIPE: Convention = Convention::from_number(11);
     /// `webkit_jscc`: the first argument in a register, and the rest on the stack.
     pub const WEBKIT_JS: Convention = Convention::from_number(12);
+    /// `anyregcc`: a function that takes and returns nothing, and saves every register.
+    pub const ANY_REGISTER: Convention = Convention::from_number(13);
     /// `preserve_mostcc`: the callee saves nearly all general registers.
     pub const PRESERVE_MOST: Convention = Convention::from_number(14);
     /// `preserve_allcc`: the vector registers too.
@@ -30,10 +32,14 @@ impl Convention {
     pub const CXX_FAST_TLS: Convention = Convention::from_number(17);
     /// Tail calls work between any two signatures.
     pub const TAIL: Convention = Convention::from_number(18);
+    /// `cfguard_checkcc`, for the check before an indirect call under Control Flow Guard.
+    pub const CFGUARD_CHECK: Convention = Convention::from_number(19);
     /// `swifttailcc`: Swift's, with tail calls as under [`TAIL`](Self::TAIL).
     pub const SWIFT_TAIL: Convention = Convention::from_number(20);
     /// `preserve_nonecc`: the callee saves no general register but the frame pointer.
     pub const PRESERVE_NONE: Convention = Convention::from_number(21);
+    /// `x86_64_sysvcc`: System V by name.
+    pub const X86_64_SYSV: Convention = Convention::from_number(78);
     /// `win64cc`: Microsoft's, which UEFI uses too.
     pub const WIN64: Convention = Convention::from_number(79);
     /// `aarch64_vector_pcs`: the callee saves all of `q8` to `q23`.
@@ -46,6 +52,10 @@ impl Convention {
     /// The convention that LLVM IR writes as `cc number`.
     pub const fn from_number(number: u32) -> Convention {
         Convention(ConventionNumber(number))
+    }
+
+    pub(super) fn is_go(self) -> bool {
+        matches!(self, Convention::GO | Convention::GO_ABI0)
     }
 
     /// Whether it belongs to a language other than C, and deals out a struct's fields by rules of its own.

@@ -1,5 +1,6 @@
 //! Types as C lays them out.
 
+use super::pointers::Pointers;
 use super::{Module, Owner};
 use crate::error::{Error, Result};
 use crate::ir::{self, Kind, MAX_ALIGNMENT, MAX_TYPE_DEPTH, MAX_TYPE_SIZE};
@@ -118,6 +119,7 @@ pub(super) struct Layout {
     pub alignment: u64,
     /// What the members alone ask for, which is all that AAPCS64 heeds.
     pub natural_alignment: u64,
+    pub pointers: Pointers,
     depth: u32,
 }
 
@@ -193,13 +195,9 @@ impl Module {
             return Err(Error::new(format!("this type is past the limit of {limit}")));
         }
         let alignment = natural_alignment.max(least_alignment);
-        self.layouts.push(Layout {
-            shape,
-            size: size.next_multiple_of(alignment),
-            alignment,
-            natural_alignment,
-            depth,
-        });
+        let size = size.next_multiple_of(alignment);
+        let pointers = self.find_pointers(&shape, size).unwrap_or(Pointers::Unclear);
+        self.layouts.push(Layout { shape, size, alignment, natural_alignment, pointers, depth });
         Ok(Type { owner: self.owner, layout: self.layouts.len() as u32 - 1, ..Type::of(ir::Type::OPAQUE) })
     }
 

@@ -130,12 +130,13 @@ impl Emitter<'_> {
     /// An exception leaves the stack pointer where the last of a chain of tail calls had it.
     fn recover_at_landing_pad<A: Assembler>(&mut self, assembler: &mut A) -> Result<()> {
         let plan = self.frame.plan;
-        if !plan.frame_pointer || plan.dynamic || plan.realign.is_some() {
+        if !plan.frame_pointer || plan.dynamic {
             return Err(Error::new(
                 "an `invoke` of a callee that pops its arguments needs a frame of fixed size with a frame pointer",
             ));
         }
-        assembler.step(self, Step::RecoverStackPointer(self.state.depth - self.state.row.cfa_offset as u32))
+        assembler.step(self, Step::RecoverStackPointer(self.state.depth - self.state.row.cfa_offset as u32))?;
+        plan.realign.map_or(Ok(()), |alignment| assembler.step(self, Step::Realign(alignment)))
     }
 
     /// A return or tail call whose `immediate` says how far the argument area's bottom moves.

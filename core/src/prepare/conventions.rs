@@ -57,8 +57,8 @@ fn refuse_for_go(context: &Context, function: &Function) -> Result<()> {
     if context.has(unfit) || context.header.attributes.stack_alignment != 0 {
         return Err(Error::new("a Go function cannot sign its return address, probe its stack or realign it"));
     }
-    if function.slots.iter().any(|slot| slot.alignment > alignment) {
-        return Err(Error::new(format!("an `alloca` in a Go function can be aligned to at most {alignment} bytes")));
+    if function.slots.iter().any(|slot| slot.alignment > alignment && holds_pointers(&context.module.types, slot.ty)) {
+        return Err(Error::new(format!("in a Go function, an `alloca` with pointers can be aligned to at most {alignment} bytes")));
     }
     for instruction in function.values.iter() {
         let is_dynamic_thread_local = instruction.opcode == Opcode::Symbol
@@ -110,7 +110,33 @@ fn ready_for_go(context: &Context, function: &mut Function) {
             cursor.add(fill.with_alignment(data.alignment).with_flags(Flags::ALWAYS_INLINE));
         }
     }
+    align_by_hand(&mut cursor, context.convention.stack_alignment.into(), &uses);
     place_all(&mut cursor, body);
+}
+
+/// A Go frame is never realigned, so a local that asks for more than the stack has gets room to be rounded up in.
+fn align_by_hand(cursor: &mut Cursor, stack_alignment: u64, uses: &IdVec<Value, u32>) {
+    let mut starts: IdVec<Slot, Value> = IdVec::default();
+    starts.reset(cursor.function.slots.len(), Value::NONE);
+    for value in uses.ids().filter(|&value| uses[value] != 0) {
+        let address = cursor.function[value];
+        if address.opcode != Opcode::SlotAddress || cursor.function.slots[address.slot()].alignment <= stack_alignment {
+            continue;
+        }
+        let (slot, mask) = (address.slot(), cursor.function.slots[address.slot()].alignment - 1);
+        if starts[slot] == Value::NONE {
+            let raised = cursor.function.create(Instruction::slot_address(slot, mask as i64));
+            let bits = cursor.cast(Opcode::Bitcast, raised, Type::I64);
+            let rounded = cursor.binary_with(Opcode::And, bits, !mask);
+            starts[slot] = cursor.cast(Opcode::Bitcast, rounded, Type::POINTER);
+        }
+        cursor.function[value].position = cursor.position;
+        cursor.function.set(value, Instruction::new(Opcode::Offset, Type::POINTER, &[starts[slot]]).with_offset(address.offset()));
+        cursor.place(value);
+    }
+    for slot in cursor.function.slots.iter_mut().filter(|slot| slot.alignment > stack_alignment) {
+        (slot.size, slot.alignment) = (slot.size + slot.alignment, stack_alignment);
+    }
 }
 
 /// After legalization: no pointer map may list an undefined word, and no access may trust more alignment than the

@@ -6,16 +6,49 @@ use super::shape::Shape;
 use crate::Target;
 use crate::operations::case::{Case, Type};
 
+#[derive(PartialEq)]
 pub struct Convention {
     pub keyword: &'static str,
     targets: &'static [Target],
+    /// Any call between equal signatures can be a jump.
+    jumps: bool,
+    /// It takes the frame's registers, or pops its arguments, so its functions and their callers have plain frames.
+    pub needs_plain_frames: bool,
 }
 
 const fn everywhere(keyword: &'static str) -> Convention {
-    Convention { keyword, targets: &Target::ALL }
+    Convention { keyword, targets: &Target::ALL, jumps: true, needs_plain_frames: false }
 }
 
-pub const CONVENTIONS: &[Convention] = &[everywhere("ccc"), everywhere("fastcc")];
+const fn preserving(keyword: &'static str, targets: &'static [Target]) -> Convention {
+    Convention { targets, jumps: false, ..everywhere(keyword) }
+}
+
+const fn demanding(keyword: &'static str) -> Convention {
+    Convention { needs_plain_frames: true, ..everywhere(keyword) }
+}
+
+const GHC: Convention = Convention { targets: &[Target::X86_64], ..demanding("ghccc") };
+
+/// The first two are chosen most.
+pub const CONVENTIONS: &[Convention] = &[
+    everywhere("ccc"),
+    everywhere("fastcc"),
+    everywhere("swiftcc"),
+    // WebKit's, which `opt` prints by number.
+    everywhere("cc12"),
+    preserving("preserve_mostcc", &Target::ALL),
+    preserving("preserve_allcc", &Target::ALL),
+    preserving("cxx_fast_tlscc", &Target::ALL),
+    preserving("win64cc", &Target::ALL),
+    preserving("coldcc", &[Target::X86_64]),
+    preserving("cfguard_checkcc", &[Target::X86_64]),
+    Convention { targets: &[Target::AArch64], ..everywhere("aarch64_vector_pcs") },
+    demanding("tailcc"),
+    demanding("swifttailcc"),
+    Convention { jumps: false, ..demanding("preserve_nonecc") },
+    GHC,
+];
 
 #[derive(Clone, PartialEq)]
 pub struct Parameter {
@@ -25,7 +58,7 @@ pub struct Parameter {
 
 #[derive(Clone, PartialEq)]
 pub struct Signature {
-    convention: &'static str,
+    pub convention: &'static Convention,
     pub parameters: Vec<Parameter>,
     result: Option<Parameter>,
 }
@@ -45,7 +78,7 @@ impl Parameter {
 
 impl Signature {
     pub fn entry() -> Signature {
-        Signature { convention: "ccc", parameters: Vec::new(), result: None }
+        Signature { convention: &CONVENTIONS[0], parameters: Vec::new(), result: None }
     }
 
     /// It is often like that of its likely caller, which allows tail calls.
@@ -54,16 +87,20 @@ impl Signature {
             return caller.clone();
         }
         let usable = CONVENTIONS.iter().filter(|convention| convention.targets.contains(&case.target));
-        let keywords: Vec<&str> = usable.map(|convention| convention.keyword).collect();
-        let convention = if case.one_in(3) { caller.convention } else { case.pick(&keywords) };
-        let parameters = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))
+        let usable: Vec<&Convention> = usable.collect();
+        let choices = if case.one_in(3) { &usable[..2] } else { &usable };
+        let convention = if case.one_in(3) { caller.convention } else { case.pick(choices) };
+        let mut parameters: Vec<Parameter> = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))
             .map(|_| {
                 let shape = if case.one_in(8) { Shape::pointer() } else { Shape::generate(case, types, 12) };
                 Parameter::new(case, shape)
             })
             .collect();
         let shape = Shape::generate(case, types, 4);
-        let result = if case.one_in(3) { caller.result.clone() } else { Some(Parameter::new(case, shape)) };
+        let mut result = if case.one_in(3) { caller.result.clone() } else { Some(Parameter::new(case, shape)) };
+        if *convention == GHC {
+            parameters.iter_mut().chain(&mut result).for_each(|parameter| parameter.attribute = "");
+        }
         Signature { convention, parameters, result }
     }
 
@@ -74,7 +111,7 @@ impl Signature {
         };
         let list: Vec<String> = self.parameters.iter().zip(arguments).map(pass).collect();
         let result = self.result.as_ref().map(|result| format!("{} {}", result.attribute, result.shape.text));
-        format!("{} {} {callee}({})", self.convention, result.as_deref().unwrap_or("void"), list.join(", "))
+        format!("{} {} {callee}({})", self.convention.keyword, result.as_deref().unwrap_or("void"), list.join(", "))
     }
 }
 
@@ -175,8 +212,14 @@ impl Routine<'_> {
         let callee = self.callee().filter(|&callee| self.signatures[callee].result == own.result);
         let call = callee.map(|callee| {
             let copies = own.parameters.iter().any(|parameter| parameter.attribute.starts_with("byval"));
-            let must = self.signatures[callee] == *own && !copies && self.case.random.bool();
-            format!("{} call {}", if must { "musttail" } else { "tail" }, self.call_text(callee, true))
+            let is_alike = self.signatures[callee] == *own;
+            let marker = match own.convention {
+                convention if is_alike && convention.jumps && !copies && self.case.random.bool() => "musttail",
+                // This would have to be a jump, which more stack arguments forbid.
+                convention if *convention == GHC && !is_alike => "",
+                _ => "tail",
+            };
+            format!("{marker} call {}", self.call_text(callee, true))
         });
         let Some(result) = &own.result else {
             return self.case.line(format!("{}\n  ret void", call.unwrap_or_default()));

@@ -118,9 +118,10 @@ impl<'a> Routine<'a> {
 
     /// `%local` has as many bytes as `@memory`, and may be it.
     fn local_memory(&mut self) {
-        let alignment = self.case.pick(&[16, 16, 16, 64]);
+        let is_plain = self.signatures[self.case.number..].iter().any(|it| it.convention.needs_plain_frames);
+        let alignment = if is_plain { 16 } else { self.case.pick(&[16, 16, 16, 64]) };
         match self.case.random.u32(..8) {
-            0 => {
+            0 if !is_plain => {
                 let byte = self.case.emit(Type::integer(8), "load i8, ptr @memory");
                 let extra = self.case.cast("zext", &byte, Type::integer(64));
                 let size = self.case.binary("add", &extra, &Case::constant(extra.ty, 256));

@@ -6,7 +6,7 @@ use super::{Printer, joined};
 use crate::build::debug::{Record, Scope};
 use crate::build::symbols::Declaration;
 use crate::id::IdVec;
-use crate::ir::{Block, CallFlags, Function, FunctionId, Kind, Opcode, Type, Value};
+use crate::ir::{Block, CallFlags, Function, FunctionFlags, FunctionId, Kind, Opcode, Type, Value};
 
 impl Printer<'_> {
     pub(super) fn function(&mut self, output: &mut Formatter<'_>, id: FunctionId) -> fmt::Result {
@@ -14,8 +14,10 @@ impl Printer<'_> {
         let Declaration::Function { signature, .. } = &self.module.declarations[header.symbol] else { return Ok(()) };
         let scope = self.metadata.scope(id, signature.result);
         let debug = scope.as_ref().map(|scope| format!(" !dbg !{}", scope.subprogram)).unwrap_or_default();
+        let stack = [(FunctionFlags::NO_SPLIT, " \"nosplit\""), (FunctionFlags::SPLIT_STACK, " \"split-stack\"")];
+        let stack: String = stack.iter().filter(|it| header.attributes.flags.contains(it.0)).map(|it| it.1).collect();
         let header = self.header(header.symbol, &header.signature, function.parameters(Block::ENTRY));
-        writeln!(output, "\ndefine {header} uwtable{debug} {{")?;
+        writeln!(output, "\ndefine {header} uwtable{stack}{debug} {{")?;
 
         let incoming = incoming_edges(function);
         let mut records: Vec<Record> = self.module.debug.functions[id].records.clone();
