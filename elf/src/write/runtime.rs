@@ -15,6 +15,7 @@ use super::writer::Writer;
 use crate::convention_notes::{self, ConventionNote};
 
 const STACK_MAP_VERSION: u32 = 3;
+const STACK_MAP_LABEL: &[u8] = b"__LLVM_StackMaps";
 
 impl Writer<'_> {
     pub fn write_runtime_sections(&mut self, functions: &[CompiledFunction]) -> Result<()> {
@@ -90,7 +91,14 @@ impl Writer<'_> {
         let count = listed.iter().map(|(_, [_, count])| *count as u32).sum();
         let header = [STACK_MAP_VERSION, listed.len() as u32, records.constants.len() as u32, count];
         let start = self.object.append_bytes(section, header.map(u32::to_le_bytes).as_flattened(), 8)?;
-        self.object.entries.push(Entry::local(&b"__LLVM_StackMaps"[..], Location::At(start)));
+        // As with llc, the module's own code may name the section's start, and no other's can.
+        let label = Entry::local(STACK_MAP_LABEL, Location::At(start));
+        let mut declared = self.module.symbols.declared.entries();
+        let named = declared.find(|(_, symbol)| *symbol.name == *STACK_MAP_LABEL && !symbol.is_defined());
+        match named.and_then(|(id, _)| self.symbols[id].entry.get()) {
+            Some(entry) => self.object.entries[entry] = label,
+            None => _ = self.object.entries.push(label),
+        }
         for (symbol, words) in listed {
             self.append_pointer(section, symbol)?;
             self.object.append_bytes(section, words.map(u64::to_le_bytes).as_flattened(), 8)?;

@@ -87,7 +87,9 @@ impl Signature {
             return caller.clone();
         }
         let usable = CONVENTIONS.iter().filter(|convention| convention.targets.contains(&case.target));
-        let usable: Vec<&Convention> = usable.collect();
+        // A wider value realigns its frame, with the register that GHC takes.
+        let is_narrow = types.iter().all(|ty| ty.total_bits() <= 128);
+        let usable: Vec<&Convention> = usable.filter(|&convention| is_narrow || *convention != GHC).collect();
         let choices = if case.one_in(3) { &usable[..2] } else { &usable };
         let convention = if case.one_in(3) { caller.convention } else { case.pick(choices) };
         let mut parameters: Vec<Parameter> = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))

@@ -5,6 +5,7 @@ mod builtins;
 mod check;
 mod commands;
 mod compiler_driver;
+mod conventions;
 mod debugging;
 mod explain;
 mod hunt;

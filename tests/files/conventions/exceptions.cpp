@@ -1,0 +1,1 @@
+extern "C" void throw_it() { throw 1; }
