@@ -8,7 +8,9 @@ use super::{Convention, Module, Owner, Step, Symbol};
 use crate::analysis::ControlFlow;
 use crate::error::{Error, Position, Result};
 use crate::id::{IdVec, Span};
-use crate::ir::{self, Case, Definition, Edge, FunctionFlags, FunctionHeader, Instruction, Opcode, Reachability, SymbolId};
+use crate::ir::{
+    self, Case, Definition, Edge, FunctionFlags, FunctionHeader, Instruction, Opcode, Reachability, SymbolId,
+};
 use crate::validate;
 
 /// A scalar or vector that a function has computed. It can be used wherever its instruction has surely run.
@@ -228,7 +230,8 @@ impl FunctionBuilder<'_> {
         }
         self.variables.resolve(function, flow, &mut self.description);
         let attributes = self.attributes.clone();
-        function.id = module.ir.functions.push(FunctionHeader { symbol, signature, attributes, ..FunctionHeader::default() });
+        function.id =
+            module.ir.functions.push(FunctionHeader { symbol, signature, attributes, ..FunctionHeader::default() });
         let outcome = validate::validate(&module.ir, function, flow, validator);
         // Compiling gives them again.
         validator.warnings.clear();

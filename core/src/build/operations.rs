@@ -280,7 +280,8 @@ impl FunctionBuilder<'_> {
     pub(super) fn room_for(&mut self, ty: Type, least_size: u64) -> Result<ir::Value> {
         let (size, alignment) = self.module.measure(ty)?;
         let size = size.max(least_size).max(1);
-        let ty = if self.convention.is_go() { self.module.mapped_type(ty, size) } else { self.module.bytes_type(size) }?;
+        let ty =
+            if self.convention.is_go() { self.module.mapped_type(ty, size) } else { self.module.bytes_type(size) }?;
         let slot = self.function.slots.push(SlotData { size, alignment, ty });
         Ok(self.create(Instruction::slot_address(slot, 0)))
     }

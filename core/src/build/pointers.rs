@@ -25,7 +25,9 @@ impl Module {
             Shape::Complex { .. } => return Ok(Pointers::None),
             &Shape::Array { element, length } => {
                 return match self.pointers_in(element) {
-                    Pointers::Like(element) => self.ir.types.intern(ir::Shape::Array { element, length }).map(Pointers::Like),
+                    Pointers::Like(element) => {
+                        self.ir.types.intern(ir::Shape::Array { element, length }).map(Pointers::Like)
+                    }
                     other => Ok(other),
                 };
             }
@@ -35,7 +37,9 @@ impl Module {
         for field in fields {
             match self.pointers_in(field.ty) {
                 Pointers::None => {}
-                Pointers::Like(member) if !is_union && field.bit_offset.is_multiple_of(64) && size.is_multiple_of(8) => {
+                Pointers::Like(member)
+                    if !is_union && field.bit_offset.is_multiple_of(64) && size.is_multiple_of(8) =>
+                {
                     members.extend([self.bytes_type(field.bit_offset / 8 - end)?, member]);
                     end = field.bit_offset / 8 + self.size_of(field.ty)?;
                 }
@@ -54,7 +58,9 @@ impl Module {
         match self.pointers_in(ty) {
             Pointers::Like(mapped) if self.ir.types.size(mapped) == size => Ok(mapped),
             Pointers::Like(_) | Pointers::None => self.bytes_type(size),
-            Pointers::Unclear => Err(Error::new("a Go function's local cannot hold a pointer in a union, or a misaligned one")),
+            Pointers::Unclear => {
+                Err(Error::new("a Go function's local cannot hold a pointer in a union, or a misaligned one"))
+            }
         }
     }
 }

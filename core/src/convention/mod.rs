@@ -2,6 +2,8 @@
 
 mod assign;
 mod go;
+#[cfg(test)]
+mod manual;
 mod windows;
 
 pub use assign::{Assignment, Part, Place, Via};

@@ -58,7 +58,9 @@ fn refuse_for_go(context: &Context, function: &Function) -> Result<()> {
         return Err(Error::new("a Go function cannot sign its return address, probe its stack or realign it"));
     }
     if function.slots.iter().any(|slot| slot.alignment > alignment && holds_pointers(&context.module.types, slot.ty)) {
-        return Err(Error::new(format!("in a Go function, an `alloca` with pointers can be aligned to at most {alignment} bytes")));
+        return Err(Error::new(format!(
+            "in a Go function, an `alloca` with pointers can be aligned to at most {alignment} bytes"
+        )));
     }
     for instruction in function.values.iter() {
         let is_dynamic_thread_local = instruction.opcode == Opcode::Symbol
@@ -131,7 +133,9 @@ fn align_by_hand(cursor: &mut Cursor, stack_alignment: u64, uses: &IdVec<Value, 
             starts[slot] = cursor.cast(Opcode::Bitcast, rounded, Type::POINTER);
         }
         cursor.function[value].position = cursor.position;
-        cursor.function.set(value, Instruction::new(Opcode::Offset, Type::POINTER, &[starts[slot]]).with_offset(address.offset()));
+        cursor
+            .function
+            .set(value, Instruction::new(Opcode::Offset, Type::POINTER, &[starts[slot]]).with_offset(address.offset()));
         cursor.place(value);
     }
     for slot in cursor.function.slots.iter_mut().filter(|slot| slot.alignment > stack_alignment) {

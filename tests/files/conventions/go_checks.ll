@@ -42,7 +42,7 @@ define cc 900 void @small(i8 %a, ptr %b) {
 ; x86-64: cmp r12, [r14+16]
 ; x86-64: call runtime.morestack
 ; aarch64: sub x17, sp, 896
-; aarch64: cmp x17, x16
+; aarch64: cmp x17, x16 ...
 ; aarch64: bl runtime.morestack
 define cc 900 void @medium(ptr nest %closure) {
   %room = alloca [1000 x i8]
@@ -56,7 +56,7 @@ define cc 900 void @medium(ptr nest %closure) {
 ; x86-64: cmp r12, [r14+16]
 ; aarch64: subs x17, ...
 ; aarch64: b.cc|b.lo
-; aarch64: cmp x17, x16
+; aarch64: cmp x17, x16 ...
 define cc 900 void @large() {
   %room = alloca [5000 x i8]
   call cc 900 void @use(ptr %room)

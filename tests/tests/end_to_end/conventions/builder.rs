@@ -32,7 +32,10 @@ fn the_worked_example_has_its_places() {
         let at = |offset: u32| format!("cfa+{}", start + offset);
         let spilled = |register: &str, offset: u32| format!("{register} (spilled to {})", at(offset));
         let places: Vec<_> = callee["arguments"].as_array().unwrap().iter().map(|it| it["places"].clone()).collect();
-        assert_eq!(serde_json::json!(places), serde_json::json!([[spilled(first, 40)], [at(0), at(8)], [spilled(second, 41)]]));
+        assert_eq!(
+            serde_json::json!(places),
+            serde_json::json!([[spilled(first, 40)], [at(0), at(8)], [spilled(second, 41)]])
+        );
         assert_eq!(callee["result"]["places"], serde_json::json!([at(16), at(24), at(32), first, second]));
         let mut regions = caller["frame"]["regions"].as_array().unwrap().iter();
         assert_eq!(regions.find(|it| it["kind"] == "outgoing arguments").unwrap()["size"], start + 48);
@@ -44,7 +47,9 @@ fn every_convention_can_be_built() {
     use Convention as C;
     let shared = [C::C, C::FAST, C::GHC, C::WEBKIT_JS, C::PRESERVE_MOST, C::PRESERVE_ALL, C::PRESERVE_NONE, C::SWIFT];
     let shared = [&shared[..], &[C::CXX_FAST_TLS, C::TAIL, C::SWIFT_TAIL, C::CFGUARD_CHECK, C::WIN64]].concat();
-    for (target, own) in [(Target::X86_64, &[C::COLD, C::HIPE, C::X86_64_SYSV][..]), (Target::AArch64, &[C::AARCH64_VECTOR])] {
+    for (target, own) in
+        [(Target::X86_64, &[C::COLD, C::HIPE, C::X86_64_SYSV][..]), (Target::AArch64, &[C::AARCH64_VECTOR])]
+    {
         let mut module = new_module(target);
         module.set_hipe_literal("AMD64_LEAF_WORDS", 24);
         module.set_hipe_literal("P_NSP_LIMIT", 152);
@@ -135,7 +140,9 @@ fn built_go_functions_have_closures_and_pointer_maps() {
         let objects = [folder.path().join("built.o")];
         fs::write(&objects[0], objwright::compile_module(&module, &Options::default()).unwrap().object).unwrap();
         assert_eq!(run_with_runtime(target, folder.path(), &objects), "42");
-        let checks = |name: &str| objwright().args(["disasm", "--function", name]).args(&objects).succeeds().contains("morestack");
+        let checks = |name: &str| {
+            objwright().args(["disasm", "--function", name]).args(&objects).succeeds().contains("morestack")
+        };
         assert_eq!(["task", "through", "large"].map(checks), [true, false, true]);
         assert!(module.to_string().contains("@through() uwtable \"nosplit\""));
         compile(target, "-O0", &module.to_string(), &objects[0]);

@@ -61,34 +61,45 @@ impl Constant {
                 Constant::scalar("pointer", format!("&cells[{}]", number as u8), "ptr", address)
             }
             8 | 9 => {
-                let fields: Vec<Constant> = (0..shape.usize(..5)).map(|_| Self::generate(shape, random, depth - 1)).collect();
+                let fields: Vec<Constant> =
+                    (0..shape.usize(..5)).map(|_| Self::generate(shape, random, depth - 1)).collect();
                 Constant::structure(&fields)
             }
             _ => {
                 let (length, seed) = (shape.usize(..4), shape.u64(..));
                 let mut element = || Self::generate(&mut Rng::with_seed(seed), random, depth - 1);
                 let (first, elements) = (element(), (0..length).map(|_| element()).collect::<Vec<Constant>>());
-                Constant::aggregate(format!("[{length}]{}", first.go_type), format!("[{length} x {}]", first.ty), &elements)
+                Constant::aggregate(
+                    format!("[{length}]{}", first.go_type),
+                    format!("[{length} x {}]", first.ty),
+                    &elements,
+                )
             }
         }
     }
 
     /// Appends the instructions that build it, and returns it with its type.
     fn build(&self, code: &mut String) -> String {
-        let whole = self.scalars.iter().fold("zeroinitializer".to_owned(), |whole, (path, ty, value)| match &path[..] {
-            "" => value.clone(),
-            _ => emit(code, format!("insertvalue {} {whole}, {ty} {value}{path}", self.ty)),
-        });
+        let whole =
+            self.scalars.iter().fold("zeroinitializer".to_owned(), |whole, (path, ty, value)| match &path[..] {
+                "" => value.clone(),
+                _ => emit(code, format!("insertvalue {} {whole}, {ty} {value}{path}", self.ty)),
+            });
         format!("{} {whole}", self.ty)
     }
 
     /// Appends the instructions that count each scalar in which `name` differs.
     fn compare(&self, code: &mut String, name: &str) {
         for (path, ty, value) in &self.scalars {
-            let part = if path.is_empty() { name.into() } else { emit(code, format!("extractvalue {} {name}{path}", self.ty)) };
+            let part = if path.is_empty() {
+                name.into()
+            } else {
+                emit(code, format!("extractvalue {} {name}{path}", self.ty))
+            };
             let comparison = if matches!(*ty, "float" | "double") { "fcmp une" } else { "icmp ne" };
             let differs = emit(code, format!("{comparison} {ty} {part}, {value}"));
-            let (count, old) = (emit(code, format!("zext i1 {differs} to i64")), emit(code, "load i64, ptr @main.wrong".into()));
+            let (count, old) =
+                (emit(code, format!("zext i1 {differs} to i64")), emit(code, "load i64, ptr @main.wrong".into()));
             let new = emit(code, format!("add i64 {old}, {count}"));
             *code += &format!("store i64 {new}, ptr @main.wrong\n");
         }
@@ -173,12 +184,17 @@ impl Program {
         let code = &mut self.ir;
         *code += &format!("@main.target{number} = external global ptr\n");
         *code += &format!("define {convention} {} @relay{number}({named}) {{\n", result.ty);
-        *code += &format!("%room = alloca [{} x i8]\nstore volatile i8 0, ptr %room\n", [1, 1, 1, 300, 5000][number % 5]);
+        *code +=
+            &format!("%room = alloca [{} x i8]\nstore volatile i8 0, ptr %room\n", [1, 1, 1, 300, 5000][number % 5]);
         *code += &format!("%target = load ptr, ptr @main.target{number}\n");
         let mut arguments: Vec<String> = parameters.iter().map(|parameter| parameter.build(code)).collect();
         let callee = if is_internal { emit(code, "load ptr, ptr %target".into()) } else { "%target".into() };
         arguments.extend(is_internal.then(|| "ptr nest %target".into()));
-        *code += &format!("call cc 900 void @poison()\n%result = call {convention} {} {callee}({})\n", result.ty, joined(arguments));
+        *code += &format!(
+            "call cc 900 void @poison()\n%result = call {convention} {} {callee}({})\n",
+            result.ty,
+            joined(arguments)
+        );
         result.compare(code, "%result");
         parameters.iter().enumerate().for_each(|(index, parameter)| parameter.compare(code, &format!("%p{index}")));
         let returned = result.build(code);
@@ -191,25 +207,38 @@ impl Program {
         };
         let declared = |list, prefix: &str| joined(each(list, &|index, it| format!("{prefix}{index} {}", it.go_type)));
         let values = |list| joined(each(list, &|_, it| it.go.clone()));
-        let checks = |list, prefix: &str| each(list, &|index, it| format!("if {prefix}{index} != {} {{ wrong++ }}\n", it.go)).concat();
+        let checks = |list, prefix: &str| {
+            each(list, &|index, it| format!("if {prefix}{index} != {} {{ wrong++ }}\n", it.go)).concat()
+        };
         let signature = format!("({}) ({})", declared(parameters, "p"), declared(results, "r"));
         // Its call gives the callee a stack check, and the closure shows that its register arrives.
         let body = format!("{{\npoison()\n*count++\n{}return {}\n}}", checks(parameters, "p"), values(results));
         let opening = if is_internal {
             self.address(&format!("entry{number}"), &format!("relay{number}"));
             self.go += &format!("var entry{number} uintptr\nvar target{number} func{signature}\n");
-            self.go += &format!("//go:noinline\nfunc close{number}(count *int) func{signature} {{ return func{signature} {body} }}\n");
-            format!("target{number} = close{number}(&calls)\nentry := &entry{number}\nrelay := *(*func{signature})(unsafe.Pointer(&entry))\npoison()\n")
+            self.go += &format!(
+                "//go:noinline\nfunc close{number}(count *int) func{signature} {{ return func{signature} {body} }}\n"
+            );
+            format!(
+                "target{number} = close{number}(&calls)\nentry := &entry{number}\nrelay := *(*func{signature})(unsafe.Pointer(&entry))\npoison()\n"
+            )
         } else {
             self.address(&format!("target{number}"), &format!("·back{number}"));
             self.assembly += &format!("TEXT ·stub{number}(SB), NOSPLIT|NOFRAME, $0\nJMP relay{number}(SB)\n");
             let body = body.replace("*count", "calls");
-            self.go += &format!("var target{number} uintptr\nfunc stub{number}{signature}\nfunc back{number}{signature} {body}\n");
+            self.go += &format!(
+                "var target{number} uintptr\nfunc stub{number}{signature}\nfunc back{number}{signature} {body}\n"
+            );
             "poison()\n".into()
         };
-        let names = joined(each(results, &|index, _| format!("r{index}"))) + if results.is_empty() { "" } else { " := " };
+        let names =
+            joined(each(results, &|index, _| format!("r{index}"))) + if results.is_empty() { "" } else { " := " };
         let callee = if is_internal { "relay".into() } else { format!("stub{number}") };
-        self.go += &format!("func test{number}() {{\n{opening}{names}{callee}({})\n{}}}\n", values(parameters), checks(results, "r"));
+        self.go += &format!(
+            "func test{number}() {{\n{opening}{names}{callee}({})\n{}}}\n",
+            values(parameters),
+            checks(results, "r")
+        );
     }
 }
 
@@ -217,7 +246,9 @@ fn go_calls_and_is_called(target: Target) {
     let architecture = if target == Target::X86_64 { "amd64" } else { "arm64" };
     for seed in seeds() {
         let (folder, program) = (tempfile::tempdir().unwrap(), Program::new(target, seed));
-        for (name, text) in [("go.mod", "module test\ngo 1.19\n"), ("main.go", &program.go), ("entries.s", &program.assembly)] {
+        for (name, text) in
+            [("go.mod", "module test\ngo 1.19\n"), ("main.go", &program.go), ("entries.s", &program.assembly)]
+        {
             fs::write(folder.path().join(name), text).unwrap();
         }
         for flags in &CONFIGURATIONS[..3] {

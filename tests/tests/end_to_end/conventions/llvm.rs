@@ -173,7 +173,8 @@ impl Pair {
         }
         let results = self.choose(subject.results, subject.most_results);
         let result = if results.is_empty() { "void".into() } else { format!("{{ {} }}", results.join(", ")) };
-        let list = |names: &[String]| joined(parameters.iter().zip(names).map(|((ty, how), it)| format!("{ty} {how} {it}")));
+        let list =
+            |names: &[String]| joined(parameters.iter().zip(names).map(|((ty, how), it)| format!("{ty} {how} {it}")));
         let names: Vec<String> = (0..parameters.len()).map(|index| format!("%p{index}")).collect();
         self.line(CALLER, format!("declare {keyword} {result} @{name}({})", list(&names)));
         self.line(CALLEE, format!("define {keyword} {result} @{name}({}) {{", list(&names)));
@@ -183,7 +184,8 @@ impl Pair {
         for (&(ty, attribute), parameter) in parameters.iter().zip(&names) {
             let (argument, slot) = self.depart(CALLER, ty, format!("{parameter} of {name}"));
             let is_extended = attribute.ends_with("ext");
-            let received = if is_extended { self.if_extended(ty, attribute, parameter, slot) } else { parameter.clone() };
+            let received =
+                if is_extended { self.if_extended(ty, attribute, parameter, slot) } else { parameter.clone() };
             self.arrive(CALLEE, ty, &received, slot);
             arguments.push(argument);
         }
@@ -216,6 +218,8 @@ impl Pair {
     }
 
     fn use_every_register(&mut self, calls: bool) {
+        // With a smaller frame, llc's offsets overflow when it saves all that `preserve_allcc` asks on AArch64.
+        self.line(CALLEE, "%room = alloca [600 x i8]\nstore volatile i8 0, ptr %room");
         let types = [["i64"; 32], [VECTOR; 32]].concat();
         let values: Vec<String> = types.iter().map(|ty| self.load(CALLEE, ty, 0)).collect();
         types.iter().zip(values).for_each(|(ty, it)| self.line(CALLEE, format!("store volatile {ty} {it}, ptr @sink")));
@@ -226,7 +230,8 @@ impl Pair {
     /// arguments, and all in reverse.
     fn add_tail_calls(&mut self, keyword: &str, marker: &str, count: usize, extra: usize) {
         let name = format!("{keyword}_{marker}_{count}");
-        let words = |prefix: &str, count: usize| (0..count).map(|index| format!("i64 %{prefix}{index}")).collect::<Vec<_>>();
+        let words =
+            |prefix: &str, count: usize| (0..count).map(|index| format!("i64 %{prefix}{index}")).collect::<Vec<_>>();
         let (near, far) = (words("a", count), words("b", count + extra));
         let header = |end: &str, list: &[String]| format!("{keyword} void @{name}_{end}(i64 %n, {})", list.join(", "));
         let (near_header, far_header) = (header("near", &near), header("far", &far));
@@ -237,7 +242,10 @@ impl Pair {
         // With a local, llc does not shrink-wrap, which on AArch64 would lose the pop.
         let onward = joined(std::iter::repeat_n("i64 7".to_owned(), extra).chain(near.into_iter().rev()));
         self.line(CALLER, format!("ret void\n}}\ndeclare {far_header}\ndefine {near_header} {{\n%local = alloca i64"));
-        self.line(CALLER, "store volatile i64 %n, ptr %local\n%ends = icmp eq i64 %n, 0\nbr i1 %ends, label %end, label %on");
+        self.line(
+            CALLER,
+            "store volatile i64 %n, ptr %local\n%ends = icmp eq i64 %n, 0\nbr i1 %ends, label %end, label %on",
+        );
         self.line(CALLER, format!("on:\n{marker} call {keyword} void @{name}_far(i64 %n, {onward})\nret void\nend:"));
         for (index, (_, slot)) in sent.iter().enumerate() {
             self.arrive(CALLER, "i64", &format!("%a{index}"), *slot);
@@ -280,7 +288,12 @@ fn assert_agrees(target: Target, llc: &[&str], seed: u64, build: impl Fn(&mut Pa
             let output = link_and_run(target, folder.path(), &objects);
             assert!(output.lines().count() >= pair.slots.len());
             for ((label, size), arrived) in pair.slots.iter().zip(output.lines()) {
-                assert_eq!(arrived, size.to_string(), "seed {seed}, {flags}, as {}: {label}", ["caller", "callee"][side]);
+                assert_eq!(
+                    arrived,
+                    size.to_string(),
+                    "seed {seed}, {flags}, as {}: {label}",
+                    ["caller", "callee"][side]
+                );
             }
         }
     }

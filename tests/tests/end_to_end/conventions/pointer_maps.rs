@@ -36,7 +36,8 @@ struct Signature {
 impl Signature {
     fn text(&self, callee: usize, values: &[String]) -> String {
         let attribute = |index: usize| if index == 0 && self.has_closure { " nest" } else { "" };
-        let list = (0..values.len()).map(|index| format!("{}{} {}", self.parameters[index].0, attribute(index), values[index]));
+        let list = (0..values.len())
+            .map(|index| format!("{}{} {}", self.parameters[index].0, attribute(index), values[index]));
         format!("{} {} @ours_{callee}({})", self.convention, self.result.0, joined(list))
     }
 }
@@ -76,6 +77,33 @@ impl Writer<'_> {
         self.emit(format!("load ptr, ptr {place}"))
     }
 
+    /// A pointer that has come through an operation which the back end may do on integers.
+    fn disguised_pointer(&mut self) -> String {
+        let (place, pointer) = (self.place(), self.pointer());
+        match self.random.u8(..10) {
+            0 => self.emit(format!("freeze ptr {pointer}")),
+            1 => self.emit(format!("call ptr @llvm.ptrmask.p0.i64(ptr {pointer}, i64 -8)")),
+            2 => self.emit(format!("load atomic ptr, ptr {place} acquire, align 8")),
+            3 => self.emit(format!("atomicrmw xchg ptr {place}, ptr {pointer} seq_cst")),
+            4 => {
+                let outcome = self.emit(format!("cmpxchg ptr {place}, ptr {pointer}, ptr {pointer} seq_cst seq_cst"));
+                self.emit(format!("extractvalue {{ ptr, i1 }} {outcome}, 0"))
+            }
+            5 => {
+                let bits = self.emit(format!("ptrtoint ptr {pointer} to i64"));
+                let rounded = self.emit(format!("and i64 {bits}, -8"));
+                self.emit(format!("inttoptr i64 {rounded} to ptr"))
+            }
+            6 => {
+                let (condition, [one, other]) =
+                    (self.condition(), [0, 1].map(|it| self.emit(format!("load {HOLDER}, ptr %h{it}"))));
+                let chosen = self.emit(format!("select i1 {condition}, {HOLDER} {one}, {HOLDER} {other}"));
+                self.emit(format!("extractvalue {HOLDER} {chosen}, 1"))
+            }
+            _ => pointer,
+        }
+    }
+
     fn keep(&mut self, pointer: &str) {
         let place = self.place();
         self.line(format!("store ptr {pointer}, ptr {place}"));
@@ -107,7 +135,9 @@ impl Writer<'_> {
     }
 
     fn unpack(&mut self, (ty, paths): Shape, whole: &str) -> Vec<String> {
-        let part = |path: &&str| if path.is_empty() { whole.into() } else { self.emit(format!("extractvalue {ty} {whole}{path}")) };
+        let part = |path: &&str| {
+            if path.is_empty() { whole.into() } else { self.emit(format!("extractvalue {ty} {whole}{path}")) }
+        };
         paths.iter().map(part).collect()
     }
 
@@ -129,7 +159,8 @@ impl Writer<'_> {
                 self.keep(&chosen);
             }
             3 | 4 => {
-                let (base, index) = (self.pointer(), if self.random.bool() { self.bits(7) } else { "5".into() });
+                let (base, index) =
+                    (self.disguised_pointer(), if self.random.bool() { self.bits(7) } else { "5".into() });
                 let derived = self.emit(format!("getelementptr i64, ptr {base}, i64 {index}"));
                 self.statements(depth - 1);
                 self.mix(&derived);
@@ -161,11 +192,15 @@ impl Writer<'_> {
                 let end = self.emit(format!("getelementptr i64, ptr {start}, i64 3"));
                 self.line(format!("br label %{label}in\n{label}in:\nbr label %{label}\n{label}:"));
                 for (name, first, next) in [("at", start, "next"), ("one", one, "other"), ("other", other, "one")] {
-                    self.line(format!("%{label}{name} = phi ptr [ {first}, %{label}in ], [ %{label}{next}, %{label}end ]"));
+                    self.line(format!(
+                        "%{label}{name} = phi ptr [ {first}, %{label}in ], [ %{label}{next}, %{label}end ]"
+                    ));
                 }
                 self.statements(depth - 1);
                 ["at", "one"].iter().for_each(|name| self.mix(&format!("%{label}{name}")));
-                self.line(format!("br label %{label}end\n{label}end:\n%{label}next = getelementptr i64, ptr %{label}at, i64 1"));
+                self.line(format!(
+                    "br label %{label}end\n{label}end:\n%{label}next = getelementptr i64, ptr %{label}at, i64 1"
+                ));
                 let is_done = self.emit(format!("icmp eq ptr %{label}next, {end}"));
                 self.line(format!("br i1 {is_done}, label %{label}out, label %{label}\n{label}out:"));
             }
@@ -174,7 +209,9 @@ impl Writer<'_> {
 
     /// The stack moves in the callee's own check, while the arguments are spilled.
     fn call(&mut self) {
-        let Some(callee) = self.random.choice(self.number + 1..(self.number / 3 + 1) * 3).filter(|_| self.calls_left > 0) else {
+        let Some(callee) =
+            self.random.choice(self.number + 1..(self.number / 3 + 1) * 3).filter(|_| self.calls_left > 0)
+        else {
             return self.line("call cc 900 void @ours_move()".into());
         };
         self.calls_left -= 1;
@@ -192,16 +229,20 @@ impl Writer<'_> {
         self.line(format!("define {} {{", signature.text(self.number, &names)));
         self.text.extend((0..VARIABLES).map(|index| format!("%p{index} = alloca ptr\n")));
         self.text.extend((0..3).map(|index| format!("%h{index} = alloca {HOLDER}\n")));
-        let given: Vec<String> = signature.parameters.iter().zip(&names).flat_map(|(&it, name)| self.unpack(it, name)).collect();
+        let given: Vec<String> =
+            signature.parameters.iter().zip(&names).flat_map(|(&it, name)| self.unpack(it, name)).collect();
         let mut known = given.clone();
         // The sizes reach all three forms of the stack check.
-        for (words, alignment) in [(8, 8), (self.random.choice([8, 8, 40, 700]).unwrap(), self.random.choice([8, 64]).unwrap())] {
+        for (words, alignment) in
+            [(8, 8), (self.random.choice([8, 8, 40, 700]).unwrap(), self.random.choice([8, 64]).unwrap())]
+        {
             let cells = self.emit(format!("alloca [{words} x i64], align {alignment}"));
             self.line(format!("store [8 x i64] [{}], ptr {cells}", joined((1..=8).map(|word| format!("i64 {word}")))));
             known.push(cells);
         }
         let fields = (0..6).map(|index| (index / 3, HOLDER_PATHS[index % 3]));
-        let mut places: Vec<String> = fields.map(|(it, path)| self.emit(format!("getelementptr {HOLDER}, ptr %h{it}, i32 0, {path}"))).collect();
+        let mut places: Vec<String> =
+            fields.map(|(it, path)| self.emit(format!("getelementptr {HOLDER}, ptr %h{it}, i32 0, {path}"))).collect();
         places.extend((0..VARIABLES).map(|index| format!("%p{index}")));
         for place in &places {
             let pointer = self.random.choice(&known).unwrap();
@@ -224,7 +265,10 @@ fn program(seed: u64) -> String {
     let signature = |_| Signature {
         convention: random.choice(["cc 900", "cc 900", "cc 901"]).unwrap(),
         has_closure: random.bool(),
-        parameters: [SHAPES[0]].into_iter().chain((0..random.usize(..14)).map(|_| random.choice(SHAPES).unwrap())).collect(),
+        parameters: [SHAPES[0]]
+            .into_iter()
+            .chain((0..random.usize(..14)).map(|_| random.choice(SHAPES).unwrap()))
+            .collect(),
         result: random.choice(SHAPES).unwrap(),
     };
     let signatures: Vec<Signature> = (0..FUNCTIONS).map(signature).collect();
@@ -236,7 +280,8 @@ fn program(seed: u64) -> String {
     }
     writer.line("define cc 900 void @ours_all() {".into());
     for (number, signature) in signatures.iter().enumerate().step_by(3) {
-        let arguments: Vec<String> = signature.parameters.iter().map(|&it| writer.pack(it, |_| "@ours_cells".into())).collect();
+        let arguments: Vec<String> =
+            signature.parameters.iter().map(|&it| writer.pack(it, |_| "@ours_cells".into())).collect();
         writer.emit(format!("call {}", signature.text(number, &arguments)));
     }
     writer.text + "ret void\n}\n"
@@ -296,10 +341,14 @@ fn pointers_follow_the_stack(target: Target) {
         opt.args(["-S", "-passes=mem2reg,early-cse"]);
         let written = written + HARNESS;
         let promoted = std::fs::read_to_string(cached_compile("promoted.ll", opt, "written.ll", &written)).unwrap();
-        for (text, flags) in [&written, &promoted].into_iter().flat_map(|text| CONFIGURATIONS.map(|flags| (text, flags))) {
+        for (text, flags) in
+            [&written, &promoted].into_iter().flat_map(|text| CONFIGURATIONS.map(|flags| (text, flags)))
+        {
             compile(target, flags, text, &objects[0]);
             let output = run_with_runtime(target, folder.path(), &objects);
-            let [ours, theirs, moves] = output.split_whitespace().collect::<Vec<&str>>()[..] else { panic!("{output}") };
+            let [ours, theirs, moves] = output.split_whitespace().collect::<Vec<&str>>()[..] else {
+                panic!("{output}")
+            };
             assert_eq!(ours, theirs, "seed {seed}, {flags}");
             assert!(moves.parse::<u32>().unwrap() > 200, "seed {seed}: only {moves} moves");
         }
