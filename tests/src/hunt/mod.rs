@@ -41,9 +41,17 @@ pub fn hunt(target: Target, seed: u64, count: usize) -> Result<usize, String> {
     let mut random = Rng::with_seed(seed);
     let configurations = configurations(target, &mut random);
     let programs: Vec<Program> = (0..count).map(|_| Program::generate(target, random.fork())).collect();
+    compare(target, seed, &configurations, programs)
+}
+
+fn compare(target: Target, seed: u64, configurations: &[String], programs: Vec<Program>) -> Result<usize, String> {
     let passes = PASSES[seed as usize % PASSES.len()];
     let trial = Trial::new(target, passes, &programs);
-    for flags in &configurations {
+    if let Some(number) = trial.beyond_llc() {
+        println!("seed {seed}: llc crashes on program {number}, which is left out");
+        return compare(target, seed, configurations, [&programs[..number], &programs[number + 1..]].concat());
+    }
+    for flags in configurations {
         let Some((number, _)) = trial.first_failure(flags) else { continue };
         let first_failure = |programs: &[Program]| Trial::new(target, passes, programs).first_failure(flags);
         let smallest = [shrink(programs[number].clone(), |programs| Some(first_failure(programs)?.0))];

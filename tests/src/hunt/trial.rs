@@ -26,7 +26,7 @@ pub struct Trial<'a> {
     passes: &'a str,
     programs: &'a [Program],
     folder: TempDir,
-    reference: OnceCell<()>,
+    reference: OnceCell<Option<usize>>,
     /// What objwright is given.
     pub module: String,
 }
@@ -41,6 +41,10 @@ pub fn written(programs: &[Program]) -> String {
     text
 }
 
+fn program_named(message: &str, prefix: &str) -> Option<usize> {
+    message.split(prefix).find_map(|rest| rest.split_once('_')?.0.parse().ok())
+}
+
 impl<'a> Trial<'a> {
     pub fn new(target: Target, passes: &'a str, programs: &'a [Program]) -> Trial<'a> {
         let folder = tempfile::tempdir().unwrap();
@@ -52,16 +56,23 @@ impl<'a> Trial<'a> {
         Trial { target, passes, programs, folder, reference: OnceCell::new(), module }
     }
 
+    /// The first program on which llc crashes.
+    pub fn beyond_llc(&self) -> Option<usize> {
+        *self.reference.get_or_init(|| self.compile_reference())
+    }
+
     /// The first program that objwright fails to compile or gets wrong under `flags`, and how.
     pub fn first_failure(&self, flags: &str) -> Option<(usize, String)> {
         if let Some(message) = self.compile(flags) {
-            let named = message.split("ours").find_map(|rest| rest.split_once('_')?.0.parse().ok());
+            let named = program_named(&message, "ours");
             let fails_alone = |&number: &usize| {
                 Trial::new(self.target, self.passes, &self.programs[number..=number]).compile(flags).is_some()
             };
             return Some((named.or_else(|| (0..self.programs.len()).find(fails_alone)).unwrap_or(0), message));
         }
-        self.reference.get_or_init(|| self.compile_reference());
+        if self.beyond_llc().is_some() {
+            return None;
+        }
         let mut compiler = self.target.tool("g++");
         compiler.args(["-c", "-O1"]);
         let driver = cached_compile("hunt.o", compiler, "driver.cpp", include_str!("driver.cpp"));
@@ -87,7 +98,7 @@ impl<'a> Trial<'a> {
     }
 
     /// llc's build uses C's convention and ordinary calls throughout, since it has faults of its own in the others.
-    fn compile_reference(&self) {
+    fn compile_reference(&self) -> Option<usize> {
         let text =
             self.module.replace("@ours", "@theirs").replace("musttail call", "call").replace("tail call", "call");
         let plain = |text: String, keyword: &str| text.replace(&format!(" {keyword} "), " ");
@@ -95,6 +106,9 @@ impl<'a> Trial<'a> {
         fs::write(self.folder.path().join("theirs.ll"), text).unwrap();
         let mut llc = Command::new("llc-19");
         llc.args(["-O0", "-fast-isel=false", "-global-isel=false", "-filetype=obj", "-relocation-model=pic"]);
-        llc.current_dir(&self.folder).arg("theirs.ll").succeeds();
+        let output = llc.current_dir(&self.folder).arg("theirs.ll").env("LLVM_DISABLE_SYMBOLIZATION", "1").finish();
+        let message = String::from_utf8_lossy(&output.stderr);
+        let named = || program_named(&message, "on function '@theirs").unwrap_or_else(|| panic!("llc: {message}"));
+        (!output.status.success()).then(named)
     }
 }
