@@ -109,7 +109,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         bodies.load(module, id, &mut self.memory.function, &mut self.reading)?;
         self.end_pass(context, Leaves::Nothing);
         self.run(context, "validate", Leaves::Ir, |it| {
-            validate::validate(module, &mut it.function, &mut it.flow, &mut it.validate)
+            validate::validate(module, &it.function, &mut it.flow, &mut it.validate)
         })?;
         self.prepare(context, prepare::EARLY)?;
         self.run(context, "legalize", Leaves::Ir, |it| {

@@ -35,6 +35,8 @@ macro_rules! intrinsics {
 
 intrinsics!(X86Intrinsic {
     Pause = "x86.sse2.pause" () -> Type::VOID;
+    TimeStamp = "x86.rdtsc" () -> Type::I64;
+    ControlRegister = "x86.xgetbv" (Type::I32) -> Type::I64;
 });
 
 intrinsics!(AArch64Intrinsic {

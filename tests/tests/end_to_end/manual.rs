@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use objwright_tests::{Run, objwright, workspace_root};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
@@ -84,4 +85,40 @@ fn every_option_is_documented() {
             assert!(spellings.any(is_known), "docs/{page}.md lacks `{command} {line}`");
         }
     }
+}
+
+/// The README's code blocks under one heading, each with its language.
+fn readme_blocks(heading: &str) -> Vec<(String, String)> {
+    let text = fs::read_to_string(workspace_root().join("README.md")).unwrap();
+    let section = text.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let blocks = section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    blocks.map(|(language, code)| (language.to_owned(), code.to_owned())).collect()
+}
+
+#[test]
+fn the_first_command_of_the_readme_runs_the_example() {
+    let (_, command) = &readme_blocks("Try it")[0];
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", command]).current_dir(workspace_root()).env("OBJWRIGHT", objwright().get_program());
+    assert_eq!(shell.succeeds_quietly(), "primes: 2 3 5 7 11 13 17 19 23 29 31 37 41 43 47\n");
+}
+
+#[test]
+fn the_commands_of_the_readme_do_what_it_shows() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = PathBuf::from(objwright().get_program());
+    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let run =
+        |script: &str| Command::new("sh").args(["-ec", script]).current_dir(&folder).env("PATH", &path).succeeds();
+    for (language, code) in readme_blocks("Use it") {
+        match language.as_str() {
+            "llvm" => fs::write(folder.path().join("square.ll"), code).unwrap(),
+            "console" => {
+                let (commands, output): (Vec<&str>, Vec<&str>) = code.lines().partition(|line| line.starts_with("$ "));
+                assert_eq!(run(&commands.join("\n").replace("$ ", "")).trim_end(), output.join("\n"));
+            }
+            _ => assert!(run(&code).contains("two machines in one link")),
+        }
+    }
+    assert!(folder.path().join("libsquare.a").exists());
 }

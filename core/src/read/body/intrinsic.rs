@@ -241,9 +241,9 @@ impl<'a> Body<'a> {
     /// A masked load, store, gather or scatter, with no branches: a lane that is off goes to a spare slot instead.
     fn masked(&mut self, address: Value, mask: Value, mut vector: Value, stores: bool) -> Option<Value> {
         let (ty, addresses) = (self.type_of(vector), self.type_of(address));
-        if !ty.is_vector() || !ty.bits().is_multiple_of(8) || self.type_of(mask) != ty.with_lane(Type::I1) {
-            return None;
-        } else if addresses != Type::POINTER && addresses != ty.with_lane(Type::POINTER) {
+        let has_lanes_of = |other: Type, lane: Type| ty.is_vector() && other == ty.with_lane(lane);
+        let is_addressed = addresses == Type::POINTER || has_lanes_of(addresses, Type::POINTER);
+        if !has_lanes_of(self.type_of(mask), Type::I1) || !ty.bits().is_multiple_of(8) || !is_addressed {
             return None;
         }
         let (lane, size) = (ty.lane(), u64::from(ty.lane().bytes()));

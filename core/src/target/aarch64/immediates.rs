@@ -100,7 +100,8 @@ fn small_float(bits: u64, double: bool) -> Option<u32> {
     let (fraction, repeated): (u32, u32) = if double { (48, 8) } else { (19, 5) };
     let exponent = bits >> (fraction + 6) & ((2 << repeated) - 1);
     let fits = bits.trailing_zeros() >= fraction && (exponent == 1 << repeated || exponent == (1 << repeated) - 1);
-    fits.then_some((bits >> (fraction + 7 + repeated) & 1) as u32 * 0x80 | (bits >> fraction) as u32 & 0x7f)
+    let sign = (bits >> (fraction + 7 + repeated) & 1) as u32;
+    fits.then_some(sign << 7 | (bits >> fraction) as u32 & 0x7f)
 }
 
 /// The one instruction that puts `bits` in both halves of a vector.

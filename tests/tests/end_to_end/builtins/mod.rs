@@ -19,8 +19,9 @@ fn check(target: Target, source: &str, flags: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let run = |object: &Path| {
         target.tool("gcc").current_dir(&folder).arg(object).args(["-lm", "-o", "builtins"]).succeeds();
-        let mut lines: Vec<String> =
-            target.program(&folder.path().join("builtins")).succeeds().lines().map(str::to_owned).collect();
+        // Emulated on either target, so that the host's processor need not have the instructions.
+        let mut program = target.emulated(&folder.path().join("builtins"));
+        let mut lines: Vec<String> = program.env("QEMU_CPU", "max").succeeds().lines().map(str::to_owned).collect();
         lines.sort();
         lines
     };
@@ -43,6 +44,11 @@ fn sse2() {
 #[test]
 fn sse4() {
     check(Target::X86_64, include_str!("x86_64.c"), &["-msse4.2", "-maes", "-mpclmul"]);
+}
+
+#[test]
+fn avx2() {
+    check(Target::X86_64, include_str!("avx.c"), &["-march=x86-64-v3", "-mxsave"]);
 }
 
 #[test]

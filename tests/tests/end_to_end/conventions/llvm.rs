@@ -189,7 +189,7 @@ impl Pair {
             self.arrive(CALLEE, ty, &received, slot);
             arguments.push(argument);
         }
-        if subject.has_frames && number % 4 != 0 {
+        if subject.has_frames && !number.is_multiple_of(4) {
             self.use_every_register(number % 2 == 1);
         }
         let assignment = if results.is_empty() { "" } else { "%result = " };

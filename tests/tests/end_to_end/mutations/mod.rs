@@ -28,10 +28,11 @@ fn options(original: &Original, random: &mut Rng) -> Options {
 fn is_our_fault(finding: &Finding, text: &[u8]) -> bool {
     let mentions = |words: &[&str]| words.iter().any(|word| String::from_utf8_lossy(text).contains(word));
     let is_overwritten = finding.kind == Kind::RegisterNotRestored || finding.cause.contains("value is not there");
-    finding.kind.severity() == Severity::Error
-        && !(matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol) && mentions(&[" alias ", ".symver"]))
-        && !(is_overwritten && mentions(&["alloca", "byval"]))
-        && !mentions(&[" prologue ", " prefix "])
+    let is_misnamed = matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol);
+    let is_asked_for = is_misnamed && mentions(&[" alias ", ".symver"])
+        || is_overwritten && mentions(&["alloca", "byval"])
+        || mentions(&[" prologue ", " prefix "]);
+    finding.kind.severity() == Severity::Error && !is_asked_for
 }
 
 fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {

@@ -72,7 +72,8 @@ fn copies_and_fills_touch_exactly_their_bytes() {
 #[test]
 fn comparisons_see_every_byte() {
     let mut suite = Suite { text: HELPERS.into(), ..Suite::default() };
-    let tests: [(&str, &str, fn(std::cmp::Ordering) -> bool); 4] = [
+    type Holds = fn(std::cmp::Ordering) -> bool;
+    let tests: [(&str, &str, Holds); 4] = [
         ("bcmp", "eq", |order| order.is_eq()),
         ("memcmp", "ne", |order| order.is_ne()),
         ("memcmp", "slt", |order| order.is_lt()),

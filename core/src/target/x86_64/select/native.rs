@@ -3,10 +3,10 @@
 use iced_x86::Code::*;
 
 use super::super::forms::{self, Form, X86Fields};
-use super::super::registers::RDI;
+use super::super::registers::{RDI, XMM};
 use super::X86;
 use super::address::Address;
-use super::operands::Source;
+use super::operands::{Source, implicit};
 use crate::ir::{Opcode, Value};
 use crate::machine::{Instruction, InstructionFlags, Operand};
 use crate::select::width_of;
@@ -49,6 +49,15 @@ impl X86<'_, '_> {
                 let form = if commutes { Form::Commutative } else { Form::TwoAddress };
                 self.two_address(instruction(form), width, destination, left, right);
             }
+            [left, right] if !shape.contains(NativeForm::TIED) => {
+                let operands = [written, self.read(left), self.read(right)];
+                self.emit(instruction(Form::Plain), &operands);
+            }
+            [left, right, third] => {
+                let third = implicit(self.read(third), XMM[0]).overlapping();
+                let operands = [written, self.read(left).tied(), self.read(right).overlapping(), third];
+                self.emit(instruction(Form::TwoAddress), &operands);
+            }
             [left, right] => {
                 let left = self.read(left).tied();
                 if word.code() == Pinsrw_xmm_r32m16_imm8 && self.can_fold_load(right, 2) {
@@ -61,7 +70,7 @@ impl X86<'_, '_> {
                 right.width = narrow.map_or(right.width, |bytes| bytes as u8);
                 self.emit(instruction(Form::TwoAddress), &[written, left, right]);
             }
-            _ => unreachable!("an SSE instruction has one or two sources"),
+            _ => unreachable!("an SSE instruction has one to three sources"),
         }
     }
 

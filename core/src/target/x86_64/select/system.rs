@@ -11,6 +11,7 @@ use super::operands::{Source, implicit};
 use crate::error::Result;
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
 use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
+use crate::target::intrinsics::X86Intrinsic;
 
 /// Where glibc and musl keep the stack protector's secret, from the thread pointer.
 const STACK_GUARD_OFFSET: i32 = 0x28;
@@ -55,7 +56,15 @@ impl X86<'_, '_> {
                     &[],
                 );
             }
-            Opcode::TargetIntrinsic => self.emit(plain(Code::Pause).with_flags(InstructionFlags::VOLATILE), &[]),
+            Opcode::TargetIntrinsic => match X86Intrinsic::from_byte(operation.immediate(2) as u8) {
+                X86Intrinsic::Pause => self.emit(plain(Code::Pause).with_flags(InstructionFlags::VOLATILE), &[]),
+                X86Intrinsic::TimeStamp => self.read_in_halves(Code::Rdtsc, value, None),
+                X86Intrinsic::ControlRegister => {
+                    let number = self.function.operands(value)[0];
+                    let number = self.register(number);
+                    self.read_in_halves(Code::Xgetbv, value, Some(number));
+                }
+            },
             _ => return Err(self.unsupported(value)),
         }
         Ok(())
@@ -119,15 +128,21 @@ impl X86<'_, '_> {
                     Instruction::new(Operation::Address, 8).anchored(Anchor::Incoming, offset),
                 );
             }
-            MachineState::CycleCounter => {
-                let [low, high, shifted] = [(); 3].map(|()| self.temporary(Class::Integer, 8));
-                let halves = [implicit(Operand::write(low, 0), RAX), implicit(Operand::write(high, 0), RDX)];
-                self.emit(plain(Code::Rdtsc).with_flags(InstructionFlags::VOLATILE), &halves);
-                self.shift_by(&SHIFT_LEFT, 8, shifted, high, 32);
-                self.arithmetic(&OR, 8, destination, shifted, Source::Register(low));
-            }
+            MachineState::CycleCounter => self.read_in_halves(Code::Rdtsc, value, None),
             MachineState::RoundingMode => self.rounding_mode(destination),
         }
+    }
+
+    /// An instruction that leaves its result in `edx` and `eax`, and may take a number in `ecx`.
+    fn read_in_halves(&mut self, code: Code, value: Value, number: Option<VReg>) {
+        let destination = self.destination(value);
+        let [low, high, shifted] = [(); 3].map(|()| self.temporary(Class::Integer, 8));
+        let halves = [implicit(Operand::write(low, 0), RAX), implicit(Operand::write(high, 0), RDX)];
+        let operands: Vec<Operand> =
+            halves.into_iter().chain(number.map(|it| implicit(Operand::read(it, 4), RCX))).collect();
+        self.emit(plain(code).with_flags(InstructionFlags::VOLATILE), &operands);
+        self.shift_by(&SHIFT_LEFT, 8, shifted, high, 32);
+        self.arithmetic(&OR, 8, destination, shifted, Source::Register(low));
     }
 
     /// Bits 10 and 11 of the x87 control word pick C's number for the mode out of a table of four.

@@ -1,36 +1,12 @@
-//! The `llvm.x86.*` intrinsics behind `<xmmintrin.h>`, `<emmintrin.h>` and the common parts of their successors.
+//! The builtins on scalars and on one register's worth of lanes.
 
-use iced_x86::Code::{self, *};
+use iced_x86::Code::*;
 
-use self::Lowering::*;
-use super::arithmetic::{shift_by_scalar, shift_instructions};
-use super::size_index;
-use crate::ir::FloatPredicate::{self, *};
-use crate::ir::{Flags, Opcode, Predicate, Type, Value};
-use crate::legalize::Legalizer;
-use crate::legalize::casts::Extension;
-use crate::target::{NativeForm, SseWord};
+use super::Lowering::{self, *};
+use crate::ir::FloatPredicate::*;
+use crate::ir::{Opcode, Type};
 
-#[derive(Clone, Copy)]
-enum Lowering {
-    /// A further operand is the immediate, as it is for `Binary`.
-    Unary(Code),
-    Binary(Code),
-    /// Changes the first lane of its only operand.
-    OnItself(Code),
-    Effect(Code),
-    /// By a scalar, which need not be constant.
-    Shift(Opcode),
-    CompareFirst(FloatPredicate),
-    /// By the sign of each lane of the third operand.
-    Blend,
-    /// Whether the first operand, or its inverse, has no bit in common with the second.
-    Test {
-        inverts: bool,
-    },
-}
-
-const B: Type = Type::I8.vector(16);
+pub const B: Type = Type::I8.vector(16);
 const W: Type = Type::I16.vector(8);
 const D: Type = Type::I32.vector(4);
 const Q: Type = Type::I64.vector(2);
@@ -40,13 +16,15 @@ const I8: Type = Type::I8;
 const I16: Type = Type::I16;
 const I32: Type = Type::I32;
 const I64: Type = Type::I64;
+/// Stands for `{ i8, iN }`.
+pub const FLAGGED: Type = Type::TUPLE;
 const VOID: Type = Type::VOID;
 const POINTER: Type = Type::POINTER;
 
 /// The name after `llvm.x86.`, then the result and the parameters.
-const BUILTINS: &[(&str, &[Type], Lowering)] = &[
-    ("sse.cmp.ps", &[PS, PS, PS, I8], Binary(Cmpps_xmm_xmmm128_imm8)),
-    ("sse.cmp.ss", &[PS, PS, PS, I8], Binary(Cmpss_xmm_xmmm32_imm8)),
+pub const BUILTINS: &[(&str, &[Type], Lowering)] = &[
+    ("sse.cmp.ps", &[PS, PS, PS, I8], Compare(Cmpps_xmm_xmmm128_imm8)),
+    ("sse.cmp.ss", &[PS, PS, PS, I8], Compare(Cmpss_xmm_xmmm32_imm8)),
     ("sse.min.ps", &[PS, PS, PS], Binary(Minps_xmm_xmmm128)),
     ("sse.min.ss", &[PS, PS, PS], Binary(Minss_xmm_xmmm32)),
     ("sse.max.ps", &[PS, PS, PS], Binary(Maxps_xmm_xmmm128)),
@@ -75,8 +53,8 @@ const BUILTINS: &[(&str, &[Type], Lowering)] = &[
     ("sse.sfence", &[VOID], Effect(Sfence)),
     ("sse.ldmxcsr", &[VOID, POINTER], Effect(Ldmxcsr_m32)),
     ("sse.stmxcsr", &[VOID, POINTER], Effect(Stmxcsr_m32)),
-    ("sse2.cmp.pd", &[PD, PD, PD, I8], Binary(Cmppd_xmm_xmmm128_imm8)),
-    ("sse2.cmp.sd", &[PD, PD, PD, I8], Binary(Cmpsd_xmm_xmmm64_imm8)),
+    ("sse2.cmp.pd", &[PD, PD, PD, I8], Compare(Cmppd_xmm_xmmm128_imm8)),
+    ("sse2.cmp.sd", &[PD, PD, PD, I8], Compare(Cmpsd_xmm_xmmm64_imm8)),
     ("sse2.min.pd", &[PD, PD, PD], Binary(Minpd_xmm_xmmm128)),
     ("sse2.min.sd", &[PD, PD, PD], Binary(Minsd_xmm_xmmm64)),
     ("sse2.max.pd", &[PD, PD, PD], Binary(Maxpd_xmm_xmmm128)),
@@ -177,56 +155,38 @@ const BUILTINS: &[(&str, &[Type], Lowering)] = &[
     ("aesni.aesimc", &[Q, Q], Unary(Aesimc_xmm_xmmm128)),
     ("aesni.aeskeygenassist", &[Q, Q, I8], Unary(Aeskeygenassist_xmm_xmmm128_imm8)),
     ("pclmulqdq", &[Q, Q, Q, I8], Binary(Pclmulqdq_xmm_xmmm128_imm8)),
+    ("sse3.ldu.dq", &[B, POINTER], Load),
+    ("sse41.insertps", &[PS, PS, PS, I8], InPlace(Insertps_xmm_xmmm32_imm8)),
+    ("sha1msg1", &[D, D, D], Binary(Sha1msg1_xmm_xmmm128)),
+    ("sha1msg2", &[D, D, D], Binary(Sha1msg2_xmm_xmmm128)),
+    ("sha1nexte", &[D, D, D], Binary(Sha1nexte_xmm_xmmm128)),
+    ("sha1rnds4", &[D, D, D, I8], Binary(Sha1rnds4_xmm_xmmm128_imm8)),
+    ("sha256msg1", &[D, D, D], Binary(Sha256msg1_xmm_xmmm128)),
+    ("sha256msg2", &[D, D, D], Binary(Sha256msg2_xmm_xmmm128)),
+    ("sha256rnds2", &[D, D, D, D], WithXmm0(Sha256rnds2_xmm_xmmm128)),
+    ("vcvtps2ph.128", &[W, PS, I32], Unary(VEX_Vcvtps2ph_xmmm64_xmm_imm8)),
+    ("avx.vzeroupper", &[VOID], Nothing),
+    ("avx.vzeroall", &[VOID], Nothing),
+    ("avx.ldu.dq.256", &[Type::I8.vector(32), POINTER], Load),
+    ("avx2.permd", &[Type::I32.vector(8); 3], Permute),
+    ("avx2.permps", &[Type::FLOAT.vector(8), Type::FLOAT.vector(8), Type::I32.vector(8)], Permute),
+    ("avx2.psllv.d", &[D, D, D], Apart(VEX_Vpsllvd_xmm_xmm_xmmm128)),
+    ("avx2.psllv.q", &[Q, Q, Q], Apart(VEX_Vpsllvq_xmm_xmm_xmmm128)),
+    ("avx2.psrlv.d", &[D, D, D], Apart(VEX_Vpsrlvd_xmm_xmm_xmmm128)),
+    ("avx2.psrlv.q", &[Q, Q, Q], Apart(VEX_Vpsrlvq_xmm_xmm_xmmm128)),
+    ("avx2.psrav.d", &[D, D, D], Apart(VEX_Vpsravd_xmm_xmm_xmmm128)),
+    ("avx512.pternlog.d.128", &[D, D, D, D, I32], TruthTable),
+    ("avx512.pternlog.q.128", &[Q, Q, Q, Q, I32], TruthTable),
+    ("bmi.bextr.32", &[I32; 3], Apart(VEX_Bextr_r32_rm32_r32)),
+    ("bmi.bextr.64", &[I64; 3], Apart(VEX_Bextr_r64_rm64_r64)),
+    ("bmi.bzhi.32", &[I32; 3], Apart(VEX_Bzhi_r32_rm32_r32)),
+    ("bmi.bzhi.64", &[I64; 3], Apart(VEX_Bzhi_r64_rm64_r64)),
+    ("bmi.pdep.32", &[I32; 3], Apart(VEX_Pdep_r32_r32_rm32)),
+    ("bmi.pdep.64", &[I64; 3], Apart(VEX_Pdep_r64_r64_rm64)),
+    ("bmi.pext.32", &[I32; 3], Apart(VEX_Pext_r32_r32_rm32)),
+    ("bmi.pext.64", &[I64; 3], Apart(VEX_Pext_r64_r64_rm64)),
+    ("addcarry.32", &[FLAGGED, I8, I32, I32], Carry(Opcode::UnsignedAddOverflow)),
+    ("addcarry.64", &[FLAGGED, I8, I64, I64], Carry(Opcode::UnsignedAddOverflow)),
+    ("subborrow.32", &[FLAGGED, I8, I32, I32], Carry(Opcode::UnsignedSubtractOverflow)),
+    ("subborrow.64", &[FLAGGED, I8, I64, I64], Carry(Opcode::UnsignedSubtractOverflow)),
 ];
-
-pub(super) fn find(name: &str) -> Option<usize> {
-    let name = name.strip_prefix("x86.")?;
-    BUILTINS.iter().position(|builtin| builtin.0 == name)
-}
-
-pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
-    let (name, signature, lowering) = BUILTINS[index];
-    let is_well_typed =
-        ty == signature[0] && operands.iter().map(|&value| code.type_of(value)).eq(signature[1..].iter().copied());
-    is_well_typed.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| format!("x86.{name}"))
-}
-
-fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]) -> Option<Value> {
-    let word = |instruction: Code, place: usize| match operands.get(place) {
-        Some(&immediate) => Some(SseWord::from((instruction, code.function().constant(immediate)? as u8))),
-        None => Some(instruction.into()),
-    };
-    Some(match lowering {
-        Unary(instruction) => code.sse_unary(ty, word(instruction, 1)?, operands[0]),
-        Binary(instruction) if ty.is_vector() => code.sse(ty, word(instruction, 2)?, operands[0], operands[1]),
-        Binary(instruction) => code.sse_in_place(ty, instruction, operands),
-        OnItself(instruction) => code.sse_in_place(ty, instruction, &[operands[0]; 2]),
-        Effect(instruction) => {
-            let effect = code.native(ty, NativeForm::empty(), SseWord::from(instruction).0, operands);
-            code.cursor.function[effect].flags = Flags::VOLATILE;
-            effect
-        }
-        Shift(opcode) => {
-            shift_by_scalar(code, shift_instructions(opcode)[size_index(ty) - 1], operands[0], operands[1])
-        }
-        CompareFirst(predicate) => {
-            let [left, right] = [0, 1].map(|index| code.lane(operands[index], 0));
-            let holds = code.float_compare(predicate, left, right);
-            code.resize(Extension::Zero, holds, ty)
-        }
-        Blend => {
-            let signs = code.bits_of(operands[2]);
-            let is_negative = code.compare_with(Predicate::SignedLess, signs, 0);
-            code.select(is_negative, operands[1], operands[0])
-        }
-        Test { inverts } => {
-            let left = if inverts { code.not(operands[0]) } else { operands[0] };
-            let common = code.binary(Opcode::And, left, operands[1]);
-            let bytes = code.bitcast(common, B);
-            let are_zero = code.compare_with(Predicate::Equal, bytes, 0);
-            let bits = code.bitcast(are_zero, I16);
-            let holds = code.compare_with(Predicate::Equal, bits, 0xffff);
-            code.resize(Extension::Zero, holds, ty)
-        }
-    })
-}
