@@ -156,7 +156,9 @@ mod tests {
             };
             let has_third = class.starts_with("three") || matches!(class, "bitwise" | "permute" | "table");
             let text = decode(sized, has_third).unwrap_or_else(|| panic!("{name} does not decode"));
-            let expected = name.split('_').next().unwrap().to_lowercase().replace("ins", "mov");
+            // The decoder prints these three by an alias.
+            let is_move = matches!(name, "INS_LANE" | "INS_GENERAL" | "DUP_LANE");
+            let expected = if is_move { "mov".into() } else { name.split('_').next().unwrap().to_lowercase() };
             assert_eq!(text.split(' ').next().unwrap(), expected, "{name} is {text}");
         }
     }

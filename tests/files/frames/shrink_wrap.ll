@@ -28,6 +28,7 @@ done:
 ; The frame opens before a loop, not in it.
 ; x86-64: test rdi, rdi
 ; x86-64: push
+; x86-64-not: mov [rsp], _
 ; run: repeat(0) == 1
 ; run: repeat(4) == 16
 define i64 @repeat(i64 %count) {

@@ -59,7 +59,8 @@ fn unpack_into_workspace(folder: &Path) {
     let mut package = cargo(folder);
     package.args(["package", "--workspace", "--exclude=objwright-tests", "--no-verify", "--allow-dirty"]);
     package.current_dir(workspace_root()).succeeds();
-    let mut manifest = "[workspace]\nresolver = \"3\"\nmembers = [\"pebble\"]\n[patch.crates-io]\n".to_owned();
+    let members = format!("members = [\"pebble\", \"objwright-{VERSION}\"]");
+    let mut manifest = format!("[workspace]\nresolver = \"3\"\n{members}\n[patch.crates-io]\n");
     for name in CRATES {
         // With the archive's fixed dates, cargo would take the last run's build for current.
         let archive = format!("target/package/{name}-{VERSION}.crate");

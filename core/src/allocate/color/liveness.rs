@@ -18,6 +18,7 @@ struct Value {
     /// The head of its list in `uses`.
     last_use: u32,
     is_tracked: bool,
+    is_parameter: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +46,11 @@ impl Liveness {
     }
 
     #[inline]
+    pub fn is_parameter(&self, value: VReg) -> bool {
+        self.values[value].is_parameter
+    }
+
+    #[inline]
     pub fn defining_block(&self, value: VReg) -> Block {
         self.values[value].block
     }
@@ -57,7 +63,8 @@ impl Liveness {
     }
 
     pub fn compute(&mut self, function: &MachineFunction, regions: &Regions) {
-        self.values.reset(function.registers.len(), Value { block: Block::NONE, last_use: NO_USE, is_tracked: true });
+        let unseen = Value { block: Block::NONE, last_use: NO_USE, is_tracked: true, is_parameter: false };
+        self.values.reset(function.registers.len(), unseen);
         self.visits.reset(function.blocks.len(), Visit { by: VReg::NONE, count: 0 });
         self.found.clear();
         self.list_uses(function);
@@ -83,7 +90,9 @@ impl Liveness {
     fn list_uses(&mut self, function: &MachineFunction) {
         self.uses.clear();
         for block in function.blocks.ids() {
-            function.parameters(block).iter().for_each(|&parameter| self.values[parameter].block = block);
+            for &parameter in function.parameters(block) {
+                (self.values[parameter].block, self.values[parameter].is_parameter) = (block, true);
+            }
             for instruction in function.instructions(block) {
                 for operand in function.operands(instruction) {
                     if operand.is_definition() {

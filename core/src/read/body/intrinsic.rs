@@ -205,7 +205,7 @@ impl<'a> Body<'a> {
             }
             (Absolute, &[_, poison]) => small(poison, 1).map(|_| with(1))?,
             (FloatClass, &[_, mask]) => with(1).with_immediate(1, small(mask, 0x3ff)?),
-            (ReturnAddress | FrameAddress, &[depth]) => with(0).with_immediate(0, small(depth, 0xffff)?),
+            (ReturnAddress | FrameAddress, &[depth]) => with(0).with_immediate(0, small(depth, u32::MAX.into())?),
             (Trap, &[code]) if detail == TrapKind::Sanitizer as u8 => with(0).with_immediate(0, small(code, 0xff)?),
             (ReadState, &[depth]) => small(depth, 0).map(|_| with(0))?,
             (Prefetch, &[_, write, locality, data]) => {

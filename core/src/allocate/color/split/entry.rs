@@ -19,13 +19,15 @@ const KEEPER_NEED: f32 = 0.5;
 /// The chance that pressure does not evict a value before the use that it was loaded for.
 const SURVIVAL: f32 = 0.8;
 
-/// What the edges into the block say of one of its entries. The first three are sums of edge costs.
+/// What the edges into the block say of one of its entries. The numbers are sums of edge costs.
 #[derive(Clone, Copy, Default)]
 struct Tally {
     /// The edges on which it, or its argument, would have to be loaded.
     loads: f32,
     /// For a parameter, the edges on which it would have to be stored if it lived in its slot.
     stores: f32,
+    /// For a loop's parameter, the back edges whose argument is computed after the last call, so is in a register.
+    renewals: f32,
     is_dirty: bool,
 }
 
@@ -132,6 +134,9 @@ impl Walk<'_> {
         }
         let parameters = self.function.blocks[self.block].parameters.len();
         let is_header = is_header(self.function, self.block);
+        if is_header {
+            self.count_renewals(&self.analyses.regions.predecessors(self.block)[known.len()..], &mut scratch.tallies);
+        }
         scratch.candidates.clear();
         for (number, (index, &value)) in entries.zip(values).enumerate() {
             let (prospect, tally) = (self.analyses.outlook.prospects[index], scratch.tallies[number]);
@@ -144,6 +149,18 @@ impl Walk<'_> {
             if is_worth_holding {
                 let distance = prospect.distance() + if self.values[value].has_recipe { 16 } else { 0 };
                 scratch.candidates.push((distance, index as u32));
+            }
+        }
+    }
+
+    fn count_renewals(&self, back_edges: &[Predecessor], tallies: &mut [Tally]) {
+        let is_renewed = |value: VReg| {
+            !self.analyses.liveness.is_parameter(value) && self.analyses.outlook.values[value].crossings == 0.0
+        };
+        for &from in back_edges {
+            let arguments = self.function.edge_arguments(&self.function.edges[from.edge as usize]);
+            for (tally, argument) in tallies.iter_mut().zip(arguments) {
+                tally.renewals += if argument.get().is_some_and(is_renewed) { self.edge_cost(from) } else { 0.0 };
             }
         }
     }
@@ -185,7 +202,7 @@ impl Walk<'_> {
         match self.values[value].tenure {
             Tenure::Keeper => true,
             _ if prospect.is_past_call() => false,
-            _ if is_parameter => prospect.need() >= lost,
+            _ if is_parameter => prospect.need() + tally.renewals / self.weight >= lost,
             _ if tally.loads == 0.0 && lost < 1e-3 => true,
             _ => prospect.need() > lost + tally.loads / self.weight,
         }

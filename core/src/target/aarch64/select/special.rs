@@ -13,8 +13,6 @@ use crate::target::intrinsics::AArch64Intrinsic;
 
 const IN_FRAME: InstructionFlags = InstructionFlags::NEEDS_FRAME.union(InstructionFlags::VOLATILE);
 const MOVE_POINTER: Op = ADD.wide(true).arithmetic_immediate(0).with_flags(IN_FRAME);
-/// Each frame that is walked takes an instruction.
-const MOST_FRAMES_WALKED: u32 = 1 << 16;
 
 const fn read_pointer(register: Register) -> Op {
     Op { form: Form::Nullary, ..MOVE_POINTER.with(Field::N.place(register)) }
@@ -53,11 +51,11 @@ impl Lowering<'_, '_> {
                 self.put(Op { form: Form::Consumes, ..MOVE_POINTER.with(Field::D.place(STACK_POINTER)) }, &[saved]);
             }
             Opcode::FrameAddress => {
-                let (record, destination) = (self.frame_record(instruction.immediate(0))?, self.destination(value));
+                let (record, destination) = (self.frame_record(instruction.immediate(0)), self.destination(value));
                 self.copy(destination, record, 8);
             }
             Opcode::ReturnAddress => {
-                let (record, destination) = (self.frame_record(instruction.immediate(0))?, self.destination(value));
+                let (record, destination) = (self.frame_record(instruction.immediate(0)), self.destination(value));
                 let operands = [Operand::write(destination, 8), Operand::read(record, 8)];
                 self.emit(Kind::ReturnAddress.instruction(8).with_flags(IN_FRAME), &operands);
             }
@@ -113,10 +111,7 @@ impl Lowering<'_, '_> {
         self.emit(call, &[result.in_register(Register::integer(0))]);
     }
 
-    fn frame_record(&mut self, frames_up: u32) -> Result<VReg> {
-        if frames_up > MOST_FRAMES_WALKED {
-            return Err(Error::new(format!("this looks further up than the limit of {MOST_FRAMES_WALKED} frames")));
-        }
+    fn frame_record(&mut self, frames_up: u32) -> VReg {
         self.out.needs.frame_address = true;
         let mut record = self.integer(true);
         self.put(read_pointer(FRAME_POINTER), &[record]);
@@ -124,7 +119,7 @@ impl Lowering<'_, '_> {
             let inner = std::mem::replace(&mut record, self.integer(true));
             self.put(LDR.sized(8).with_flags(InstructionFlags::VOLATILE), &[record, inner]);
         }
-        Ok(record)
+        record
     }
 
     fn read_state(&mut self, value: Value) -> Result<()> {
@@ -140,7 +135,7 @@ impl Lowering<'_, '_> {
                 self.put(UBFM.field(false, 22, 2, 0), &[destination, stepped]);
             }
             MachineState::AddressOfReturnAddress => {
-                let record = self.frame_record(0)?;
+                let record = self.frame_record(0);
                 self.add_constant(destination, record, 8, true);
             }
             MachineState::CallerStackPointer => {
