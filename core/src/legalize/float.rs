@@ -69,10 +69,7 @@ impl Legalizer<'_> {
             FloatCompare if matches!(instruction.float_predicate(), FloatPredicate::False | FloatPredicate::True) => {
                 return self.number(Type::I1, instruction.detail.into());
             }
-            MultiplyAdd => {
-                let product = self.binary(FloatMultiply, left, right);
-                return self.binary(FloatAdd, product, addend);
-            }
+            MultiplyAdd => return self.multiply_then_add(left, right, addend),
             _ if self.type_of(left).bits() == 16 => return self.through_float(instruction),
             FloatCompare => return self.compare_quads(instruction.float_predicate(), left, right),
             SquareRoot => return self.call_libm("sqrt", instruction.ty, &[left]),
@@ -83,6 +80,22 @@ impl Legalizer<'_> {
             _ => return self.unsupported(&instruction),
         };
         self.call(name, Type::QUAD, &[left, right])
+    }
+
+    /// clang writes `c - a * b` and `a * b - c` with a negated operand.
+    fn multiply_then_add(&mut self, left: Value, right: Value, addend: Value) -> Value {
+        use Opcode::*;
+        let negated = |value: Value| Some(self.function()[value]).filter(|it| it.opcode == FloatNegate);
+        let (factors, minuend, subtrahend) = match [left, right, addend].map(|it| negated(it).map(|it| it.fields[0])) {
+            [Some(left), _, _] => ([left, right], Some(addend), None),
+            [_, Some(right), _] => ([left, right], Some(addend), None),
+            [_, _, subtrahend] => ([left, right], None, subtrahend),
+        };
+        let product = self.binary(FloatMultiply, factors[0], factors[1]);
+        match (minuend, subtrahend) {
+            (None, None) => self.binary(FloatAdd, product, addend),
+            _ => self.binary(FloatSubtract, minuend.unwrap_or(product), subtrahend.unwrap_or(product)),
+        }
     }
 
     /// Does an operation on 16-bit floats in `float`, which is precise enough that rounding twice does no harm.

@@ -10,7 +10,7 @@ mod conventions;
 mod division;
 mod edit;
 mod hoist;
-mod hoist_vectors;
+mod invariants;
 mod keep_addresses;
 mod library;
 mod memory;
@@ -36,7 +36,7 @@ pub struct Scratch {
     share_slots: share_slots::Scratch,
     conditions: conditions::Scratch,
     hoist: hoist::Scratch,
-    hoist_vectors: hoist_vectors::Scratch,
+    invariants: invariants::Scratch,
     merge: merge::Scratch,
     naive: naive::Scratch,
     sink: sink::Scratch,
@@ -67,7 +67,7 @@ pub const EARLY: &[Pass] = &[
 pub const LATE: &[Pass] = &[
     Pass { name: "memory operations", run: memory::run },
     Pass { name: "division", run: division::run },
-    Pass { name: "hoist vectors", run: hoist_vectors::run },
+    Pass { name: "loop invariants", run: invariants::run },
     Pass { name: "sink", run: sink::run },
     Pass { name: "hoist constants", run: hoist::run },
     Pass { name: "share slots", run: share_slots::run },

@@ -78,7 +78,14 @@ impl Selector<'_> {
         let instruction = self.at(comparison);
         let [mut left, mut right, _] = instruction.fields;
         if instruction.opcode == Opcode::FloatCompare {
-            return Test::Floats { predicate: instruction.float_predicate(), left, right, comparison };
+            let predicate = instruction.float_predicate();
+            // LLVM asks whether a value is NaN by comparing it with zero, which would take a register.
+            if matches!(predicate, FloatPredicate::Ordered | FloatPredicate::Unordered)
+                && self.function.constant(right) == Some(0)
+            {
+                right = left;
+            }
+            return Test::Floats { predicate, left, right, comparison };
         }
         let mut predicate = instruction.predicate();
         if self.at(left).is_constant() && !self.at(right).is_constant() {

@@ -52,3 +52,28 @@ again:
 done:
   ret i32 1
 }
+
+; ---
+; A case that is nearly always taken is tested ahead of the table.
+; x86-64: cmp edi, 2
+; x86-64: jmp r_
+; aarch64: cmp w0, 2
+; run: favorite(2) == 30
+; run: favorite(3) == 45
+; run: favorite(9) == 0
+define i32 @favorite(i32 %x) {
+  switch i32 %x, label %other [ i32 0, label %a  i32 1, label %b  i32 2, label %c
+                                i32 3, label %d  i32 4, label %b  i32 5, label %a ], !prof !0
+a:
+  ret i32 7
+b:
+  ret i32 19
+c:
+  ret i32 30
+d:
+  ret i32 45
+other:
+  ret i32 0
+}
+
+!0 = !{!"branch_weights", i32 1, i32 1, i32 1, i32 2000, i32 1, i32 1, i32 1}

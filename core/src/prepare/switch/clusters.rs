@@ -4,6 +4,8 @@ use smallvec::SmallVec;
 
 use crate::id::Span;
 
+const FAVORITE_SHARE: f32 = 0.8;
+
 /// Values from `low` to `high` that all take one edge.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
@@ -60,6 +62,15 @@ impl Clusters {
             }
             joins
         });
+    }
+
+    /// A range that is taken so often that it should be tested ahead of a table or a search. It stays among the others,
+    /// so as to leave no hole, but loses its weight.
+    pub fn take_favorite(&mut self, default_weight: f32) -> Option<Range> {
+        let total = default_weight + self.ranges.iter().map(|range| range.weight).sum::<f32>();
+        let is_long = self.ranges.len() > 3;
+        let range = self.ranges.iter_mut().find(|range| is_long && range.weight > FAVORITE_SHARE * total)?;
+        Some(std::mem::replace(range, Range { weight: range.weight / 4096.0, ..*range }))
     }
 
     pub fn form(&mut self, rules: TableRules) {

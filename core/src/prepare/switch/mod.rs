@@ -73,13 +73,14 @@ impl Scratch {
         let default_weight = self.list_ranges(function, cursor.block, switch, is_signed);
         self.clusters.ranges.retain(|range| (bounds.0..=bounds.1).contains(&range.low));
         self.clusters.join_ranges(!has_default);
+        let favorite = self.clusters.take_favorite(default_weight);
         self.clusters.form(rules);
 
         // Extending once spares each comparison from doing it.
         let ty = if cursor.type_of(value).bits() <= 32 { Type::I32 } else { Type::I64 };
         value = cursor.resize(if is_signed { Opcode::SignExtend } else { Opcode::ZeroExtend }, value, ty);
         let switch = tree::Switch { value, edges, has_default, clusters: &self.clusters };
-        self.tree.build(cursor, &switch, bounds, default_weight);
+        self.tree.build(cursor, &switch, favorite, bounds, default_weight);
     }
 
     /// Makes a range of each case that does not go to the default, and returns the default's weight.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::clusters::{Cluster, Clusters, Method};
+use super::clusters::{Cluster, Clusters, Method, Range};
 use crate::id::Span;
 use crate::ir::{Block, Cursor, Edge, Instruction, Opcode, Predicate, Type, Value};
 use crate::prepare::edit::weighted;
@@ -45,7 +45,14 @@ struct Node {
 struct Way(Edge, f32);
 
 impl Scratch {
-    pub fn build(&mut self, cursor: &mut Cursor, switch: &Switch, (low, high): (i64, i64), default_weight: f32) {
+    pub fn build(
+        &mut self,
+        cursor: &mut Cursor,
+        switch: &Switch,
+        favorite: Option<Range>,
+        (low, high): (i64, i64),
+        default_weight: f32,
+    ) {
         let clusters = &switch.clusters.clusters;
         self.weights_before.clear();
         self.weights_before.push(0.0);
@@ -55,6 +62,11 @@ impl Scratch {
         self.table_places.clear();
         self.table_places.resize(switch.edges.len(), u32::MAX);
         let mut node = Node { clusters: Span::new(0, clusters.len()), low, high, default_weight };
+        if let Some(range) = favorite {
+            let others = cursor.function.new_block();
+            switch.test_range(cursor, &range, node, Way(Edge::to(others), self.weight(node)));
+            cursor.restart(others);
+        }
         loop {
             if node.clusters.len() > MOST_IN_SEQUENCE {
                 self.split(cursor, switch, node);
@@ -94,7 +106,7 @@ impl Scratch {
             && only.method == Method::Compare
             && (!switch.has_default || node.is_within(only.low, only.high))
         {
-            return switch.first_edge(cursor, only);
+            return switch.edge(cursor, switch.first_range(only).edge);
         }
         let block = cursor.function.new_block();
         self.pending.push((block, node));
@@ -118,7 +130,7 @@ impl Scratch {
             left = (left - cluster.weight).max(node.default_weight);
             let miss = Way(if is_last { default } else { Edge::to(cursor.function.new_block()) }, left);
             match cluster.method {
-                Method::Compare => switch.test_range(cursor, cluster, node, miss),
+                Method::Compare => switch.test_range(cursor, switch.first_range(cluster), node, miss),
                 Method::Table => self.jump_through_table(cursor, switch, cluster, node, miss, is_last),
                 Method::Bits => switch.test_bits(cursor, cluster, node, miss, is_last),
             }
@@ -197,17 +209,17 @@ impl Switch<'_> {
         cursor.function.edges[(self.edges.start + edge) as usize]
     }
 
-    fn first_edge(&self, cursor: &Cursor, cluster: &Cluster) -> Edge {
-        self.edge(cursor, self.clusters.ranges[cluster.ranges.start as usize].edge)
+    fn first_range(&self, cluster: &Cluster) -> &Range {
+        &self.clusters.ranges[cluster.ranges.start as usize]
     }
 
     fn less(&self, cursor: &mut Cursor, low: i64) -> Value {
         if low == 0 { self.value } else { cursor.binary_with(Opcode::Add, self.value, low.wrapping_neg() as u64) }
     }
 
-    fn test_range(&self, cursor: &mut Cursor, cluster: &Cluster, node: Node, miss: Way) {
-        let hit = self.first_edge(cursor, cluster);
-        let (predicate, value, bound) = match (cluster.low, cluster.high) {
+    fn test_range(&self, cursor: &mut Cursor, range: &Range, node: Node, miss: Way) {
+        let hit = self.edge(cursor, range.edge);
+        let (predicate, value, bound) = match (range.low, range.high) {
             (low, high) if node.is_within(low, high) => return cursor.jump(hit),
             (low, high) if low == high => (Predicate::Equal, self.value, low),
             (low, high) if low == node.low => (Predicate::SignedLessEqual, self.value, high),
@@ -215,7 +227,7 @@ impl Switch<'_> {
             (low, high) => (Predicate::UnsignedLessEqual, self.less(cursor, low), high.wrapping_sub(low)),
         };
         let is_hit = cursor.compare_with(predicate, value, bound as u64);
-        branch(cursor, is_hit, Way(hit, cluster.weight), miss);
+        branch(cursor, is_hit, Way(hit, range.weight), miss);
     }
 
     /// Leaves the cursor where the value lies between `low` and `high`, and returns its distance from `low`.

@@ -23,7 +23,14 @@ impl X86<'_, '_> {
 
     pub fn float_arithmetic(&mut self, value: Value) {
         let ((width, destination), (mut left, mut right)) = (self.result(value), self.binary_operands(value));
-        let (form, code) = match self.at(value).opcode {
+        let opcode = self.at(value).opcode;
+        let two: u64 = 1 << (8 * width - 2);
+        if opcode == Opcode::FloatMultiply && self.function.constant(right) == Some(two) {
+            let operand = self.register(left);
+            let add = instruction(Form::Commutative, by_width(width, Addss_xmm_xmmm32, Addsd_xmm_xmmm64));
+            return self.two_address(add, width, destination, operand, Source::Register(operand));
+        }
+        let (form, code) = match opcode {
             Opcode::FloatAdd => (Form::Commutative, by_width(width, Addss_xmm_xmmm32, Addsd_xmm_xmmm64)),
             Opcode::FloatMultiply => (Form::Commutative, by_width(width, Mulss_xmm_xmmm32, Mulsd_xmm_xmmm64)),
             Opcode::FloatSubtract => (Form::TwoAddress, by_width(width, Subss_xmm_xmmm32, Subsd_xmm_xmmm64)),
