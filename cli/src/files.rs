@@ -35,7 +35,9 @@ impl AsRef<[u8]> for Contents {
 }
 
 pub fn read(path: &Path) -> Result<Contents, String> {
-    try_read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    let contents = try_read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    crate::memory::note_input(contents.len());
+    Ok(contents)
 }
 
 fn try_read(path: &Path) -> io::Result<Contents> {

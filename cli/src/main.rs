@@ -4,13 +4,10 @@ mod commands;
 mod diagnostics;
 mod files;
 mod jobserver;
+mod memory;
 mod response_files;
 
 use std::process::ExitCode;
-
-/// Saves a fifth of the time on a typical source file.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     // Like other Unix tools, end in silence when the reader of our output has gone.

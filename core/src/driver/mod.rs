@@ -17,7 +17,7 @@ use crate::statistics::Statistics;
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 
 /// A thread pays for itself from about this many bytes of function bodies.
-const BYTES_PER_THREAD: usize = 48 << 10;
+const BYTES_PER_THREAD: usize = 96 << 10;
 const THREAD_STACK: usize = 8 << 20;
 pub const LEAST_REGISTERS: u8 = 4;
 
