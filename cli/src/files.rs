@@ -35,9 +35,7 @@ impl AsRef<[u8]> for Contents {
 }
 
 pub fn read(path: &Path) -> Result<Contents, String> {
-    let contents = try_read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    crate::memory::note_input(contents.len());
-    Ok(contents)
+    try_read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
 fn try_read(path: &Path) -> io::Result<Contents> {

@@ -266,7 +266,9 @@ impl Graph {
             return self.large_edges.contains(&[first.min(second), first.max(second)]);
         }
         let lists = (self.neighbors(first), self.neighbors(second));
-        if lists.0.len() <= lists.1.len() { lists.0.contains(&second) } else { lists.1.contains(&first) }
+        let (list, wanted) = if lists.0.len() <= lists.1.len() { (lists.0, second) } else { (lists.1, first) };
+        // With no early exit, this is vectorised.
+        list.iter().fold(false, |found, &node| found | (node == wanted))
     }
 
     /// Adds an edge to the lists, and leaves the degrees to the caller.
