@@ -45,6 +45,15 @@ define i8 @reaches_zero(ptr %p) {
   ret i8 %zero
 }
 
+; A register that the template borrows is saved too, so that the frame unwinds from within it.
+; x86-64: push rbx
+; x86-64: cpuid
+define i32 @borrows() {
+  %leaf = call { i32, i32 } asm "xchgq %rbx, ${1:q}; cpuid; xchgq %rbx, ${1:q}", "={ax},=r,0,~{rcx},~{rdx}"(i32 0)
+  %vendor = extractvalue { i32, i32 } %leaf, 1
+  ret i32 %vendor
+}
+
 ; run: survives_clobbers(7) == 7
 define i64 @survives_clobbers(i64 %x) {
   call void asm sideeffect "xorl %ebx, %ebx; xorl %edi, %edi; movq $$0, %r12", "~{rbx},~{rdi},~{r12}"()

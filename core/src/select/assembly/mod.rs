@@ -70,9 +70,11 @@ impl Selector<'_> {
         self.bind_operands(call, &constraints, &mut binding).map_err(refuse)?;
 
         let code = &mut self.out.assembly;
-        let start = code.len();
+        let (start, mut borrowed) = (code.len(), RegisterSet::EMPTY);
         for line in &lines {
             let statement = Statement::parse(line, assembly.intel_syntax, &binding.bound);
+            let written = statement.arguments.iter().filter_map(|it| (dialect.register)(it.trim_start_matches('%')));
+            written.for_each(|(register, _)| borrowed.insert(register));
             (dialect.encode)(&statement, code).ok_or_else(|| refuse(format!("cannot encode `{line}`")))?;
         }
         for (constraint, registers) in constraints.operands.iter().zip(&binding.outputs) {
@@ -83,7 +85,10 @@ impl Selector<'_> {
         }
         let bytes = Span::new(start, code.len());
         self.out.needs.pinned |= constraints.clobbered | named;
-        let clobbers = self.out.intern_clobbers(Clobbers { whole: constraints.clobbered, ..Clobbers::default() });
+        // A template may put a register back itself, as `cpuid`'s do with rbx, but only a save can be unwound meanwhile.
+        borrowed = borrowed - RegisterSet::of(&[self.machine.stack_pointer, self.machine.frame_pointer]);
+        let whole = constraints.clobbered | borrowed;
+        let clobbers = self.out.intern_clobbers(Clobbers { whole, ..Clobbers::default() });
         let instruction = Instruction {
             clobbers,
             immediate: bytes.start as i32,
