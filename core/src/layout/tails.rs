@@ -10,8 +10,8 @@ use crate::machine::{Anchor, Instruction, InstructionFlags, MachineBlock, Machin
 
 /// A tail that is only part of its blocks must have this many instructions to be worth a block.
 const LEAST_PARTIAL_TAIL: usize = 2;
-/// How many instructions go into the sort key.
-const KEY_LENGTH: usize = 4;
+/// The bits of the sort key that each instruction takes, last first.
+const KEY_BITS: [u32; 4] = [28, 12, 12, 12];
 
 #[derive(Default)]
 pub struct Tails {
@@ -28,8 +28,9 @@ impl Tails {
                 Operation::Return => Block::NONE,
                 _ => continue,
             };
-            let key = function.instructions(block).iter().rev().filter(|it| is_real(it)).take(KEY_LENGTH).enumerate();
-            let key = key.fold(0, |key, (place, it)| key | u64::from(digest(function, it)) << (48 - 16 * place));
+            let tail = function.instructions(block).iter().rev().filter(|it| is_real(it));
+            let mut digests = tail.map(|instruction| u64::from(digest(function, instruction)));
+            let key = KEY_BITS.iter().fold(0, |key, bits| key << bits | digests.next().unwrap_or(0) >> (32 - bits));
             if key != 0 {
                 self.candidates.push((next.0, key, block));
             }
@@ -38,7 +39,7 @@ impl Tails {
         let mut keeper = Block::NONE;
         for pair in self.candidates.windows(2) {
             let [(next, key, first), (other_next, other_key, second)] = [pair[0], pair[1]];
-            let is_alike = next == other_next && key >> 48 == other_key >> 48;
+            let is_alike = next == other_next && (key ^ other_key) >> (64 - KEY_BITS[0]) == 0;
             keeper = if is_alike { share_tail(function, keeper.get().unwrap_or(first), second) } else { Block::NONE };
         }
         coverage.resize(function.blocks.len(), Coverage::Inside);
@@ -50,7 +51,7 @@ fn is_real(instruction: &Instruction) -> bool {
     !matches!(instruction.operation, Operation::Nothing | Operation::Receive | Operation::Jump)
 }
 
-fn digest(function: &MachineFunction, instruction: &Instruction) -> u16 {
+fn digest(function: &MachineFunction, instruction: &Instruction) -> u32 {
     let anchor = match instruction.anchor {
         // The numbers of runtime symbols depend on the threads, and must not decide the order.
         Anchor::Slot(slot) => slot.0,
@@ -66,8 +67,7 @@ fn digest(function: &MachineFunction, instruction: &Instruction) -> u16 {
         anchor,
         registers,
     ];
-    (fields.into_iter().fold(0u32, |hash, field| (hash.rotate_left(5) ^ field).wrapping_mul(0x9e37_79b9)) >> 16) as u16
-        | 1
+    fields.into_iter().fold(0u32, |hash, field| (hash.rotate_left(5) ^ field).wrapping_mul(0x9e37_79b9)) | 1 << 31
 }
 
 fn is_same(function: &MachineFunction, first: &Instruction, second: &Instruction) -> bool {

@@ -63,7 +63,8 @@ impl NameTable {
 
     #[inline]
     fn find(&self, key: &[u8], hash: u32) -> Option<usize> {
-        let entry = self.entries.find(spread(hash), |entry| self.bytes[entry.key.range()] == *key);
+        let entry =
+            self.entries.find(spread(hash), |entry| entry.hash == hash && self.bytes[entry.key.range()] == *key);
         entry.map(|entry| entry.index as usize)
     }
 

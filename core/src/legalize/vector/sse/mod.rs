@@ -125,18 +125,8 @@ impl VectorUnit for Sse {
         left: Value,
         right: Value,
     ) -> Option<Value> {
-        use FloatPredicate::*;
-        const BY_IMMEDIATE: [FloatPredicate; 8] = [
-            OrderedEqual,
-            OrderedLess,
-            OrderedLessEqual,
-            Unordered,
-            UnorderedNotEqual,
-            UnorderedGreaterEqual,
-            UnorderedGreater,
-            Ordered,
-        ];
-        let immediate = BY_IMMEDIATE.iter().position(|&known| known == predicate)? as u8;
+        // Only AVX has the rest.
+        let immediate = builtins::PREDICATES[..8].iter().position(|&known| known == predicate)? as u8;
         let bits = code.type_of(left).bits();
         let compare = if bits == 32 { Cmpps_xmm_xmmm128_imm8 } else { Cmppd_xmm_xmmm128_imm8 };
         Some(code.sse(integers(bits), (compare, immediate), left, right))

@@ -52,7 +52,7 @@ enum Lowering {
 }
 
 /// In the order of their numbers; the next sixteen differ only in which NaNs raise an exception.
-const PREDICATES: [FloatPredicate; 16] = [
+pub(super) const PREDICATES: [FloatPredicate; 16] = [
     OrderedEqual,
     OrderedLess,
     OrderedLessEqual,
