@@ -86,7 +86,7 @@ impl Selector<'_> {
         let bytes = Span::new(start, code.len());
         self.out.needs.pinned |= constraints.clobbered | named;
         // A template may put a register back itself, as `cpuid`'s do with rbx, but only a save can be unwound meanwhile.
-        borrowed = borrowed - RegisterSet::of(&[self.machine.stack_pointer, self.machine.frame_pointer]);
+        borrowed -= RegisterSet::of(&[self.machine.stack_pointer, self.machine.frame_pointer]);
         let whole = constraints.clobbered | borrowed;
         let clobbers = self.out.intern_clobbers(Clobbers { whole, ..Clobbers::default() });
         let instruction = Instruction {
