@@ -29,6 +29,8 @@ impl Cost {
 
 /// Runs a command that must succeed, and returns its cost and what it printed.
 pub fn measure(command: &mut Command) -> (Cost, String) {
+    // Linux starts a child's peak memory at its parent's, so ours is first reset to the little that we hold now.
+    std::fs::write("/proc/self/clear_refs", "5").expect("the peak can be reset");
     let start = Instant::now();
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
