@@ -13,6 +13,13 @@
 #define MEMORY(count, suffix) \
     CHECK(vld##count##q_u8##suffix(bytes[0])) CHECK(vld##count##_u16##suffix(&A(uint16_t))) \
     CHECK(vst##count##q_u32##suffix(&B(uint32_t), vld##count##q_u32##suffix(&A(uint32_t))), B(uint8x16x4_t))
+#define LANES(count) \
+    CHECK(vld##count##q_dup_u16(&A(uint16_t))) CHECK(vld##count##_dup_u64(&A(uint64_t))) \
+    CHECK(vld##count##_lane_u8(bytes[1], A(uint8x8x##count##_t), 5)) \
+    CHECK(vld##count##q_lane_f32(&B(float), A(float32x4x##count##_t), 3)) \
+    CHECK(({ vst##count##q_lane_u16(&B(uint16_t), A(uint16x8x##count##_t), 6); }), B(uint8x16_t))
+#define BY_LANE(name) \
+    CHECK(v##name##q_lane_s16(A(int16x8_t), B(int16x4_t), 2)) CHECK(v##name##_laneq_s32(A(int32x2_t), B(int32x4_t), 3))
 
 BOTH(TWO, hadd) BOTH(TWO, rhadd) BOTH(TWO, hsub) BOTH(TWO, qadd) BOTH(TWO, qsub) BOTH(TWO, max) BOTH(TWO, min)
 BOTH(TWO, abd) BOTH(TWO, padd) BOTH(TWO, pmax) BOTH(TWO, pmin) BOTH(TWO, ceq) BOTH(TWO, cgt) BOTH(TWO, tst)
@@ -32,6 +39,7 @@ NARROW(BY, qrshrun_n)
 SHIFT(shl) SHIFT(qshl) SHIFT(rshl) SHIFT(qrshl)
 CONVERT(cvt) CONVERT(cvtn) CONVERT(cvta) CONVERT(cvtm) CONVERT(cvtp)
 MEMORY(2, ) MEMORY(3, ) MEMORY(4, ) MEMORY(1, _x2) MEMORY(1, _x3) MEMORY(1, _x4)
+LANES(2) LANES(3) LANES(4) BY_LANE(qdmulh) BY_LANE(qrdmulh)
 TWO(vmull_u8, uint8x8) TWO(vmull_s32, int32x2) TWO(vmull_high_s16, int16x8) TWO(vqdmull_s16, int16x4) TWO(vabdl_u8, uint8x8)
 TWO(vmull_p8, poly8x8) TWO(vmulq_p8, poly8x16) TWO(vmull_p64, poly64) TWO(vqaddd_s64, int64) TWO(vpaddq_u64, uint64x2)
 ONE(vqmovn_u32, uint32x4) ONE(vaddvq_u64, uint64x2) ONE(vcntq_u8, uint8x16) ONE(vrbitq_u8, uint8x16)

@@ -1,6 +1,8 @@
 //! The `llvm.aarch64.*` intrinsics behind the common parts of `<arm_neon.h>`, and CRC-32.
 
 use self::Lowering::*;
+use super::structures;
+use super::structures::Spread::{self, *};
 use crate::ir::{Instruction, Opcode, Reduction, Type, Value};
 use crate::legalize::casts::Extension::{self, Any, Sign, Zero};
 use crate::legalize::layout::{integers, parts_of_vector};
@@ -28,9 +30,11 @@ enum Lowering {
     SumPairs,
     /// How many registers the table has, and whether the first operand gives the lanes that are out of range.
     Table(usize, bool),
-    /// How many vectors, and whether their lanes are interleaved in memory.
-    Load(u32, bool),
-    Store(u32, bool),
+    /// The second operand is one lane, named by a constant.
+    ByLane(NeonWord),
+    /// How many vectors, and how they lie in memory.
+    Load(usize, Spread),
+    Store(usize, Spread),
     Polynomial,
     Checksum(NeonWord),
     Round(NeonWord),
@@ -69,10 +73,16 @@ const BUILTINS: &[(&str, Lowering)] = &[
     ("fminv", Across(Reduction::FloatMinimum, Any)), ("fmaxnmv", Across(Reduction::FloatMax, Any)),
     ("fminnmv", Across(Reduction::FloatMin, Any)), ("tbl1", Table(1, false)), ("tbx1", Table(1, true)),
     ("tbl2", Table(2, false)), ("tbx2", Table(2, true)), ("tbl3", Table(3, false)), ("tbx3", Table(3, true)),
-    ("tbl4", Table(4, false)), ("tbx4", Table(4, true)), ("ld2", Load(2, true)), ("st2", Store(2, true)),
-    ("ld1x2", Load(2, false)), ("st1x2", Store(2, false)), ("ld3", Load(3, true)), ("st3", Store(3, true)),
-    ("ld1x3", Load(3, false)), ("st1x3", Store(3, false)), ("ld4", Load(4, true)), ("st4", Store(4, true)),
-    ("ld1x4", Load(4, false)), ("st1x4", Store(4, false)), ("crc32b", Checksum(CRC32B)), ("crc32h", Checksum(CRC32H)),
+    ("tbl4", Table(4, false)), ("tbx4", Table(4, true)),
+    ("ld1x2", Load(2, InTurn)), ("ld1x3", Load(3, InTurn)), ("ld1x4", Load(4, InTurn)),
+    ("st1x2", Store(2, InTurn)), ("st1x3", Store(3, InTurn)), ("st1x4", Store(4, InTurn)),
+    ("ld2", Load(2, Interleaved)), ("ld3", Load(3, Interleaved)), ("ld4", Load(4, Interleaved)),
+    ("st2", Store(2, Interleaved)), ("st3", Store(3, Interleaved)), ("st4", Store(4, Interleaved)),
+    ("ld2lane", Load(2, OneLane)), ("ld3lane", Load(3, OneLane)), ("ld4lane", Load(4, OneLane)),
+    ("st2lane", Store(2, OneLane)), ("st3lane", Store(3, OneLane)), ("st4lane", Store(4, OneLane)),
+    ("ld2r", Load(2, Repeated)), ("ld3r", Load(3, Repeated)), ("ld4r", Load(4, Repeated)),
+    ("sqdmulh.lane", ByLane(SQDMULH)), ("sqdmulh.laneq", ByLane(SQDMULH)), ("sqrdmulh.lane", ByLane(SQRDMULH)),
+    ("sqrdmulh.laneq", ByLane(SQRDMULH)), ("crc32b", Checksum(CRC32B)), ("crc32h", Checksum(CRC32H)),
     ("crc32w", Checksum(CRC32W)), ("crc32x", Checksum(CRC32X)), ("crc32cb", Checksum(CRC32CB)),
     ("crc32ch", Checksum(CRC32CH)), ("crc32cw", Checksum(CRC32CW)), ("crc32cx", Checksum(CRC32CX)),
     ("aese", Round(AESE)), ("aesd", Round(AESD)), ("aesmc", Unary(AESMC)), ("aesimc", Unary(AESIMC)),
@@ -87,8 +97,11 @@ fn group(lowering: Lowering) -> &'static str {
 }
 
 pub(super) fn find(name: &str) -> Option<usize> {
+    // Unlike a word of the name, such as `lane` or `scalar`, a type suffix has a digit.
+    let is_suffix = |part: &str| part.is_empty() || part.contains(|letter: char| letter.is_ascii_digit());
     let is_it = |&(own, lowering): &(&str, Lowering)| {
-        name.strip_prefix(group(lowering)).is_some_and(|rest| rest.split('.').next() == Some(own))
+        let rest = name.strip_prefix(group(lowering)).and_then(|rest| rest.strip_prefix(own));
+        rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with('.')) && rest.split('.').all(is_suffix))
     };
     BUILTINS.iter().position(is_it)
 }
@@ -111,7 +124,7 @@ fn shape(ty: Type) -> Option<Type> {
 fn takes_lanes(lowering: Lowering, bits: u32) -> bool {
     match lowering {
         Lanewise(PMUL) | Long(PMULL) | Unary(AESMC | AESIMC) => bits == 8,
-        Lanewise(SQDMULH | SQRDMULH) | Long(SQDMULL) => matches!(bits, 16 | 32),
+        Lanewise(SQDMULH | SQRDMULH) | ByLane(_) | Long(SQDMULL) => matches!(bits, 16 | 32),
         Lanewise(SHADD | UHADD | SRHADD | URHADD | SHSUB | UHSUB | SABD | UABD) | Unary(CLS) => bits < 64,
         Lanewise(SMAX | UMAX | SMIN | UMIN | SMAXP | UMAXP | SMINP | UMINP) => bits < 64,
         _ => true,
@@ -177,14 +190,14 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
             (fits && default.iter().all(|&it| it == ty) && tables.iter().all(|&it| it == Type::BYTES16))
                 .then(|| look_up(code, ty, has_default, operands))
         }
-        (Load(count, interleaves), &[Type::POINTER]) => load(code, count, interleaves, ty, operands[0]),
-        (Store(count, interleaves), [vectors @ .., Type::POINTER])
-            if vectors.len() == count as usize && ty == Type::VOID =>
-        {
-            let fits = vectors.iter().all(|&vector| vector == vectors[0])
-                && vectors[0].is_vector()
-                && vectors[0].total_bits() <= 128;
-            fits.then(|| store(code, interleaves, &operands[..vectors.len()], operands[vectors.len()]))
+        (ByLane(word), &[from, other, Type::I32]) if shape(other) == Some(other) && other.lane() == from.lane() => {
+            let mask = vec![amount(other.lanes() - 1)?; shape(from)?.lanes() as usize];
+            let factor = code.shuffle(operands[1], operands[1], &mask);
+            expand(code, Lanewise(word), ty, &[operands[0], factor])
+        }
+        (Load(count, spread), [.., Type::POINTER]) => structures::load(code, count, spread, ty, operands),
+        (Store(count, spread), [.., Type::POINTER]) if ty == Type::VOID => {
+            structures::store(code, count, spread, operands)
         }
         (Polynomial, &[Type::I64, Type::I64]) if ty == Type::BYTES16 => {
             apply(code, PMULL.lanes(Type::I64), false, ty, operands)
@@ -233,34 +246,4 @@ fn look_up(code: &mut Legalizer, ty: Type, has_default: bool, operands: &[Value]
         });
     }
     code.assemble(ty, result.as_slice())
-}
-
-fn load(code: &mut Legalizer, count: u32, interleaves: bool, ty: Type, address: Value) -> Option<Value> {
-    let leaves = code.leaves(ty);
-    let vector = leaves.first()?.0;
-    if leaves.len() != count as usize
-        || leaves.iter().any(|leaf| leaf.0 != vector)
-        || !vector.is_vector()
-        || vector.total_bits() > 128
-    {
-        return None;
-    }
-    let lanes = vector.lanes();
-    let whole = code.load(vector.lane().vector(count * lanes), address, 0);
-    let member = |member: u32| {
-        let place = |lane: u32| if interleaves { lane * count + member } else { member * lanes + lane };
-        code.shuffle(whole, whole, &(0..lanes).map(place).collect::<Vec<u32>>())
-    };
-    let members: Values = (0..count).map(member).collect();
-    Some(code.join(ty, &members))
-}
-
-fn store(code: &mut Legalizer, interleaves: bool, vectors: &[Value], address: Value) -> Value {
-    let (count, lanes) = (vectors.len() as u32, code.type_of(vectors[0]).lanes());
-    let both: Vec<u32> = (0..2 * lanes).collect();
-    let pairs: Values = vectors.chunks(2).map(|pair| code.shuffle(pair[0], pair[pair.len() - 1], &both)).collect();
-    let source = |place: u32| if interleaves { place % count * lanes + place / count } else { place };
-    let whole = code.shuffle(pairs[0], pairs[pairs.len() - 1], &(0..count * lanes).map(source).collect::<Vec<u32>>());
-    code.store(whole, address, 0);
-    Value::NONE
 }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod builtins;
 mod shuffle;
+mod structures;
 
 use super::VectorUnit;
 use super::registers::register;
