@@ -15,7 +15,7 @@
 #![warn(missing_docs)]
 
 pub use objwright_core::error::Error;
-pub use objwright_core::options::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
+pub use objwright_core::options::{Abi, Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 pub use objwright_core::statistics::Statistics;
 pub use objwright_elf::{Compiled, compile};
 

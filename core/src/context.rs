@@ -29,8 +29,9 @@ impl<'a> Context<'a> {
         }
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
-        let convention =
-            Machine::of(architecture).convention(signature.convention)?.for_function(signature.variadic)?;
+        let convention = Machine::of(architecture)
+            .convention(signature.convention, options.abi)?
+            .for_function(signature.variadic)?;
         Ok(Context { module, options, header, convention, architecture, features, optimize })
     }
 

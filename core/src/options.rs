@@ -94,6 +94,20 @@ pub enum RelocationModel {
     Pie,
 }
 
+/// Whose reading of the C ABI to follow.
+///
+/// They differ in one place. On x86-64, an `i128` that meets a single free register goes on the stack; the platform
+/// gives that register to a later argument, and LLVM 19 leaves it unused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Abi {
+    /// The platform's, as in gcc and today's rustc.
+    #[default]
+    Platform,
+    /// That of clang 19 and llc 19. A signature on which the two differ gets a warning.
+    Llvm19,
+}
+
 /// Settings for one compilation. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -112,6 +126,8 @@ pub struct Options {
     pub no_red_zone: bool,
     /// By default `Pic`.
     pub relocation_model: RelocationModel,
+    /// By default `Platform`.
+    pub abi: Abi,
     /// The processor, for functions with no `"target-cpu"` attribute.
     pub cpu: Option<String>,
     /// Features in LLVM's spelling, such as `+popcnt,+bmi`, applied after each function's own.

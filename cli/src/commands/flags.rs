@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use objwright::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
+use objwright::{Abi, Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -32,6 +32,9 @@ pub struct CompileFlags {
     /// What the object can be linked into: a fixed-address executable, anything, or any executable
     #[arg(long, value_name = "MODEL", default_value = "pic", value_parser = one_of(RELOCATION_MODELS))]
     relocation_model: RelocationModel,
+    /// Whose C ABI to follow where LLVM 19 departs from the platform's [default: platform; for `llc`, llvm-19]
+    #[arg(long, value_parser = one_of(ABIS))]
+    pub abi: Option<Abi>,
     /// The processor, for functions that name none
     #[arg(long)]
     cpu: Option<String>,
@@ -60,6 +63,7 @@ const ALLOCATORS: Choices<Allocator> = &[
     (&["coloring", "greedy", "basic", "pbqp"], Allocator::Coloring),
     (&["linear-scan", "fast"], Allocator::LinearScan),
 ];
+const ABIS: Choices<Abi> = &[(&["platform"], Abi::Platform), (&["llvm-19"], Abi::Llvm19)];
 const FRAME_POINTERS: Choices<FramePointer> =
     &[(&["all"], FramePointer::All), (&["non-leaf"], FramePointer::NonLeaf), (&["none"], FramePointer::None)];
 const RELOCATION_MODELS: Choices<RelocationModel> =
@@ -83,6 +87,7 @@ impl CompileFlags {
         options.frame_pointer = self.frame_pointer;
         options.no_red_zone = self.no_red_zone;
         options.relocation_model = self.relocation_model;
+        options.abi = self.abi.unwrap_or_default();
         options.cpu = self.cpu.clone().filter(|cpu| !cpu.is_empty());
         options.features = Some(self.features.join(",")).filter(|list| !list.is_empty());
         options.function_sections = self.function_sections;

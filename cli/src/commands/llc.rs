@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use objwright::Architecture;
+use objwright::{Abi, Architecture};
 
 use super::flags::CompileFlags;
 use super::{Outcome, compile};
@@ -68,6 +68,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     let mut options = flags.options();
     options.target = options.target.or(march);
+    // It stands in for llc, so its objects must link with llc's.
+    options.abi = flags.abi.unwrap_or(Abi::Llvm19);
     compile::compile_file(&input, output, options)
 }
 

@@ -1,12 +1,14 @@
 //! Calling conventions as data. Callers, callees and the frame all read the same entry of a target's table.
 
 mod assign;
+mod disputes;
 mod go;
 #[cfg(test)]
 mod manual;
 mod windows;
 
 pub use assign::{Assignment, Part, Place, Via};
+pub use disputes::warn_of_disputes;
 pub use go::GoRules;
 
 use crate::error::{Error, Result};

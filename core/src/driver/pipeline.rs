@@ -14,7 +14,7 @@ use crate::layout::{Layout, Tails};
 use crate::machine::{Allocatable, MachineFunction};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
-use crate::{allocate, emit, legalize, prepare, select, validate};
+use crate::{allocate, convention, emit, legalize, prepare, select, validate};
 
 /// Is shown the worker's memory after each pass, with the name of the pass.
 type Observer<'a> = &'a mut dyn FnMut(&Context, &'static str, Leaves, &Memory);
@@ -109,7 +109,9 @@ impl<'a, B: Bodies> Worker<'a, B> {
         bodies.load(module, id, &mut self.memory.function, &mut self.reading)?;
         self.end_pass(context, Leaves::Nothing);
         self.run(context, "validate", Leaves::Ir, |it| {
-            validate::validate(module, &it.function, &mut it.flow, &mut it.validate)
+            validate::validate(module, &it.function, &mut it.flow, &mut it.validate)?;
+            convention::warn_of_disputes(context, &it.function, &it.flow, &mut it.validate.warnings);
+            Ok(())
         })?;
         self.prepare(context, prepare::EARLY)?;
         self.run(context, "legalize", Leaves::Ir, |it| {

@@ -28,7 +28,8 @@ impl Selector<'_> {
     /// Deals a call's arguments and result into `scratch`. Also returns whether the result is in memory.
     pub(super) fn assign(&self, call: &Call, scratch: &mut Scratch) -> Result<(&'static Convention, bool)> {
         let is_variadic = call.flags.contains(CallFlags::VARIADIC);
-        let convention = self.machine.convention(call.convention)?.for_function(is_variadic)?;
+        let convention =
+            self.machine.convention(call.convention, self.context.options.abi)?.for_function(is_variadic)?;
         let parameters = &self.function.arguments[call.arguments.range()];
         self.check_signature(convention, parameters, call.result)?;
         let (types, dealt) = (&self.context.module.types, (&mut scratch.arguments, &mut scratch.results));
@@ -191,8 +192,8 @@ impl Selector<'_> {
         let (module, id) = (self.context.module, self.at(callee).symbol());
         // The dynamic linker's resolver keeps only what C passes and preserves.
         let number = self.function.calls[self.at(call).call()].convention;
-        let is_foreign =
-            number != ConventionNumber::C && self.machine.convention(number).is_ok_and(|it| !it.is_ordinary);
+        let is_foreign = number != ConventionNumber::C
+            && self.machine.convention(number, self.context.options.abi).is_ok_and(|it| !it.is_ordinary);
         let binds_now = is_foreign
             || self.context.architecture == Architecture::X86_64
                 && (module.symbols[id].function_flags.contains(FunctionFlags::NON_LAZY_BIND)
@@ -287,7 +288,7 @@ impl Selector<'_> {
 
     pub(super) fn caught(&mut self, value: Value) -> Result<()> {
         // The unwinder delivers the exception and the selector where C returns two integers.
-        let registers = self.machine.convention(ConventionNumber::C)?.results[0];
+        let registers = self.machine.conventions[0].results[0];
         let mut operands: smallvec::SmallVec<[Operand; 2]> = smallvec::SmallVec::new();
         for (result, &register) in self.function.results(value).zip(registers) {
             if self.is_demanded(result) {

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::frame::Frame;
 use crate::ir::{ConventionNumber, Value};
 use crate::machine::{Anchor, Instruction, MachineFunction, Operand, Register, RegisterSet, VReg};
-use crate::options::Architecture;
+use crate::options::{Abi, Architecture};
 use crate::select::Selector;
 use crate::select::assembly::Dialect;
 
@@ -32,6 +32,8 @@ pub struct Machine {
     pub loop_alignment: u32,
     /// The first is C's.
     pub conventions: &'static [Convention],
+    /// The entries that replace those of the same number under `Abi::Llvm19`.
+    pub llvm_19_conventions: &'static [Convention],
     pub dialect: &'static Dialect,
 
     /// Selects every instruction that [`Selector`] does not take itself.
@@ -67,8 +69,9 @@ impl Machine {
     }
 
     #[inline]
-    pub fn convention(&self, number: ConventionNumber) -> Result<&'static Convention> {
-        let found = self.conventions.iter().find(|convention| convention.number == number);
+    pub fn convention(&self, number: ConventionNumber, abi: Abi) -> Result<&'static Convention> {
+        let replacements = if abi == Abi::Llvm19 { self.llvm_19_conventions } else { &[] };
+        let found = replacements.iter().chain(self.conventions).find(|convention| convention.number == number);
         found.ok_or_else(|| Error::new(format!("the calling convention `{number}` is not supported on this target")))
     }
 

@@ -46,6 +46,7 @@ pub static MACHINE: Machine = Machine {
     function_alignment: 4,
     loop_alignment: 1,
     conventions: conventions::CONVENTIONS,
+    llvm_19_conventions: &[],
     dialect: &assembly::DIALECT,
     select: select::select,
     extend: select::extend,

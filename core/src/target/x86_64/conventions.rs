@@ -184,3 +184,6 @@ pub const TABLE: &[Convention] = &[
     GO_INTERNAL,
     GO_STACK,
 ];
+
+const LLVM_19_C: Convention = Convention { wide_integers: WideIntegers::InOrder, ..C };
+pub const LLVM_19: &[Convention] = &[LLVM_19_C, Convention { number: Number(78), ..LLVM_19_C }];

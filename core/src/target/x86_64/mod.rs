@@ -30,6 +30,7 @@ pub static MACHINE: Machine = Machine {
     function_alignment: 16,
     loop_alignment: 16,
     conventions: conventions::TABLE,
+    llvm_19_conventions: conventions::LLVM_19,
     dialect: &encode::DIALECT,
     select: select::select,
     extend: |selector, value, signed| select::X86(selector).extended(value, signed),

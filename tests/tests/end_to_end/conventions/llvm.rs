@@ -46,7 +46,7 @@ fn subjects(target: Target) -> Vec<Subject> {
     subjects.extend(["fastcc", "win64cc", "preserve_mostcc", "preserve_allcc", "preserve_nonecc"].map(plain));
     subjects.extend(match target {
         Target::X86_64 => vec![
-            // After an `i128` that passes over r9, llc departs from the psABI. The ABI matrix has that case.
+            // After an `i128` that passes over r9, llc departs from the psABI. `wide_integers` has that case.
             Subject { arguments: VALUES, ..plain("ccc") },
             Subject { arguments: VALUES, ..plain("x86_64_sysvcc") },
             Subject { arguments: SCALARS, ..plain("tailcc") },

@@ -5,6 +5,7 @@ mod go;
 mod llvm;
 mod pointer_maps;
 mod runtime;
+mod wide_integers;
 
 use std::fs;
 use std::ops::Range;
