@@ -115,6 +115,7 @@ const _: () = assert!(size_of::<Instruction>() == 36);
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct InstructionFlags: u8 {
+        /// Also on any instruction of the target's that the flags must live through.
         const READS_FLAGS = 1;
         /// Calls out, or reads or moves the stack or frame pointer, though it is no `Call` and has no anchor there.
         const NEEDS_FRAME = 2;

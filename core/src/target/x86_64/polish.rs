@@ -11,12 +11,27 @@ const WINDOW: usize = 8;
 pub fn polish(function: &mut MachineFunction) {
     for block in function.blocks.iter() {
         let instructions = &mut function.instructions[block.instructions.range()];
+        debug_assert!(readers_follow_setters(instructions), "an unmarked instruction comes before a reader of flags");
         for index in 1..instructions.len() - 1 {
             if instructions[index + 1].flags.contains(InstructionFlags::READS_FLAGS) {
                 drop_if_redundant(&function.operands, instructions, index);
             }
         }
     }
+}
+
+/// Whatever moves or rewrites instructions takes the flags to be dead before one that is not marked as reading them.
+fn readers_follow_setters(instructions: &[Instruction]) -> bool {
+    let mut has_flags = false;
+    instructions.iter().filter(|it| matches!(it.operation, Operation::Target | Operation::Branch)).all(|it| {
+        if it.flags.contains(InstructionFlags::READS_FLAGS) {
+            return has_flags;
+        }
+        let mut described = iced_x86::Instruction::default();
+        described.set_code(it.x86_code());
+        has_flags = described.rflags_modified() != 0;
+        true
+    })
 }
 
 fn drop_if_redundant(pool: &[Operand], instructions: &mut [Instruction], index: usize) {

@@ -9,7 +9,7 @@ use super::address::Address;
 use super::operands::Source;
 use crate::error::Result;
 use crate::ir::{Flags, FloatPredicate, MathFunction, Opcode, Type, Value};
-use crate::machine::{Anchor, Instruction, Operand, Operation};
+use crate::machine::{Anchor, Instruction, InstructionFlags, Operand, Operation};
 use crate::select::width_of;
 
 impl X86<'_, '_> {
@@ -129,9 +129,9 @@ impl X86<'_, '_> {
         if ty == Type::X87 {
             self.push_float(right);
             self.push_float(left);
-            for code in [if signals { Fcomip_st0_sti } else { Fucomip_st0_sti }, Fstp_sti] {
-                self.emit(instruction(Form::FloatStack, code), &[]);
-            }
+            self.emit(instruction(Form::FloatStack, if signals { Fcomip_st0_sti } else { Fucomip_st0_sti }), &[]);
+            // The flags must live through the pop.
+            self.emit(instruction(Form::FloatStack, Fstp_sti).with_flags(InstructionFlags::READS_FLAGS), &[]);
             return condition;
         }
         let width = width_of(ty);
