@@ -3,7 +3,7 @@
 use super::{Convention, Style, WideIntegers};
 use crate::error::{Error, Result};
 use crate::ir::{Kind, Parameter, ParameterFlags, Shape, Type, Types};
-use crate::legalize::parts_of_leaf;
+use crate::legalize::{image_of_leaf, parts_of_leaf};
 use crate::machine::{Class, Register, RegisterSet};
 use crate::select::class_of;
 
@@ -114,6 +114,10 @@ impl Convention {
             return Err(Error::new(format!("`{number}` has no registers for these arguments, and none on the stack")));
         }
         Ok(in_memory)
+    }
+
+    pub fn returns_in_memory(&self, types: &Types, result: Parameter) -> bool {
+        self.style != Style::Go && Assignment::default().assign_result(self, types, result)
     }
 }
 
@@ -309,12 +313,7 @@ impl Assignment {
     fn place_result_in_memory(&mut self, convention: &Convention, types: &Types, result: Parameter) {
         self.clear();
         types.for_each_leaf(result.ty, 0, &mut |leaf, offset| {
-            let first = self.parts.len();
-            self.push_parts(convention, leaf, offset, ParameterFlags::empty());
-            // A widened vector must not spill over what follows it.
-            if let [part] = &mut self.parts[first..] {
-                part.width = u32::from(part.width).min(leaf.bytes().next_power_of_two()) as u8;
-            }
+            self.push_parts(convention, image_of_leaf(leaf), offset, ParameterFlags::empty())
         });
     }
 

@@ -205,7 +205,7 @@ opcodes! {
 
         /// callee, arguments; `call()`. Once legal, the arguments are their parts, and a result of several parts is a tuple.
         Call,
-        /// No operands. Opens the normal successor of an `Invoke`, and gives its result as `Call` would.
+        /// No operands; `call()`. Opens the normal successor of an `Invoke`, and gives its result as `Call` would.
         InvokeResult,
         /// No operands. Opens the unwind successor of an `Invoke`. Gives `{ ptr, i32 }`, a tuple once legal.
         Caught,

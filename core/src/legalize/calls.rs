@@ -3,16 +3,55 @@
 use super::casts::Extension;
 use super::layout::PartTypes;
 use super::parts::Passing;
-use super::{Legalizer, Values, for_each_part, is_legal_type, parts_of_leaf};
-use crate::ir::{CallFlags, Instruction, Opcode, Parameter, ParameterFlags, SymbolId, Type, Value};
+use super::{Legalizer, Values, image_of_leaf, is_legal_type, parts_of_leaf};
+use crate::ir::{
+    CallFlags, ConventionNumber, Instruction, MAX_INTEGER_BITS, Opcode, Parameter, ParameterFlags, SymbolId, Type,
+    Value,
+};
 use crate::options::Architecture;
 use crate::target::Features;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    Direct,
+    /// A result that is returned through memory, each leaf as its [`image_of_leaf`].
+    Memory,
+}
+
+impl Route {
+    fn carrier(self, leaf: Type) -> Type {
+        if self == Route::Memory { image_of_leaf(leaf) } else { leaf }
+    }
+}
+
 impl Legalizer<'_> {
-    pub(super) fn passed_types(&self, ty: Type) -> PartTypes {
+    pub(super) fn passed_types(&self, ty: Type, route: Route) -> PartTypes {
         let mut parts = PartTypes::new();
-        for_each_part(self.types, ty, &mut |part, _, _| parts.push(part));
+        self.types.for_each_leaf(ty, 0, &mut |leaf: Type, _| {
+            let (part, count) = parts_of_leaf(route.carrier(leaf));
+            parts.extend(std::iter::repeat_n(part, count as usize));
+        });
         parts
+    }
+
+    /// Is `Direct` wherever the route makes no difference. An unknown convention is refused later.
+    fn route(&mut self, number: ConventionNumber, result: Parameter) -> Route {
+        let mut widest_image: u32 = 0;
+        self.types.for_each_leaf(result.ty, 0, &mut |leaf: Type, _| {
+            if image_of_leaf(leaf) != leaf {
+                widest_image = widest_image.max(leaf.total_bits());
+            }
+        });
+        let convention = || self.context.machine().convention(number, self.context.options.abi);
+        if widest_image == 0 || !convention().is_ok_and(|it| it.returns_in_memory(self.types, result)) {
+            return Route::Direct;
+        }
+        if widest_image > MAX_INTEGER_BITS {
+            let limit = format!("the limit of {MAX_INTEGER_BITS} bits");
+            self.refuse(Type::VOID, format!("a returned vector whose lanes have an odd width passes {limit}"));
+            return Route::Direct;
+        }
+        Route::Memory
     }
 
     /// With AVX, other compilers pass a wide vector in one register that we do not have. A local function is ours.
@@ -34,9 +73,13 @@ impl Legalizer<'_> {
     }
 
     /// Appends the parts in which `value` travels.
-    fn send(&mut self, value: Value, flags: ParameterFlags, parts: &mut Values) {
+    fn send(&mut self, value: Value, flags: ParameterFlags, route: Route, parts: &mut Values) {
         for mut leaf in self.leaf_values(value) {
-            let ty = self.type_of(leaf);
+            let (own, ty) = (self.type_of(leaf), route.carrier(self.type_of(leaf)));
+            if own != ty {
+                let bits = self.bitcast(leaf, Type::integer(own.total_bits()));
+                leaf = self.resize(Extension::Zero, bits, ty);
+            }
             match ty.is_vector().then(|| Passing::of(ty)) {
                 Some(Passing::Short) => {
                     let spread = self.resize(Extension::Any, leaf, self.spread(ty));
@@ -63,12 +106,18 @@ impl Legalizer<'_> {
     }
 
     /// The value that arrived as `parts`.
-    pub(super) fn receive(&mut self, ty: Type, mut parts: &[Value]) -> Value {
+    pub(super) fn receive(&mut self, ty: Type, route: Route, mut parts: &[Value]) -> Value {
         let mut leaves = Values::new();
         for (leaf, _) in self.leaves(ty) {
+            let carrier = route.carrier(leaf);
             let own;
-            (own, parts) = parts.split_at(parts_of_leaf(leaf).1 as usize);
+            (own, parts) = parts.split_at(parts_of_leaf(carrier).1 as usize);
             leaves.push(match leaf.is_vector().then(|| Passing::of(leaf)) {
+                _ if carrier != leaf => {
+                    let image = self.assemble(carrier, own);
+                    let bits = self.resize(Extension::Any, image, Type::integer(leaf.total_bits()));
+                    self.bitcast(bits, leaf)
+                }
                 Some(Passing::Short) => {
                     let register = self.register_from(own[0]);
                     let spread = self.reinterpret(self.spread(leaf), &[register]);
@@ -87,8 +136,8 @@ impl Legalizer<'_> {
     }
 
     /// Adds an instruction whose results come from a callee, and returns their parts.
-    fn add_with_results(&mut self, instruction: Instruction) -> Values {
-        let value = match *self.passed_types(instruction.ty) {
+    fn add_with_results(&mut self, instruction: Instruction, route: Route) -> Values {
+        let value = match *self.passed_types(instruction.ty, route) {
             [] => self.cursor.add(instruction.with_type(Type::VOID)),
             [ty] => self.cursor.add(instruction.with_type(ty)),
             ref types => self.cursor.add_tuple(instruction, types),
@@ -96,9 +145,15 @@ impl Legalizer<'_> {
         self.function().results(value).collect()
     }
 
-    pub(super) fn add_receiving(&mut self, instruction: Instruction) -> Value {
-        let results = self.add_with_results(instruction);
-        if instruction.ty == Type::VOID { Value::NONE } else { self.receive(instruction.ty, &results) }
+    pub(super) fn add_receiving(&mut self, instruction: Instruction, route: Route) -> Value {
+        let results = self.add_with_results(instruction, route);
+        if instruction.ty == Type::VOID { Value::NONE } else { self.receive(instruction.ty, route, &results) }
+    }
+
+    pub(super) fn lower_invoke_result(&mut self, instruction: Instruction) -> Value {
+        let call = self.function().calls[instruction.call()];
+        let route = self.route(call.convention, call.result);
+        self.add_receiving(instruction, route)
     }
 
     pub(super) fn lower_call(&mut self, instruction: Instruction) -> Value {
@@ -110,15 +165,16 @@ impl Legalizer<'_> {
         let mut parts = Values::from_slice(&operands[..1]);
         for (&argument, index) in operands[1..].iter().zip(call.arguments.range()) {
             self.check_passing(self.type_of(argument), symbol);
-            self.send(argument, self.function().arguments[index].flags, &mut parts);
+            self.send(argument, self.function().arguments[index].flags, Route::Direct, &mut parts);
         }
         let split = self.cursor.function.pooled(instruction.opcode, instruction.ty, &parts);
         let split = split.with_immediate(2, instruction.call().0).with_flags(instruction.flags);
+        let route = self.route(call.convention, call.result);
         if call.flags.contains(CallFlags::MUST_TAIL) && !is_legal_type(instruction.ty) {
-            self.tail_results = Some(self.add_with_results(split));
+            self.tail_results = Some(self.add_with_results(split, route));
             return self.cursor.undefined(instruction.ty);
         }
-        self.add_receiving(split)
+        self.add_receiving(split, route)
     }
 
     pub(super) fn lower_return(&mut self, instruction: Instruction) -> Value {
@@ -126,7 +182,9 @@ impl Legalizer<'_> {
             let mut parts = Values::new();
             for result in self.operands(&instruction) {
                 self.check_passing(self.type_of(result), self.context.header.symbol);
-                self.send(result, self.context.header.signature.result.flags, &mut parts);
+                let signature = &self.context.header.signature;
+                let route = self.route(signature.convention, signature.result);
+                self.send(result, signature.result.flags, route, &mut parts);
             }
             parts
         });

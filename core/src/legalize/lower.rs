@@ -1,5 +1,6 @@
 //! Sends each instruction that no selector takes to its expansion.
 
+use super::calls::Route;
 use super::casts::Extension;
 use super::{Legalizer, Values};
 use crate::ir::{Instruction, Opcode, Ordering, Predicate, Type, Value};
@@ -11,7 +12,8 @@ impl Legalizer<'_> {
         let [first, second, third] = instruction.fields;
         match instruction.opcode {
             Call | Invoke => self.lower_call(instruction),
-            InvokeResult | Caught => self.add_receiving(instruction),
+            InvokeResult => self.lower_invoke_result(instruction),
+            Caught => self.add_receiving(instruction, Route::Direct),
             Return => self.lower_return(instruction),
             Switch => self.lower_switch(instruction),
             Builtin => self.lower_builtin(instruction),

@@ -24,8 +24,9 @@ mod variadic;
 mod vector;
 mod wide;
 
+use calls::Route;
 pub use layout::{MAX_PARTS, is_legal_type};
-pub use parts::{for_each_part, parts_of_leaf};
+pub use parts::{for_each_part, image_of_leaf, parts_of_leaf};
 pub use selectable::is_selectable;
 pub use vector::find_builtin;
 
@@ -189,9 +190,9 @@ impl Legalizer<'_> {
             }
             let new = if block == Block::ENTRY {
                 self.check_passing(ty, self.context.header.symbol);
-                let parts = self.new_parameters(&self.passed_types(ty));
+                let parts = self.new_parameters(&self.passed_types(ty, Route::Direct));
                 parameters.extend_from_slice(&parts);
-                self.receive(ty, &parts)
+                self.receive(ty, Route::Direct, &parts)
             } else {
                 let parts = self.new_parameters(&self.part_types(ty));
                 parameters.extend_from_slice(&parts);

@@ -30,6 +30,17 @@ pub fn parts_of_leaf(leaf: Type) -> (Type, u32) {
     }
 }
 
+/// The type in which a leaf of a result is returned through memory, where other compilers expect its bytes as a store
+/// leaves them. If its own parts lie otherwise, or have undefined bits, that is an integer of whole bytes.
+pub fn image_of_leaf(leaf: Type) -> Type {
+    let parts_are_image = match leaf.is_vector().then(|| VectorLayout::of(leaf)) {
+        None => leaf.bits().is_multiple_of(8),
+        Some(VectorLayout::Packed) => leaf.bits() * leaf.lanes().next_power_of_two() >= 64,
+        Some(VectorLayout::Mask | VectorLayout::Scalars) => leaf.bits().is_multiple_of(64),
+    };
+    if parts_are_image { leaf } else { Type::integer(8 * leaf.bytes()) }
+}
+
 /// How a vector travels.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Passing {

@@ -173,7 +173,8 @@ impl Body<'_> {
         self.cursor.terminate(invoke, [first, first + 1].map(|block| Edge::to(Block::new(block))));
 
         self.open_block();
-        let result = self.emit_result(Instruction::new(Opcode::InvokeResult, call.ty, &[]));
+        let result =
+            self.emit_result(Instruction::new(Opcode::InvokeResult, call.ty, &[]).with_immediate(2, call.call().0));
         self.expect_word("to")?;
         self.label().map(|label| self.jump(label, CallId::NONE))?;
 

@@ -3,6 +3,7 @@
 mod builder;
 mod go;
 mod llvm;
+mod memory_results;
 mod pointer_maps;
 mod runtime;
 mod wide_integers;
