@@ -50,6 +50,16 @@ pub const CONVENTIONS: &[Convention] = &[
     GHC,
 ];
 
+impl Convention {
+    /// GHC takes the frame pointer, which a frame needs to hold a wide value or to invoke a callee that pops.
+    pub fn usable_together(case: &mut Case, types: &[Type]) -> Vec<&'static Convention> {
+        let has_ghc =
+            GHC.targets.contains(&case.target) && types.iter().all(|ty| ty.total_bits() <= 128) && case.one_in(2);
+        let clashes = |it: &Convention| if has_ghc { it.keyword.ends_with("tailcc") } else { *it == GHC };
+        CONVENTIONS.iter().filter(|it| it.targets.contains(&case.target) && !clashes(it)).collect()
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct Parameter {
     pub shape: Shape,
@@ -82,15 +92,11 @@ impl Signature {
     }
 
     /// It is often like that of its likely caller, which allows tail calls.
-    pub fn generate(case: &mut Case, types: &[Type], caller: &Signature) -> Signature {
+    pub fn generate(case: &mut Case, types: &[Type], usable: &[&'static Convention], caller: &Signature) -> Signature {
         if !caller.parameters.is_empty() && case.one_in(4) {
             return caller.clone();
         }
-        let usable = CONVENTIONS.iter().filter(|convention| convention.targets.contains(&case.target));
-        // A wider value realigns its frame, with the register that GHC takes.
-        let is_narrow = types.iter().all(|ty| ty.total_bits() <= 128);
-        let usable: Vec<&Convention> = usable.filter(|&convention| is_narrow || *convention != GHC).collect();
-        let choices = if case.one_in(3) { &usable[..2] } else { &usable };
+        let choices = if case.one_in(3) { &usable[..2] } else { usable };
         let convention = if case.one_in(3) { caller.convention } else { case.pick(choices) };
         let mut parameters: Vec<Parameter> = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))
             .map(|_| {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::call::Signature;
+use super::call::{Convention, Signature};
 use super::routine::Routine;
 use super::shape::palette;
 use crate::Target;
@@ -35,8 +35,9 @@ impl Program {
         let mut case = Case::new(target, 0, random);
         let types = palette(&mut case);
         let mut signatures = vec![Signature::entry()];
+        let conventions = Convention::usable_together(&mut case, &types);
         for _ in 0..case.pick(&[0, 1, 1, 2, 2, 3]) {
-            signatures.push(Signature::generate(&mut case, &types, signatures.last().unwrap()));
+            signatures.push(Signature::generate(&mut case, &types, &conventions, signatures.last().unwrap()));
         }
         let mut declarations = BTreeSet::new();
         let generate = |index: usize| {

@@ -108,7 +108,12 @@ impl<'a> Trial<'a> {
         llc.args(["-O0", "-fast-isel=false", "-global-isel=false", "-filetype=obj", "-relocation-model=pic"]);
         let output = llc.current_dir(&self.folder).arg("theirs.ll").env("LLVM_DISABLE_SYMBOLIZATION", "1").finish();
         let message = String::from_utf8_lossy(&output.stderr);
-        let named = || program_named(&message, "on function '@theirs").unwrap_or_else(|| panic!("llc: {message}"));
-        (!output.status.success()).then(named)
+        let crashes_alone = |&number: &usize| {
+            self.programs.len() == 1
+                || Trial::new(self.target, self.passes, &self.programs[number..=number]).beyond_llc().is_some()
+        };
+        let named =
+            || program_named(&message, "on function '@theirs").or_else(|| (0..self.programs.len()).find(crashes_alone));
+        (!output.status.success()).then(|| named().unwrap_or_else(|| panic!("llc: {message}")))
     }
 }
