@@ -15,3 +15,9 @@ define i32 @f(i32 %a, i32 %b) {
   %r = call i32 asm "", "=r,0,0"(i32 %a, i32 %b) ; error: need the same register
   ret i32 %r
 }
+
+; ---
+define void @f(double %p) {
+  call void asm sideeffect "nop", "*m"(double elementtype(i32) %p) ; error: `*m` needs a pointer
+  ret void
+}

@@ -120,6 +120,9 @@ impl Selector<'_> {
             let is_result = constraint.is_output && !constraint.is_indirect;
             let parameter = if is_result { None } else { Some(parameters.next().ok_or_else(mismatch)?) };
             let ty = parameter.map(|parameter| parameter.ty).or_else(|| result_types.next()).ok_or_else(mismatch)?;
+            if constraint.is_indirect && ty != Type::POINTER {
+                return Err(format!("the constraint `{}` needs a pointer", constraint.text));
+            }
             let mut parts: Vec<Value> = Vec::new();
             for_each_part(types, ty, &mut |_, _, _| {
                 parts.extend(if is_result { results.next() } else { arguments.next() })
