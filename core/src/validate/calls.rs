@@ -3,8 +3,8 @@
 use super::Validator;
 use crate::error::{Error, Position, Result};
 use crate::ir::{
-    Call, CallFlags, ConventionNumber, Kind, MAX_ALIGNMENT, MAX_FRAME_SIZE, Opcode, Parameter, ParameterFlags, Type,
-    Value,
+    Call, CallFlags, ConventionNumber, Definition, Kind, MAX_ALIGNMENT, MAX_FRAME_SIZE, Opcode, Parameter,
+    ParameterFlags, Symbol, Type, Value,
 };
 
 const EXTENSIONS: ParameterFlags = ParameterFlags::ZERO_EXTEND.union(ParameterFlags::SIGN_EXTEND);
@@ -62,12 +62,9 @@ impl Validator<'_> {
         if callee.opcode == Opcode::Symbol
             && callee.offset() == 0
             && let symbol = &self.module.symbols[callee.symbol()]
-            && symbol.convention != call.convention
-            && symbol.is_function
+            && let Some(disagreement) = self.disagreement(call, symbol)
         {
-            let (used, name, declared) = (call.convention, symbol.display_name(), symbol.convention);
-            let warning =
-                Error::at(instruction.position, format!("this call uses `{used}`, but `@{name}` has `{declared}`"));
+            let warning = Error::at(instruction.position, disagreement);
             self.scratch.warnings.push(warning.with_note(symbol.position, "the function is declared here"));
         }
         if call.flags.contains(CallFlags::MUST_TAIL)
@@ -76,6 +73,25 @@ impl Validator<'_> {
             return Err(Error::at(instruction.position, format!("a `musttail` call {problem}")));
         }
         Ok(())
+    }
+
+    /// How a direct call contradicts its callee, which is undefined.
+    fn disagreement(&self, call: &Call, callee: &Symbol) -> Option<String> {
+        if callee.is_function && callee.convention != call.convention {
+            let (used, name, declared) = (call.convention, callee.display_name(), callee.convention);
+            return Some(format!("this call uses `{used}`, but `@{name}` has `{declared}`"));
+        }
+        // Old C often passes other arguments than its callee takes, which does no harm unless the callee pops them.
+        let (ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL, Definition::Function(id)) =
+            (call.convention, callee.definition)
+        else {
+            return None;
+        };
+        let passed = self.function.arguments[call.arguments.range()][..call.named as usize].iter().map(|it| it.ty);
+        let taken = self.module.functions[id].signature.parameters.iter().map(|it| it.ty);
+        passed
+            .ne(taken)
+            .then(|| format!("this call passes other types than `@{}` takes and pops", callee.display_name()))
     }
 
     fn tail_call_problem(&self, value: Value, call: &Call, following: &[Value]) -> Option<&'static str> {

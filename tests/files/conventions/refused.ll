@@ -126,3 +126,11 @@ define void @f() {
   call void @g() ; warning: this call uses `ccc`, but `@g` has `fastcc`
   ret void
 }
+; ---
+define tailcc void @g([9 x i64] %words) {
+  ret void
+}
+define void @f() {
+  call tailcc void @g([20 x i64] zeroinitializer) ; warning: passes other types than `@g` takes and pops
+  ret void
+}
