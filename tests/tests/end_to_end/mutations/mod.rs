@@ -24,19 +24,30 @@ fn options(original: &Original, random: &mut Rng) -> Options {
 }
 
 /// A module may ask for what the checker objects to: a misplaced or repeated name, bytes among the code that are not
-/// instructions, or a store beyond its slot.
-fn is_our_fault(finding: &Finding, text: &[u8]) -> bool {
+/// instructions, a store beyond its slot, part of a constructor's address, a call to data, a jump to nowhere, or more
+/// stack than it may use unchecked.
+fn is_our_fault(finding: &Finding, all: &[Finding], text: &[u8]) -> bool {
     let mentions = |words: &[&str]| words.iter().any(|word| String::from_utf8_lossy(text).contains(word));
-    let is_overwritten = finding.kind == Kind::RegisterNotRestored || finding.cause.contains("value is not there");
+    let loses_register = |other: &Finding| other.kind == Kind::RegisterNotRestored && other.symbol == finding.symbol;
+    let is_overwritten = finding.cause.contains("value is not there")
+        || matches!(finding.kind, Kind::RegisterNotRestored | Kind::WrongUnwindRow) && all.iter().any(loses_register);
     let is_misnamed = matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol);
+    let is_call_to_data =
+        ["CALL26 against .rodata", "JUMP26 against .rodata"].iter().any(|it| finding.cause.contains(it));
     let is_asked_for = is_misnamed && mentions(&[" alias ", ".symver"])
         || is_overwritten && mentions(&["alloca", "byval"])
+        || finding.kind == Kind::BadSection && mentions(&["section \".init_array"])
+        || finding.kind == Kind::MisalignedTarget && is_call_to_data
+        || finding.kind == Kind::UnbalancedStack && mentions(&["indirectbr ptr undef", "indirectbr ptr poison"])
+        || matches!(finding.kind, Kind::NosplitOverflow | Kind::NosplitRecursion) && mentions(&["nosplit"])
         || mentions(&[" prologue ", " prefix "]);
     finding.kind.severity() == Severity::Error && !is_asked_for
 }
 
 fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
     let object = match objwright::compile(text, options) {
+        // A call that contradicts its callee may leave the stack anywhere.
+        Ok(compiled) if compiled.warnings.iter().any(|it| it.note().is_some()) => return Ok(Verdict::Accepted),
         Ok(compiled) => compiled.object,
         Err(error) if error.offset().is_some_and(|offset| offset > text.len()) => {
             return Err("a place past the end".into());
@@ -46,7 +57,8 @@ fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
     };
     let mut checker = Checker::new();
     checker.add("object", &object);
-    match checker.finish().findings.iter().find(|finding| is_our_fault(finding, text)) {
+    let findings = checker.finish().findings;
+    match findings.iter().find(|finding| is_our_fault(finding, &findings, text)) {
         Some(finding) => Err(finding.to_string()),
         None => Ok(Verdict::Accepted),
     }
