@@ -34,11 +34,13 @@ fn is_our_fault(finding: &Finding, all: &[Finding], text: &[u8]) -> bool {
     let is_misnamed = matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol);
     let is_call_to_data =
         ["CALL26 against .rodata", "JUMP26 against .rodata"].iter().any(|it| finding.cause.contains(it));
+    let jumps_nowhere =
+        ["undef", "poison", "null", "zeroinitializer"].iter().any(|it| mentions(&[&format!("indirectbr ptr {it}")]));
     let is_asked_for = is_misnamed && mentions(&[" alias ", ".symver"])
         || is_overwritten && mentions(&["alloca", "byval"])
         || finding.kind == Kind::BadSection && mentions(&["section \".init_array"])
         || finding.kind == Kind::MisalignedTarget && is_call_to_data
-        || finding.kind == Kind::UnbalancedStack && mentions(&["indirectbr ptr undef", "indirectbr ptr poison"])
+        || finding.kind == Kind::UnbalancedStack && jumps_nowhere
         || matches!(finding.kind, Kind::NosplitOverflow | Kind::NosplitRecursion) && mentions(&["nosplit"])
         || mentions(&[" prologue ", " prefix "]);
     finding.kind.severity() == Severity::Error && !is_asked_for
