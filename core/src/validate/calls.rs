@@ -9,6 +9,10 @@ use crate::ir::{
 
 const EXTENSIONS: ParameterFlags = ParameterFlags::ZERO_EXTEND.union(ParameterFlags::SIGN_EXTEND);
 
+fn callee_pops(call: &Call) -> bool {
+    matches!(call.convention, ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL)
+}
+
 impl Validator<'_> {
     pub(super) fn check_header(&self) -> Result<()> {
         let header = &self.module.functions[self.function.id];
@@ -75,6 +79,10 @@ impl Validator<'_> {
         Ok(())
     }
 
+    fn named_arguments(&self, call: &Call) -> &[Parameter] {
+        &self.function.arguments[call.arguments.range()][..call.named as usize]
+    }
+
     /// How a direct call contradicts its callee, which is undefined.
     fn disagreement(&self, call: &Call, callee: &Symbol) -> Option<String> {
         if callee.is_function && callee.convention != call.convention {
@@ -82,12 +90,10 @@ impl Validator<'_> {
             return Some(format!("this call uses `{used}`, but `@{name}` has `{declared}`"));
         }
         // Old C often passes other arguments than its callee takes, which does no harm unless the callee pops them.
-        let (ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL, Definition::Function(id)) =
-            (call.convention, callee.definition)
-        else {
+        let (true, Definition::Function(id)) = (callee_pops(call), callee.definition) else {
             return None;
         };
-        let passed = self.function.arguments[call.arguments.range()][..call.named as usize].iter().map(|it| it.ty);
+        let passed = self.named_arguments(call).iter().map(|it| it.ty);
         let taken = self.module.functions[id].signature.parameters.iter().map(|it| it.ty);
         passed
             .ne(taken)
@@ -100,13 +106,13 @@ impl Validator<'_> {
         let returns_it =
             |&next: &Value| function[next].opcode == Opcode::Return && function.operands(next).iter().all(is_result);
         let passing = |parameter: &Parameter| (parameter.ty, parameter.flags - EXTENSIONS);
-        let named = &function.arguments[call.arguments.range()][..call.named as usize];
+        let named = self.named_arguments(call);
         let is_variadic = call.flags.contains(CallFlags::VARIADIC);
         Some(if !following.first().is_some_and(returns_it) || call.result.ty != caller.result.ty {
             "must be followed by a `ret` of its result"
         } else if call.convention != caller.convention {
             "must use its caller's convention"
-        } else if matches!(call.convention, ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL) {
+        } else if callee_pops(call) {
             (is_variadic || caller.variadic).then_some("cannot be variadic under this convention")?
         } else if is_variadic != caller.variadic || !named.iter().map(passing).eq(caller.parameters.iter().map(passing))
         {
