@@ -37,7 +37,7 @@ pub use objwright_elf::{Compiled, compile};
 /// # Ok::<(), objwright::Error>(())
 /// ```
 pub mod build {
-    pub use objwright_core::build::{
+    pub use objwright_core::input::build::{
         Binary, Block, Comparison, Convention, Conversion, Data, FunctionBuilder, Linkage, Module, Record, Role,
         Signature, Symbol, Type, Unary, Value, Variable,
     };
@@ -88,7 +88,7 @@ pub mod check {
 ///
 /// At [`OptLevel::O0`] every function keeps a frame pointer, unless [`Options::frame_pointer`] says otherwise.
 pub fn compile_module(module: &build::Module, options: &Options) -> Result<Compiled, Error> {
-    use objwright_core::build::{Input, input, locate};
+    use objwright_core::input::build::{Input, input, locate};
     let options = &mut options.clone();
     if options.level == OptLevel::O0 {
         options.frame_pointer.get_or_insert(FramePointer::All);

@@ -1,8 +1,8 @@
 //! A compiled function: plain data, from which any object format can be written.
 
-use crate::debug::Description;
+use crate::codegen::debug::Description;
+use crate::codegen::machine::{Register, RegisterSet};
 use crate::ir::{Exceptions, HandlerId, LabelId, SymbolId};
-use crate::machine::{Register, RegisterSet};
 
 #[derive(Clone, Debug, Default)]
 pub struct CompiledFunction {

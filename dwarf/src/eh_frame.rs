@@ -5,8 +5,8 @@ use gimli::write::{
     Writer,
 };
 use gimli::{AArch64, DwEhPe, Encoding, Format, X86_64};
+use objwright_core::codegen::machine::{Register, RegisterSet};
 use objwright_core::compiled::{CompiledFunction, Unwind};
-use objwright_core::machine::{Register, RegisterSet};
 use objwright_core::options::Architecture;
 use rustc_hash::FxHashMap;
 

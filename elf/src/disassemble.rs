@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use goblin::elf::Reloc;
-use objwright_core::decode::{Decoder, Machine};
+use objwright_core::target::decode::{Decoder, Machine};
 use objwright_dwarf::audit::{Row, UnwindTable};
 
 use crate::check::layout::Layout;

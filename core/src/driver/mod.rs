@@ -1,18 +1,19 @@
 //! Takes each function of a module through the pipeline, on as many threads as help.
 
+pub mod explain;
 mod pipeline;
 
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::codegen::debug::Metadata;
 use crate::compiled::CompiledFunction;
-use crate::debug::Metadata;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
+use crate::input::text;
 use crate::ir::{Function, FunctionId, Module};
 use crate::options::Options;
-use crate::read;
 use crate::statistics::Statistics;
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 
@@ -38,15 +39,15 @@ pub trait Bodies: Sync {
     }
 }
 
-impl Bodies for read::Source<'_> {
-    type Scratch = read::Scratch;
+impl Bodies for text::Source<'_> {
+    type Scratch = text::Scratch;
 
     fn load(
         &self,
         module: &Module,
         id: FunctionId,
         function: &mut Function,
-        scratch: &mut read::Scratch,
+        scratch: &mut text::Scratch,
     ) -> Result<()> {
         self.read_body(module, id, function, scratch)
     }
@@ -124,17 +125,17 @@ mod tests {
     use super::*;
 
     /// Gives the second function no blocks, which no reader or builder does.
-    struct Faulty<'a>(read::Source<'a>);
+    struct Faulty<'a>(text::Source<'a>);
 
     impl Bodies for Faulty<'_> {
-        type Scratch = read::Scratch;
+        type Scratch = text::Scratch;
 
         fn load(
             &self,
             module: &Module,
             id: FunctionId,
             body: &mut Function,
-            scratch: &mut read::Scratch,
+            scratch: &mut text::Scratch,
         ) -> Result<()> {
             self.0.load(module, id, body, scratch)?;
             if id.index() == 1 {
@@ -153,7 +154,7 @@ mod tests {
         let text = ["f", "g", "h"].map(|name| format!("define void @{name}() {{ ret void }}\n")).concat();
         for threads in [1, 3] {
             let options = Options { threads: NonZeroUsize::new(threads), ..Options::default() };
-            let (module, source) = read::read_module(text.as_bytes(), &options).unwrap();
+            let (module, source) = text::read_module(text.as_bytes(), &options).unwrap();
             let error = compile_module(&module, &Faulty(source), &options).err().unwrap();
             assert!(
                 error.message().starts_with("internal error in the pass `validate` on the function `g`"),

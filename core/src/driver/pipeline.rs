@@ -3,18 +3,19 @@
 use std::time::Instant;
 
 use super::Bodies;
-use crate::analysis::ControlFlow;
+use crate::codegen::context::Context;
+use crate::codegen::debug::{Describer, Nodes};
+use crate::codegen::frame::{Frame, Plan, Wrapper};
+use crate::codegen::layout::{Layout, Tails};
+use crate::codegen::machine::{Allocatable, MachineFunction};
+use crate::codegen::{allocate, convention, emit, legalize, prepare, select};
 use crate::compiled::CompiledFunction;
-use crate::context::Context;
-use crate::debug::{Describer, Nodes};
 use crate::error::{Error, Result, catch_panic};
-use crate::frame::{Frame, Plan, Wrapper};
+use crate::ir::analysis::ControlFlow;
+use crate::ir::validate;
 use crate::ir::{Function, FunctionId, Module};
-use crate::layout::{Layout, Tails};
-use crate::machine::{Allocatable, MachineFunction};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
-use crate::{allocate, convention, emit, legalize, prepare, select, validate};
 
 /// Is shown the worker's memory after each pass, with the name of the pass.
 type Observer<'a> = &'a mut dyn FnMut(&Context, &'static str, Leaves, &Memory);

@@ -6,7 +6,7 @@ use super::instruction::POOLED;
 use super::{
     Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, Opcode, OpcodeSet, Parameter, Type, Value,
 };
-use crate::debug::DebugInfo;
+use crate::codegen::debug::DebugInfo;
 use crate::id::{IdVec, Span};
 
 crate::id! {

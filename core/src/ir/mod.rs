@@ -3,6 +3,7 @@
 //! A [`Module`] holds symbols and data and is shared by all threads. A [`Function`] holds one body, and is
 //! scratch memory that a thread fills, compiles and clears again.
 
+pub mod analysis;
 mod attributes;
 mod call;
 mod cursor;
@@ -14,6 +15,7 @@ mod print;
 mod reachability;
 mod spelling;
 mod types;
+pub mod validate;
 
 pub use attributes::*;
 pub use call::*;

@@ -1,15 +1,15 @@
 //! All that the shared passes know of a target.
 
-use crate::context::Context;
-use crate::convention::Convention;
-use crate::emit::Emitter;
+use crate::codegen::context::Context;
+use crate::codegen::convention::Convention;
+use crate::codegen::emit::Emitter;
+use crate::codegen::frame::Frame;
+use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Register, RegisterSet, VReg};
+use crate::codegen::select::Selector;
+use crate::codegen::select::assembly::Dialect;
 use crate::error::{Error, Result};
-use crate::frame::Frame;
 use crate::ir::{ConventionNumber, Value};
-use crate::machine::{Anchor, Instruction, MachineFunction, Operand, Register, RegisterSet, VReg};
 use crate::options::{Abi, Architecture};
-use crate::select::Selector;
-use crate::select::assembly::Dialect;
 
 pub struct Machine {
     /// Every register that may be allocated, by class, in order of preference.

@@ -8,6 +8,7 @@ pub use features::Features;
 pub use native::{NativeForm, SseWord};
 
 pub mod aarch64;
+pub mod decode;
 pub mod intrinsics;
 mod machine;
 pub mod x86_64;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use objwright_core::decode::{Machine, RegisterSet};
+use objwright_core::target::decode::{Machine, RegisterSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug)]

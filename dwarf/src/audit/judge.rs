@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use objwright_core::decode::{Flow, Instruction, Machine, Register};
+use objwright_core::target::decode::{Flow, Instruction, Machine, Register};
 use rustc_hash::FxHashSet;
 
 use super::image::Helper;

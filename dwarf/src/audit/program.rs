@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use objwright_core::decode::{Decoder, Effect, Flow, Instruction, Machine, Operand, Operation, RegisterSet};
+use objwright_core::target::decode::{Decoder, Effect, Flow, Instruction, Machine, Operand, Operation, RegisterSet};
 
 use super::image::{Convention, FunctionSymbol, Helper, Image, find};
 use super::landing_pads::{self, CallSite};

@@ -1,10 +1,10 @@
 //! Whether an unwind row is true of a state, and rows as text.
 
-use objwright_core::decode::{Machine, Operation, Register};
+use objwright_core::target::decode::{Machine, Operation, Register};
 
 use super::image::Convention;
 use super::state::State;
-use super::unwind_table::{Row, Rule, Step};
+use super::unwind_table::{Operator, Row, Rule};
 use super::value::{Place, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -91,14 +91,14 @@ impl Row {
 
 impl Rule {
     fn describe(&self, machine: Machine) -> String {
-        let expression = |steps: &[Step]| {
+        let expression = |steps: &[Operator]| {
             let words = steps.iter().map(|step| match *step {
-                Step::Register(register) => machine.register_name(register),
-                Step::Constant(constant) => (constant as i64).to_string(),
-                Step::Apply(Operation::Subtract) => "minus".into(),
-                Step::Apply(_) => "plus".into(),
-                Step::Dereference => "deref".into(),
-                Step::Unsupported => "expression".into(),
+                Operator::Register(register) => machine.register_name(register),
+                Operator::Constant(constant) => (constant as i64).to_string(),
+                Operator::Apply(Operation::Subtract) => "minus".into(),
+                Operator::Apply(_) => "plus".into(),
+                Operator::Dereference => "deref".into(),
+                Operator::Unsupported => "expression".into(),
             });
             words.collect::<Vec<String>>().join(" ")
         };
@@ -114,18 +114,18 @@ impl Rule {
 }
 
 fn evaluate(rule: &Rule, cfa: Option<Value>, state: &State) -> Option<Value> {
-    let run = |steps: &[Step]| {
+    let run = |steps: &[Operator]| {
         let mut stack: Vec<Value> = cfa.into_iter().collect();
         for &step in steps {
             let value = match step {
-                Step::Register(register) => state.get(register),
-                Step::Constant(constant) => Value::Constant(constant),
-                Step::Apply(operation) => {
+                Operator::Register(register) => state.get(register),
+                Operator::Constant(constant) => Value::Constant(constant),
+                Operator::Apply(operation) => {
                     let right = stack.pop()?;
                     stack.pop()?.apply(operation, right, 0)
                 }
-                Step::Dereference => state.slot(stack.pop()?),
-                Step::Unsupported => return None,
+                Operator::Dereference => state.slot(stack.pop()?),
+                Operator::Unsupported => return None,
             };
             stack.push(value);
         }

@@ -1,6 +1,8 @@
 //! The registers and stack slots at one point in a function, and how instructions change them.
 
-use objwright_core::decode::{Address, Condition, Effect, Instruction, Machine, Operand, Register, RegisterSet};
+use objwright_core::target::decode::{
+    Address, Condition, Effect, Instruction, Machine, Operand, Register, RegisterSet,
+};
 
 use super::image::Image;
 use super::value::{Place, Table, Value};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, EndianSlice, LittleEndian, RegisterRule, UnwindSection};
-use objwright_core::decode::{Machine, Operation, Register};
+use objwright_core::target::decode::{Machine, Operation, Register};
 
 use super::image::{Image, find};
 use super::{Fault, Problem};
@@ -16,7 +16,7 @@ const LONGEST_EXPRESSION: usize = 16;
 
 /// One step of a DWARF expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum Operator {
     Register(Register),
     Constant(u64),
     Apply(Operation),
@@ -31,8 +31,8 @@ pub(super) enum Rule {
     Saved(i64),
     /// A register plus an offset.
     Relative(Register, i64),
-    SavedAt(Vec<Step>),
-    Computed(Vec<Step>),
+    SavedAt(Vec<Operator>),
+    Computed(Vec<Operator>),
 }
 
 #[derive(Clone, Debug)]
@@ -202,7 +202,7 @@ fn convert(
 ) -> Row {
     let steps = |expression: &gimli::UnwindExpression<usize>| {
         let steps = expression.get(section).ok().and_then(|expression| steps(expression, encoding));
-        steps.unwrap_or_else(|| vec![Step::Unsupported])
+        steps.unwrap_or_else(|| vec![Operator::Unsupported])
     };
     let cfa = match row.cfa() {
         CfaRule::RegisterAndOffset { register: base, offset } => Rule::Relative(register(*base), *offset),
@@ -214,7 +214,7 @@ fn convert(
             RegisterRule::Undefined => Rule::Undefined,
             RegisterRule::Offset(offset) => Rule::Saved(*offset),
             RegisterRule::ValOffset(offset) => {
-                Rule::Computed(vec![Step::Constant(*offset as u64), Step::Apply(Operation::Add)])
+                Rule::Computed(vec![Operator::Constant(*offset as u64), Operator::Apply(Operation::Add)])
             }
             RegisterRule::Register(other) => Rule::Relative(register(*other), 0),
             RegisterRule::Expression(expression) => Rule::SavedAt(steps(expression)),
@@ -227,24 +227,24 @@ fn convert(
     Row { range, is_first: false, cfa, rules, argument_bytes: row.saved_args_size() }
 }
 
-fn steps(expression: gimli::Expression<Bytes>, encoding: gimli::Encoding) -> Option<Vec<Step>> {
+fn steps(expression: gimli::Expression<Bytes>, encoding: gimli::Encoding) -> Option<Vec<Operator>> {
     use gimli::Operation as Raw;
-    let mut steps: Vec<Step> = Vec::new();
+    let mut steps: Vec<Operator> = Vec::new();
     let mut operations = expression.operations(encoding);
-    let plus = |value: u64| [Step::Constant(value), Step::Apply(Operation::Add)];
+    let plus = |value: u64| [Operator::Constant(value), Operator::Apply(Operation::Add)];
     while let Some(operation) = operations.next().ok()? {
         match operation {
             _ if steps.len() > LONGEST_EXPRESSION => return None,
             Raw::RegisterOffset { register: base, offset, .. } => {
-                steps.push(Step::Register(register(base)));
+                steps.push(Operator::Register(register(base)));
                 steps.extend(plus(offset as u64));
             }
             Raw::PlusConstant { value } => steps.extend(plus(value)),
-            Raw::UnsignedConstant { value } => steps.push(Step::Constant(value)),
-            Raw::SignedConstant { value } => steps.push(Step::Constant(value as u64)),
-            Raw::Plus => steps.push(Step::Apply(Operation::Add)),
-            Raw::Minus => steps.push(Step::Apply(Operation::Subtract)),
-            Raw::Deref { size: 8, .. } => steps.push(Step::Dereference),
+            Raw::UnsignedConstant { value } => steps.push(Operator::Constant(value)),
+            Raw::SignedConstant { value } => steps.push(Operator::Constant(value as u64)),
+            Raw::Plus => steps.push(Operator::Apply(Operation::Add)),
+            Raw::Minus => steps.push(Operator::Apply(Operation::Subtract)),
+            Raw::Deref { size: 8, .. } => steps.push(Operator::Dereference),
             _ => return None,
         }
     }

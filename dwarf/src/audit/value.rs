@@ -1,6 +1,6 @@
 //! What the audit knows about the contents of a register or stack slot.
 
-use objwright_core::decode::{Operation, Register};
+use objwright_core::target::decode::{Operation, Register};
 
 /// An address on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use objwright_core::decode::{Flow, Instruction, Machine, Operand, RegisterSet};
+use objwright_core::target::decode::{Flow, Instruction, Machine, Operand, RegisterSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::image::{Convention, Helper};

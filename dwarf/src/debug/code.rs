@@ -6,7 +6,7 @@
 use gimli::write::{
     Address, AttributeValue as Value, Expression, Location, LocationList, Range, RangeList, UnitEntryId,
 };
-use objwright_core::debug::{NodeFlags, NodeId, Residence, Scope, ScopeId, Variable};
+use objwright_core::codegen::debug::{NodeFlags, NodeId, Residence, Scope, ScopeId, Variable};
 use objwright_core::error::Result;
 use objwright_core::id::{IdVec, Span};
 

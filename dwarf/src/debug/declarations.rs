@@ -2,7 +2,7 @@
 
 use gimli::DwTag;
 use gimli::write::{AttributeValue as Value, Expression, UnitEntryId};
-use objwright_core::debug::{Field, Fragment, Node, NodeFlags, NodeId, Term, append_fragment, global_formula};
+use objwright_core::codegen::debug::{Field, Fragment, Node, NodeFlags, NodeId, Term, append_fragment, global_formula};
 use objwright_core::error::Result;
 
 use super::names::number_of;

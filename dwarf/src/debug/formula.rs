@@ -1,8 +1,8 @@
 //! Formulas as DWARF expressions.
 
 use gimli::write::{Address, Expression};
-use objwright_core::debug::{Operator, Term};
-use objwright_core::machine::Register;
+use objwright_core::codegen::debug::{Operator, Term};
+use objwright_core::codegen::machine::Register;
 use objwright_core::options::Architecture;
 
 use super::{Shared, advanced};

@@ -11,8 +11,8 @@ mod types;
 mod unit;
 
 use gimli::write::{Address, Dwarf, RelocationTarget, Sections, Writer};
+use objwright_core::codegen::debug::{Description, Field, NodeId, Nodes, ScopeId};
 use objwright_core::compiled::CompiledFunction;
-use objwright_core::debug::{Description, Field, NodeId, Nodes, ScopeId};
 use objwright_core::error::{Error, Result};
 use objwright_core::ir::{Module, SymbolId};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use gimli::{DwAte, DwCc, DwLang, DwTag};
-use objwright_core::debug::Field;
+use objwright_core::codegen::debug::Field;
 use rustc_hash::FxHashMap;
 
 static NUMBERS: LazyLock<FxHashMap<&[u8], u16>> = LazyLock::new(|| {

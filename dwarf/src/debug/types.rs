@@ -2,7 +2,7 @@
 
 use gimli::write::{AttributeValue as Value, Expression, UnitEntryId};
 use gimli::{DwAt, DwAte};
-use objwright_core::debug::{Field, Node, NodeFlags, NodeId};
+use objwright_core::codegen::debug::{Field, Node, NodeFlags, NodeId};
 use objwright_core::error::Result;
 
 use super::declarations::tag_of;

@@ -9,7 +9,7 @@ use gimli::write::{
     Address, AttributeValue as Value, FileId, FileInfo, LineProgram, LineString, Range, RangeList, Unit, UnitEntryId,
 };
 use gimli::{DwAt, DwLang, Encoding, Format, LineEncoding};
-use objwright_core::debug::{Node, NodeFlags, NodeId};
+use objwright_core::codegen::debug::{Node, NodeFlags, NodeId};
 use objwright_core::error::{Error, Result};
 use objwright_core::options::Architecture;
 use rustc_hash::{FxHashMap, FxHashSet};

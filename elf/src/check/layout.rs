@@ -5,7 +5,7 @@
 
 use goblin::elf::section_header::SHF_COMPRESSED;
 use goblin::elf::sym::STT_NOTYPE;
-use objwright_core::decode::{Machine, RegisterSet};
+use objwright_core::target::decode::{Machine, RegisterSet};
 use objwright_dwarf::audit::{Convention, FunctionSymbol, Helper, Image};
 use rustc_hash::{FxHashMap, FxHashSet};
 

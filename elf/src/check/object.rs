@@ -5,7 +5,7 @@ use goblin::elf::header::{self, Header};
 use goblin::elf::section_header::*;
 use goblin::elf::sym::{self, Sym, Symtab};
 use goblin::elf::{Elf, Reloc, RelocSection};
-use objwright_core::decode::Machine;
+use objwright_core::target::decode::Machine;
 
 /// Longer names are cut, so that a string table without terminators cannot cost symbols times bytes.
 const LONGEST_NAME: usize = 1 << 16;

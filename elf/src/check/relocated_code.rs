@@ -1,7 +1,7 @@
 //! Whether each relocation in code suits the instruction under it.
 
 use goblin::elf::{reloc, sym};
-use objwright_core::decode::{Access, Decoder, FieldRole, Flow, Machine, x86_64_fields};
+use objwright_core::target::decode::{Access, Decoder, FieldRole, Flow, Machine, x86_64_fields};
 use rustc_hash::FxHashSet;
 
 use super::object::Object;

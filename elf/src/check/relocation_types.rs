@@ -1,7 +1,7 @@
 //! What each relocation type fills in, and with what.
 
 use goblin::elf::reloc::*;
-use objwright_core::decode::Machine;
+use objwright_core::target::decode::Machine;
 
 /// The place that a relocation fills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use goblin::elf::section_header::{SHF_TLS, SHT_NOBITS};
 use goblin::elf::{Reloc, reloc, sym};
-use objwright_core::decode::Machine;
+use objwright_core::target::decode::Machine;
 
 use super::object::{Object, Symbol};
 use super::relocation_types::{Family, Form, Shape, shape};

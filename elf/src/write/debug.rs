@@ -3,8 +3,8 @@
 use gimli::SectionId as DebugSection;
 use gimli::write::Address;
 use object::elf;
+use objwright_core::codegen::debug::{Metadata, Nodes};
 use objwright_core::compiled::CompiledFunction;
-use objwright_core::debug::{Metadata, Nodes};
 use objwright_core::error::Result;
 use objwright_core::ir::SymbolId;
 use objwright_dwarf::{Placement, SectionData, debug_sections};

@@ -20,9 +20,9 @@ use std::time::Instant;
 
 use objwright_core::driver::{Bodies, CompiledModule, compile_module};
 use objwright_core::error::{Error, catch_panic};
+use objwright_core::input::text::read_module;
 use objwright_core::ir::Module;
 use objwright_core::options::Options;
-use objwright_core::read::read_module;
 use objwright_core::statistics::Statistics;
 
 /// What a compilation made.

@@ -1,10 +1,10 @@
 //! The sections that describe code to language runtimes and to the checker: conventions and stack maps.
 
 use object::elf;
+use objwright_core::codegen::machine::{Class, Register};
 use objwright_core::compiled::{CompiledFunction, ConventionSummary, StackMap, StackMapLocation};
 use objwright_core::error::Result;
 use objwright_core::ir::{FunctionId, SymbolId};
-use objwright_core::machine::{Class, Register};
 use objwright_core::options::Architecture;
 use rustc_hash::FxHashMap;
 

@@ -5,8 +5,8 @@
 //! `symbols` say where everything went.
 
 use object::elf;
+use objwright_core::codegen::debug::Metadata;
 use objwright_core::compiled::{CompiledFunction, PoolConstant};
-use objwright_core::debug::Metadata;
 use objwright_core::error::{Error, Result};
 use objwright_core::id::IdVec;
 use objwright_core::ir::{ComdatId, Data, FunctionHeader, FunctionId, LabelId, Linkage, Module, SymbolId, Variable};

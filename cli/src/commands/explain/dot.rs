@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use objwright_core::explain::Explanation;
+use objwright_core::driver::explain::Explanation;
 
 /// For use inside quotes. Graphviz gives backslashes and entities a meaning in a label.
 fn escape(text: &str) -> String {

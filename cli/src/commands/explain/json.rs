@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use objwright::Architecture;
-use objwright_core::explain::{CodeLine, Explanation, FrameTable, NamedValue, Node, Region, Round, Step, Travel};
-use objwright_core::machine::Class;
+use objwright_core::codegen::machine::Class;
+use objwright_core::driver::explain::{
+    CodeLine, ColoringStep, Explanation, FrameTable, NamedValue, Node, Passing, Region, Round,
+};
 use serde_json::{Value, json};
 
 /// Rises when a field changes its meaning or goes.
@@ -24,8 +26,8 @@ fn function(it: &Explanation) -> Value {
     let mut object = json!({
         "name": it.name,
         "convention": it.convention,
-        "arguments": Value::from_iter(it.arguments.iter().map(travel)),
-        "result": it.result.as_ref().map(travel),
+        "arguments": Value::from_iter(it.arguments.iter().map(passing)),
+        "result": it.result.as_ref().map(passing),
         "frame": frame(&it.frame),
         "allocation": {
             "allocator": if it.rounds.is_empty() { "linear-scan" } else { "coloring" },
@@ -49,7 +51,7 @@ fn function(it: &Explanation) -> Value {
     object
 }
 
-fn travel(it: &Travel) -> Value {
+fn passing(it: &Passing) -> Value {
     json!({ "type": it.ty, "places": it.places })
 }
 
@@ -79,7 +81,8 @@ fn value(it: &NamedValue) -> Value {
 
 fn round(it: &Round) -> Value {
     let node = |it: &Node| json!({ "value": it.value, "cost": it.cost, "register": it.register });
-    let step = |it: &Step| json!({ "action": it.action, "node": it.node, "into": it.into, "register": it.register });
+    let step =
+        |it: &ColoringStep| json!({ "action": it.action, "node": it.node, "into": it.into, "register": it.register });
     let mut object = json!({ "edges": it.edges, "moves": it.moves });
     object["nodes"] = it.nodes.iter().map(node).collect();
     object["steps"] = it.steps.iter().map(step).collect();

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use objwright::{Architecture, Error, Options};
-use objwright_core::explain::{Explanation, explain};
-use objwright_core::read::read_module;
+use objwright_core::driver::explain::{Explanation, explain};
+use objwright_core::input::text::read_module;
 
 use super::Outcome;
 use super::flags::CompileFlags;

@@ -126,9 +126,9 @@ function stepRows() {
 /** @returns {Row[]} */
 function frameRows() {
   const { frame } = shown;
-  const travel = (title, it) => remark(`${title} ${it.type}: ${it.places.join(", ")}`, "");
-  const rows = shown.arguments.map((it, index) => travel(`argument ${index + 1}`, it));
-  if (shown.result) rows.push(travel("result", shown.result));
+  const passing = (title, it) => remark(`${title} ${it.type}: ${it.places.join(", ")}`, "");
+  const rows = shown.arguments.map((it, index) => passing(`argument ${index + 1}`, it));
+  if (shown.result) rows.push(passing("result", shown.result));
   rows.push(remark(`${frame.frame_pointer ? "a" : "no"} frame pointer: ${frame.frame_pointer_reason}`));
   if (frame.realignment) rows.push(remark(`realigned to ${frame.realignment} bytes`));
   if (frame.shrink_wrapped) rows.push(remark("made only on the paths that need it"));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use objwright_core::explain::Explanation;
+use objwright_core::driver::explain::Explanation;
 
 /// The most values that are named beside one slot.
 const MOST_NAMES: usize = 8;
@@ -10,9 +10,9 @@ const MOST_NAMES: usize = 8;
 pub fn write(function: &Explanation, output: &mut dyn Write) -> io::Result<()> {
     let Explanation { name, convention, frame, statistics, pressure, registers, .. } = function;
     let mut lines = vec![format!("{name}: {convention}")];
-    let arguments = function.arguments.iter().zip(1..).map(|(travel, number)| (format!("argument {number}"), travel));
-    for (title, travel) in arguments.chain(function.result.iter().map(|travel| ("result".to_owned(), travel))) {
-        lines.push(format!("  {title:<16}{}: {}", travel.ty, travel.places.join(", ")));
+    let arguments = function.arguments.iter().zip(1..).map(|(passing, number)| (format!("argument {number}"), passing));
+    for (title, passing) in arguments.chain(function.result.iter().map(|passing| ("result".to_owned(), passing))) {
+        lines.push(format!("  {title:<16}{}: {}", passing.ty, passing.places.join(", ")));
     }
 
     let mut summary = format!("{} bytes", frame.size);

@@ -1,7 +1,7 @@
 //! The AArch64 instructions that inline assembly may use.
 
-use crate::machine::{Class, Register};
-use crate::select::assembly::{Bound, Dialect, Statement, parse_integer};
+use crate::codegen::machine::{Class, Register};
+use crate::codegen::select::assembly::{Bound, Dialect, Statement, parse_integer};
 
 pub static DIALECT: Dialect =
     Dialect { register: register_named, letters: ["r", "wxy"], comment: "//", encode, read_flag };

@@ -1,9 +1,9 @@
 //! The calling conventions.
 
 use super::{FRAME_POINTER, registers};
-use crate::convention::{Convention, GoRules, Style, VariadicList, Variadics, WideIntegers};
+use crate::codegen::convention::{Convention, GoRules, Style, VariadicList, Variadics, WideIntegers};
+use crate::codegen::machine::{Register, RegisterSet};
 use crate::ir::{ConventionNumber as Number, ParameterFlags as Flags, Type};
-use crate::machine::{Register, RegisterSet};
 
 const fn x(number: u8) -> Register {
     Register::integer(number)

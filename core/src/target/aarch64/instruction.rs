@@ -4,8 +4,8 @@
 //! operand goes; and `form` is a [`Kind`], which says what more the encoder must do.
 
 use super::ZERO;
+use crate::codegen::machine::{Instruction, InstructionFlags, Operand, Operation, Register};
 use crate::ir::{FloatPredicate, Predicate};
-use crate::machine::{Instruction, InstructionFlags, Operand, Operation, Register};
 
 pub const SETS_FLAGS: InstructionFlags = InstructionFlags::from_bits_retain(0x80);
 

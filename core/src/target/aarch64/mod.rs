@@ -14,7 +14,7 @@ mod opcodes;
 mod select;
 
 use super::Machine;
-use crate::machine::{Register, RegisterSet};
+use crate::codegen::machine::{Register, RegisterSet};
 
 const SCRATCH: Register = Register::integer(16);
 const MACRO_SCRATCH: Register = Register::integer(17);
@@ -26,7 +26,7 @@ const STACK_POINTER: Register = Register::integer(31);
 const ZERO: Register = Register::integer(31);
 
 macro_rules! registers {
-    ($class:ident: $($number:literal)*) => { &[$($crate::machine::Register::$class($number)),*] };
+    ($class:ident: $($number:literal)*) => { &[$($crate::codegen::machine::Register::$class($number)),*] };
 }
 use registers;
 

@@ -1,7 +1,7 @@
 //! The scalar instructions. Each is given in its 32-bit or single-precision form, if it has one.
 
 use super::instruction::{Op, SETS_FLAGS};
-use crate::machine::{Class, InstructionFlags};
+use crate::codegen::machine::{Class, InstructionFlags};
 
 const READS_FLAGS: InstructionFlags = InstructionFlags::READS_FLAGS;
 const VOLATILE: InstructionFlags = InstructionFlags::VOLATILE;
@@ -13,7 +13,7 @@ macro_rules! opcodes {
         $(pub const $name: $crate::target::aarch64::instruction::Op = $crate::target::aarch64::instruction::Op {
             word: $word,
             form: $crate::target::aarch64::instruction::Form::$form,
-            flags: $crate::machine::InstructionFlags::empty()$(.union($flag))*,
+            flags: $crate::codegen::machine::InstructionFlags::empty()$(.union($flag))*,
         };)*
 
         #[test]

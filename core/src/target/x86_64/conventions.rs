@@ -1,9 +1,9 @@
 //! The calling conventions of x86-64.
 
 use super::registers::*;
-use crate::convention::{Convention, GoRules, Style, VariadicList, Variadics, WideIntegers};
+use crate::codegen::convention::{Convention, GoRules, Style, VariadicList, Variadics, WideIntegers};
+use crate::codegen::machine::{Register, RegisterSet};
 use crate::ir::{ConventionNumber as Number, ParameterFlags as Flags, Type};
-use crate::machine::{Register, RegisterSet};
 
 const C_INTEGERS: &[Register] = &[RDI, RSI, RDX, RCX, R8, R9];
 const C_PRESERVED: RegisterSet = RegisterSet::of(&[RBX, RBP, R12, R13, R14, R15]);

@@ -6,8 +6,8 @@
 use iced_x86::{Code, OpKind};
 
 use super::opcodes::Arithmetic;
+use crate::codegen::machine::{Instruction, InstructionFlags, Operation};
 use crate::ir::Predicate;
-use crate::machine::{Instruction, InstructionFlags, Operation};
 
 crate::byte_enum! {
     pub enum Form {

@@ -9,7 +9,7 @@ mod registers;
 mod select;
 
 use super::Machine;
-use crate::machine::RegisterSet;
+use crate::codegen::machine::RegisterSet;
 use registers::*;
 
 pub static MACHINE: Machine = Machine {

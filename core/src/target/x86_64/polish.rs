@@ -3,7 +3,7 @@
 use iced_x86::Mnemonic;
 
 use super::forms::{Condition, Form, MEMORY, X86Fields};
-use crate::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operand, Operation};
+use crate::codegen::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operand, Operation};
 
 /// How far back the instruction that set the flags may lie.
 const WINDOW: usize = 8;

@@ -1,6 +1,6 @@
 //! The registers by name.
 
-use crate::machine::Register;
+use crate::codegen::machine::Register;
 
 pub const RAX: Register = Register::integer(0);
 pub const RCX: Register = Register::integer(1);

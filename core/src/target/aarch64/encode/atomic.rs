@@ -4,8 +4,8 @@ use super::super::instruction::{Condition, Op};
 use super::super::opcodes::*;
 use super::super::{MACRO_SCRATCH, SCRATCH, ZERO};
 use super::writer::Writer;
+use crate::codegen::machine::{Instruction, Register};
 use crate::ir::{AtomicOperation, Ordering};
-use crate::machine::{Instruction, Register};
 
 /// An exclusive load and store with the instruction's ordering.
 fn ordered(instruction: &Instruction, load: Op, store: Op) -> (Op, Op) {

@@ -2,8 +2,8 @@
 
 use super::super::instruction::Field;
 use super::super::opcodes::{B, B_IF, TBZ};
-use crate::emit::Conditional;
-use crate::machine::Instruction;
+use crate::codegen::emit::Conditional;
+use crate::codegen::machine::Instruction;
 
 const JUMP_BITS: u32 = 26;
 

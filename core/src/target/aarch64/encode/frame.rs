@@ -4,9 +4,9 @@ use super::super::instruction::{Condition, Field, Op, Writeback};
 use super::super::opcodes::*;
 use super::super::{FRAME_POINTER, MACHINE, MACRO_SCRATCH, SCRATCH, STACK_POINTER, ZERO, immediates};
 use super::writer::{LDR_64, MOVE_POINTER, SUB_64, Writer};
-use crate::frame::{Step, Transfer, probe_interval};
+use crate::codegen::frame::{Step, Transfer, probe_interval};
+use crate::codegen::machine::Register;
 use crate::ir::FunctionFlags;
-use crate::machine::Register;
 
 pub(super) const COMPARE_STACK_POINTER: Op = SUBS.wide(true).extended(64, false, 0);
 

@@ -4,9 +4,9 @@ use super::super::instruction::Condition;
 use super::super::opcodes::*;
 use super::super::{FLOAT_SCRATCH, LINK, MACRO_SCRATCH, SCRATCH};
 use super::writer::{ADD_64, LDR_64, MOVE_POINTER, Writer};
+use crate::codegen::machine::{Class, Instruction, Register};
 use crate::compiled::RelocationKind;
 use crate::ir::ThreadLocalModel;
-use crate::machine::{Class, Instruction, Register};
 
 impl Writer<'_, '_> {
     /// The index has `width` bytes and no sign.

@@ -14,12 +14,12 @@ pub use branch::branch_word;
 use super::instruction::{Field, Form, Kind, Op, word_of};
 use super::opcodes::*;
 use super::{FLOAT_SCRATCH, SCRATCH, immediates};
+use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
+use crate::codegen::frame::{StackCheck, Step};
+use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register};
 use crate::compiled::RelocationKind;
-use crate::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::error::{Error, Result};
-use crate::frame::{StackCheck, Step};
 use crate::ir::{FunctionFlags, Slot};
-use crate::machine::{Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register};
 use writer::Writer;
 
 pub struct Encoder;
@@ -178,7 +178,7 @@ impl Writer<'_, '_> {
         if recipe.operation == Operation::Constant && recipe.wide_immediate() == 0 && width < 16 {
             data = super::ZERO;
         } else {
-            self.instruction(&recipe, &[Operand::write(crate::machine::VReg::NONE, recipe.width).at(data)])?;
+            self.instruction(&recipe, &[Operand::write(crate::codegen::machine::VReg::NONE, recipe.width).at(data)])?;
         }
         let offset = i64::from(self.0.locate(store.anchor).1);
         if data == SCRATCH && !immediates::is_in_reach(offset, width) {

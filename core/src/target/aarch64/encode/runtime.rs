@@ -6,10 +6,10 @@ use super::super::{LINK, MACRO_SCRATCH, SCRATCH, STACK_POINTER, ZERO, immediates
 use super::Encoder;
 use super::frame::COMPARE_STACK_POINTER;
 use super::writer::{LDR_64, Writer};
+use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State};
+use crate::codegen::machine::{Anchor, Instruction, PatchTarget, Register};
 use crate::compiled::{RelocationKind, UnwindRow};
 use crate::error::{Error, Result};
-use crate::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State};
-use crate::machine::{Anchor, Instruction, PatchTarget, Register};
 
 /// Gives `morestack` the function's own return address.
 const CALLER: Register = Register::integer(3);

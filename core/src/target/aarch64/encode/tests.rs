@@ -3,8 +3,8 @@
 use super::super::instruction::{Condition, Op, Shift, Writeback, disassemble};
 use super::super::opcodes::*;
 use super::super::{ZERO, immediates};
-use crate::emit::Conditional;
-use crate::machine::{Class, Instruction, Operation, Register};
+use crate::codegen::emit::Conditional;
+use crate::codegen::machine::{Class, Instruction, Operation, Register};
 
 fn text(op: Op) -> String {
     let numbers: &[u8] = if op.form.is_in_place() { &[1, 1, 2, 3] } else { &[1, 2, 3, 4] };

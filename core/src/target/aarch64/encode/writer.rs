@@ -4,9 +4,9 @@ use super::super::immediates::{self, is_scaled_offset, is_unscaled_offset};
 use super::super::instruction::{Condition, Field, Op, Writeback};
 use super::super::opcodes::*;
 use super::super::{SCRATCH, STACK_POINTER, ZERO};
+use crate::codegen::emit::Emitter;
+use crate::codegen::machine::{Anchor, Class, Register};
 use crate::compiled::RelocationKind;
-use crate::emit::Emitter;
-use crate::machine::{Anchor, Class, Register};
 
 pub struct Writer<'e, 'a>(pub &'e mut Emitter<'a>);
 

@@ -3,7 +3,7 @@
 use super::super::ZERO;
 use super::super::instruction::{Field, Form, Kind, Op};
 use super::super::opcodes::{LDR, STR, access};
-use crate::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operand, Operation};
+use crate::codegen::machine::{Anchor, Instruction, InstructionFlags, MachineFunction, Operand, Operation};
 
 /// A plain load or store of one register, at a constant distance from a register or from a place in the frame.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use super::super::instruction::{Condition, Field, Kind, SETS_FLAGS};
 use super::super::opcodes::{ADC, B_IF, SUBS};
 use super::NOTHING;
 use super::access::{Effect, effect};
-use crate::machine::{Instruction, InstructionFlags, MachineFunction, Operation};
+use crate::codegen::machine::{Instruction, InstructionFlags, MachineFunction, Operation};
 
 /// How many instructions may lie between the two.
 const WINDOW: usize = 6;

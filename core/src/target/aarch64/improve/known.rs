@@ -9,11 +9,11 @@ use super::super::opcodes::{B_IF, CBZ, SUBS};
 use super::NOTHING;
 use super::access::{Effect, effect};
 use super::flags::is_comparison;
-use crate::context::Context;
-use crate::frame::probe_interval;
+use crate::codegen::context::Context;
+use crate::codegen::frame::probe_interval;
+use crate::codegen::machine::{Instruction, MachineFunction, Operation, Register, RegisterSet};
 use crate::id::IdVec;
 use crate::ir::Block;
-use crate::machine::{Instruction, MachineFunction, Operation, Register, RegisterSet};
 
 /// The low `width` bytes of a register.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,9 +6,9 @@ mod known;
 mod pairs;
 mod writeback;
 
-use crate::context::Context;
-use crate::frame::Frame;
-use crate::machine::{Instruction, MachineFunction, Operation};
+use crate::codegen::context::Context;
+use crate::codegen::frame::Frame;
+use crate::codegen::machine::{Instruction, MachineFunction, Operation};
 
 const NOTHING: Instruction = Instruction::new(Operation::Nothing, 0);
 

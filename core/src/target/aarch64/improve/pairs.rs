@@ -9,9 +9,9 @@ use super::super::instruction::{Field, Fields, Kind, Writeback};
 use super::super::opcodes::STR;
 use super::NOTHING;
 use super::access::{Access, Effect, effect, share_register};
-use crate::context::Context;
-use crate::frame::Frame;
-use crate::machine::{Anchor, Instruction, MachineFunction, Operand};
+use crate::codegen::context::Context;
+use crate::codegen::frame::Frame;
+use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand};
 
 /// How many instructions on a partner may be.
 const WINDOW: usize = 12;

@@ -9,23 +9,23 @@ use super::super::instruction::{Field, Kind, Op, Writeback};
 use super::super::opcodes::{ADD, LDR};
 use super::NOTHING;
 use super::access::{Effect, effect};
+use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, VReg};
 use crate::id::IdVec;
-use crate::machine::{Anchor, Instruction, MachineFunction, Operand, VReg};
 
 /// How many instructions may lie between the step and the access.
 const WINDOW: usize = 16;
 
 /// `new = old + amount`.
 #[derive(Clone, Copy)]
-struct Step {
+struct Increment {
     new: Operand,
     old: Operand,
     amount: i32,
 }
 
-impl Step {
+impl Increment {
     #[inline]
-    fn of(function: &MachineFunction, instruction: &Instruction) -> Option<Step> {
+    fn of(function: &MachineFunction, instruction: &Instruction) -> Option<Increment> {
         const SUBTRACTS: u32 = 1 << 30;
         let word = instruction.immediate as u32;
         if word & !(SUBTRACTS | 0x3ff << 10) != ADD.wide(true).arithmetic_immediate(0).word {
@@ -35,7 +35,7 @@ impl Step {
             return None;
         };
         let size = (word >> 10 & 0x3ff) as i32;
-        Some(Step { new, old, amount: if word & SUBTRACTS == 0 { size } else { -size } })
+        Some(Increment { new, old, amount: if word & SUBTRACTS == 0 { size } else { -size } })
     }
 }
 
@@ -44,7 +44,7 @@ pub fn fold_increments(function: &mut MachineFunction) {
     for block in function.blocks.ids() {
         let range = function.blocks[block].instructions.range();
         for index in range.clone() {
-            let Some(step) = Step::of(function, &function.instructions[index]) else { continue };
+            let Some(step) = Increment::of(function, &function.instructions[index]) else { continue };
             let window = range.start.max(index.saturating_sub(WINDOW))..range.end.min(index + WINDOW);
             let Some((place, writeback)) = find_access(function, step, index, window) else { continue };
             if last_uses.is_empty() {
@@ -79,7 +79,7 @@ fn find_last_uses(function: &MachineFunction, last_uses: &mut IdVec<VReg, u32>) 
 /// The access that can take the step: the first use of the new pointer, or else the last use of the old before that.
 fn find_access(
     function: &MachineFunction,
-    step: Step,
+    step: Increment,
     index: usize,
     window: Range<usize>,
 ) -> Option<(usize, Writeback)> {
@@ -114,7 +114,7 @@ fn displacement_from(function: &MachineFunction, access: &Instruction, pointer: 
 fn with_writeback(
     function: &mut MachineFunction,
     access: Instruction,
-    step: Step,
+    step: Increment,
     writeback: Writeback,
 ) -> Instruction {
     let op = Op { word: access.immediate as u32, ..LDR };

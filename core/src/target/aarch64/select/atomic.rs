@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::super::instruction::{Condition, Kind, SETS_FLAGS};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::{Clobbers, Instruction, InstructionFlags, Operand, Register, RegisterSet, VReg};
 use crate::ir::{AtomicOperation, Ordering, Value};
-use crate::machine::{Clobbers, Instruction, InstructionFlags, Operand, Register, RegisterSet, VReg};
 use crate::target::Features;
 
 /// The options of `dmb` for the inner shareable domain.

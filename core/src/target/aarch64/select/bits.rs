@@ -7,8 +7,8 @@ use super::super::immediates;
 use super::super::instruction::{Op, Shift};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::{Class, VReg};
 use crate::ir::{Opcode, Type, Value};
-use crate::machine::{Class, VReg};
 
 /// How many instructions one field may stand for.
 const MOST_STEPS: u32 = 4;

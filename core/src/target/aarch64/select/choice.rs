@@ -3,9 +3,9 @@
 use super::super::instruction::{Condition, Op, Shift};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::Class;
+use crate::codegen::select::width_of;
 use crate::ir::{Opcode, Predicate, Type, Value};
-use crate::machine::Class;
-use crate::select::width_of;
 
 impl Lowering<'_, '_> {
     pub(super) fn choose(&mut self, value: Value) {

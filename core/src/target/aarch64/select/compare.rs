@@ -6,9 +6,9 @@ use super::super::immediates::signed_arithmetic;
 use super::super::instruction::{Condition, Op};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::{Instruction, Operand, Operation, VReg};
+use crate::codegen::select::Test;
 use crate::ir::{Flags, FloatPredicate, Opcode, Predicate, Type, Value};
-use crate::machine::{Instruction, Operand, Operation, VReg};
-use crate::select::Test;
 
 /// How many conditional comparisons may follow one another.
 const LONGEST_CHAIN: u32 = 6;

@@ -2,9 +2,9 @@
 
 use super::super::opcodes::*;
 use super::Lowering;
+use crate::codegen::select::{class_of, width_of};
 use crate::error::Result;
 use crate::ir::{MathFunction, Opcode, Type, Value};
-use crate::select::{class_of, width_of};
 
 impl Lowering<'_, '_> {
     pub(super) fn float_arithmetic(&mut self, value: Value) -> Result<()> {

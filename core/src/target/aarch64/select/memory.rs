@@ -4,9 +4,9 @@ use super::super::immediates::{is_in_reach, is_pair_offset};
 use super::super::instruction::{Field, Form, Kind, Op, Writeback};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, VReg};
+use crate::codegen::select::class_of;
 use crate::ir::{Opcode, Type, Value};
-use crate::machine::{Anchor, Class, Instruction, InstructionFlags, VReg};
-use crate::select::class_of;
 
 const PAGE_SIZE: u64 = 4096;
 

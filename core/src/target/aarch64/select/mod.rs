@@ -17,10 +17,10 @@ mod special;
 use std::ops::{Deref, DerefMut};
 
 use super::instruction::{Fields, Kind, Op, SETS_FLAGS};
+use crate::codegen::machine::{Anchor, Class, Instruction, Operand, VReg};
+use crate::codegen::select::Selector;
 use crate::error::Result;
 use crate::ir::{Opcode, Value};
-use crate::machine::{Anchor, Class, Instruction, Operand, VReg};
-use crate::select::Selector;
 
 const ZERO: VReg = VReg::NONE;
 

@@ -3,8 +3,8 @@
 use super::super::instruction::{Condition, Op, Shift};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
+use crate::codegen::machine::VReg;
 use crate::ir::{Opcode, Value};
-use crate::machine::VReg;
 
 impl Lowering<'_, '_> {
     pub(super) fn multiply(&mut self, value: Value) {

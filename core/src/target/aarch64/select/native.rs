@@ -2,8 +2,8 @@
 
 use super::super::instruction::{Form, Op};
 use super::Lowering;
+use crate::codegen::machine::InstructionFlags;
 use crate::ir::Value;
-use crate::machine::InstructionFlags;
 use crate::target::NativeForm;
 
 impl Lowering<'_, '_> {

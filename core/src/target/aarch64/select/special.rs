@@ -4,11 +4,11 @@ use super::super::instruction::{Field, Form, Kind, Op, SETS_FLAGS};
 use super::super::opcodes::*;
 use super::super::{FRAME_POINTER, LINK, STACK_POINTER};
 use super::Lowering;
-use crate::error::{Error, Result};
-use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
-use crate::machine::{
+use crate::codegen::machine::{
     Anchor, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, VReg,
 };
+use crate::error::{Error, Result};
+use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
 use crate::target::intrinsics::AArch64Intrinsic;
 
 const IN_FRAME: InstructionFlags = InstructionFlags::NEEDS_FRAME.union(InstructionFlags::VOLATILE);

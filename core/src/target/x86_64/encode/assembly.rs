@@ -6,8 +6,8 @@ use super::super::forms::{Form, THREAD_SEGMENT, X86Fields, with_immediate};
 use super::super::opcodes::*;
 use super::super::registers::RSP;
 use super::writer::{Argument, Memory, describe, named, register};
-use crate::machine::{Class, Register};
-use crate::select::assembly::{Bound, Dialect, Statement, parse_integer};
+use crate::codegen::machine::{Class, Register};
+use crate::codegen::select::assembly::{Bound, Dialect, Statement, parse_integer};
 
 pub static DIALECT: Dialect =
     Dialect { register: register_named, letters: ["rqRl", "xvY"], comment: "#", encode, read_flag };

@@ -1,7 +1,7 @@
 //! Direct branches in their short and long forms, and padding.
 
 use super::super::forms::Condition;
-use crate::emit::Conditional;
+use crate::codegen::emit::Conditional;
 
 /// The no-operation of each length that Intel's manual recommends.
 const PADDING: [&[u8]; 9] = [

@@ -6,7 +6,7 @@ use super::super::forms::{Condition, Form, MEMORY, MEMORY_FIRST, X86Fields, with
 use super::super::opcodes::*;
 use super::super::registers::{RDX, RSP};
 use super::writer::{Argument, Memory, Writer, named, register};
-use crate::machine::{Class, Instruction, Operand, Register};
+use crate::codegen::machine::{Class, Instruction, Operand, Register};
 
 impl Writer<'_, '_> {
     pub fn target_instruction(&mut self, instruction: &Instruction) {

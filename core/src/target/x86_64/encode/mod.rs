@@ -11,11 +11,11 @@ mod writer;
 
 use iced_x86::{Code, Encoder};
 
-use crate::emit::{Assembler, Conditional, Emitter, Landing};
+use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
+use crate::codegen::frame::{StackCheck, Step};
+use crate::codegen::machine::{Instruction, Operation, PatchTarget};
 use crate::error::Result;
-use crate::frame::{StackCheck, Step};
 use crate::ir::FunctionFlags;
-use crate::machine::{Instruction, Operation, PatchTarget};
 pub use assembly::DIALECT;
 pub use shared::may_use_scratch;
 use writer::Writer;

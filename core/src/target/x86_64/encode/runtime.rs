@@ -7,9 +7,9 @@ use super::super::opcodes::{ADD, COMPARE, LOAD, SUBTRACT};
 use super::super::registers::{R10, R11, R12, R14, RAX, RBP, RSP, SCRATCH};
 use super::X86Assembler;
 use super::writer::{Argument, Memory, Writer, register};
+use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State, Step};
+use crate::codegen::machine::{Instruction, Operation, PatchTarget, Register};
 use crate::compiled::RelocationTarget;
-use crate::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State, Step};
-use crate::machine::{Instruction, Operation, PatchTarget, Register};
 
 const CALL: u8 = 0xe8;
 /// Where Go keeps the goroutine, and libgcc the limit of the stack's segment, in the thread's own segment.

@@ -6,10 +6,10 @@ use super::super::forms::{Condition, LOCK, THREAD_SEGMENT, X86Fields};
 use super::super::opcodes::*;
 use super::super::registers::{RAX, RDI, RSP};
 use super::writer::{Argument, Memory, Writer, register};
+use crate::codegen::frame::probe_interval;
+use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::compiled::{RelocationKind, RelocationTarget};
-use crate::frame::probe_interval;
 use crate::ir::ThreadLocalModel;
-use crate::machine::{Anchor, Class, Instruction, Operand, Register};
 
 /// The rounding field of the x87 control word, set to truncate.
 const TOWARDS_ZERO: i32 = 0xc00;

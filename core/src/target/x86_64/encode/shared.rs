@@ -5,9 +5,9 @@ use iced_x86::{Code, OpKind};
 use super::super::opcodes::{LOAD, STORE, STORE_IMMEDIATE, by_width};
 use super::super::registers::{RAX, RCX, SCRATCH};
 use super::writer::{Argument, Memory, Writer, named, register};
+use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
 use crate::compiled::{RelocationKind, RelocationTarget};
 use crate::ir::Slot;
-use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;

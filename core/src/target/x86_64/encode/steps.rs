@@ -6,7 +6,7 @@ use super::super::forms::Condition;
 use super::super::opcodes::{ADD, AND, COMPARE, OR, SUBTRACT};
 use super::super::registers::{RAX, RBP, RSP};
 use super::writer::{Argument, Memory, Writer, register};
-use crate::frame::Step;
+use crate::codegen::frame::Step;
 
 impl Writer<'_, '_> {
     pub fn step(&mut self, step: Step) {

@@ -4,9 +4,9 @@ use iced_x86::{Code, Encoder, OpKind, Register as Named};
 
 use super::super::forms::{BASE, Condition, INDEX, LOCK, REPEAT, SHIFT_MASK, THREAD_SEGMENT};
 use super::branches;
+use crate::codegen::emit::Emitter;
+use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::compiled::{RelocationKind, RelocationTarget};
-use crate::emit::Emitter;
-use crate::machine::{Anchor, Class, Instruction, Operand, Register};
 
 pub struct Writer<'w, 'a> {
     pub encoder: &'w mut Encoder,

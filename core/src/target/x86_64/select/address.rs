@@ -6,8 +6,8 @@ use super::super::forms::plain;
 use super::super::opcodes::{ADD, SHIFT_LEFT, by_width};
 use super::X86;
 use super::operands::Source;
+use crate::codegen::machine::{Anchor, Class, Operand, VReg};
 use crate::ir::{Opcode, Value};
-use crate::machine::{Anchor, Class, Operand, VReg};
 
 #[derive(Clone, Copy)]
 pub struct Address {

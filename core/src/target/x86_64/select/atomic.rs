@@ -7,9 +7,9 @@ use super::super::opcodes::*;
 use super::super::registers::{RAX, RBX, RCX, RDX};
 use super::X86;
 use super::operands::implicit;
+use crate::codegen::machine::{Class, Instruction, InstructionFlags, Operand};
 use crate::error::Result;
 use crate::ir::{AtomicOperation, Ordering, Value};
-use crate::machine::{Class, Instruction, InstructionFlags, Operand};
 
 impl X86<'_, '_> {
     pub fn atomic_update(&mut self, value: Value) -> Result<()> {

@@ -7,9 +7,9 @@ use super::super::opcodes::*;
 use super::X86;
 use super::address::Address;
 use super::operands::Source;
+use crate::codegen::machine::{Class, Instruction, Operand, Operation, VReg};
+use crate::codegen::select::{Test, width_of};
 use crate::ir::{Opcode, Predicate, Type, Value};
-use crate::machine::{Class, Instruction, Operand, Operation, VReg};
-use crate::select::{Test, width_of};
 
 impl X86<'_, '_> {
     /// Sets the flags. The caller has fetched all that it needs, and reads them with its next instruction.

@@ -7,10 +7,10 @@ use super::super::opcodes::by_width;
 use super::X86;
 use super::address::Address;
 use super::operands::Source;
+use crate::codegen::machine::{Anchor, Instruction, InstructionFlags, Operand, Operation};
+use crate::codegen::select::width_of;
 use crate::error::Result;
 use crate::ir::{Flags, FloatPredicate, MathFunction, Opcode, Type, Value};
-use crate::machine::{Anchor, Instruction, InstructionFlags, Operand, Operation};
-use crate::select::width_of;
 
 impl X86<'_, '_> {
     /// As `register_or_memory`, and a constant is read from the pool.

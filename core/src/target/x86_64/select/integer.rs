@@ -8,9 +8,9 @@ use super::super::registers::{RAX, RCX, RDX};
 use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
+use crate::codegen::machine::{Class, InstructionFlags, Operand, VReg};
+use crate::codegen::select::width_of;
 use crate::ir::{Flags, Opcode, Predicate, Type, Value};
-use crate::machine::{Class, InstructionFlags, Operand, VReg};
-use crate::select::width_of;
 use crate::target::Features;
 
 pub fn family_of(opcode: Opcode) -> Option<&'static Arithmetic> {

@@ -9,8 +9,8 @@ use super::X86;
 use super::address::Address;
 use super::integer::family_of;
 use super::operands::{Source, implicit};
+use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, VReg};
 use crate::ir::{Kind, Opcode, Ordering, Type, Value};
-use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, VReg};
 
 impl X86<'_, '_> {
     /// Marks what the root has emitted last, if the root is volatile or atomic.

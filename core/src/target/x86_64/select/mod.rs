@@ -12,9 +12,9 @@ mod system;
 
 use std::ops::{Deref, DerefMut};
 
+use crate::codegen::select::Selector;
 use crate::error::Result;
 use crate::ir::{Opcode, Type, Value};
-use crate::select::Selector;
 
 pub struct X86<'s, 'a>(pub &'s mut Selector<'a>);
 

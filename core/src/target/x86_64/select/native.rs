@@ -7,9 +7,9 @@ use super::super::registers::{RDI, XMM};
 use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
+use crate::codegen::machine::{Instruction, InstructionFlags, Operand};
+use crate::codegen::select::width_of;
 use crate::ir::{Opcode, Value};
-use crate::machine::{Instruction, InstructionFlags, Operand};
-use crate::select::width_of;
 use crate::target::{NativeForm, SseWord};
 
 impl X86<'_, '_> {

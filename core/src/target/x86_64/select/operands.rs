@@ -6,8 +6,8 @@ use super::super::forms::{self, BASE, Form, INDEX, MEMORY, MEMORY_FIRST, X86Fiel
 use super::super::opcodes::{ADD, Arithmetic, Shift};
 use super::X86;
 use super::address::Address;
+use crate::codegen::machine::{Clobbers, Instruction, Operand, Register, RegisterSet, VReg};
 use crate::ir::Value;
-use crate::machine::{Clobbers, Instruction, Operand, Register, RegisterSet, VReg};
 
 #[derive(Clone, Copy)]
 pub enum Source {

@@ -8,9 +8,9 @@ use super::super::registers::{RAX, RBP, RCX, RDX, RSP};
 use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
+use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
 use crate::error::Result;
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
-use crate::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
 use crate::target::intrinsics::X86Intrinsic;
 
 /// Where glibc and musl keep the stack protector's secret, from the thread pointer.

@@ -1,0 +1,336 @@
+//! Turns a `DIExpression` into a formula for a debugger's stack of 64-bit words.
+//!
+//! The IR computes in its own widths, and the upper bits of a narrow integer are undefined. So the builder follows
+//! each entry's width and extends it wherever those bits would count. What it cannot make exact, it refuses.
+
+use smallvec::SmallVec;
+
+use super::metadata::{Field, NodeId, Nodes};
+use crate::codegen::machine::{Anchor, Register};
+use crate::error::Result;
+use crate::ir::SymbolId;
+
+/// A formula leaves the variable's address on the stack, unless it ends in `IsValue`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Constant(i64),
+    Register(Register),
+    /// The canonical frame address.
+    Frame,
+    Symbol(SymbolId),
+    Offset(i64),
+    /// Reads this many bytes at an address.
+    Load(u8),
+    Operator(Operator),
+    IsValue,
+    /// Ends the formula for this many bits of the variable. After no terms, they are unknown.
+    Piece(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    SignedDivide,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRightLogical,
+    ShiftRightArithmetic,
+    Equal,
+    NotEqual,
+    Swap,
+}
+
+crate::id! {
+    /// A value whose moves among registers and spill slots are followed.
+    pub struct Name = "name";
+}
+
+/// A term, or one that only allocation and the frame can complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Term(Term),
+    /// The address of a place in the frame.
+    Address(Anchor),
+    /// The `width` bytes at an offset in the argument area.
+    Argument {
+        offset: i32,
+        width: u8,
+    },
+    /// The pointer in a slot.
+    Pointer(Anchor),
+    Tracked(Name),
+}
+
+/// The bits of a variable that a record speaks of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fragment {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Fragment {
+    pub const WHOLE: Fragment = Fragment { start: 0, end: u32::MAX };
+
+    pub fn overlaps(self, other: Fragment) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+/// A `DIExpression`: its operators and their operands, as written.
+pub(super) struct Expression<'t> {
+    items: SmallVec<[Field<'t>; 8]>,
+    pub fragment: Fragment,
+}
+
+impl<'t> Expression<'t> {
+    #[inline]
+    pub fn read(nodes: Nodes<'t>, id: NodeId) -> Result<Expression<'t>> {
+        let mut expression = Expression { items: SmallVec::new(), fragment: Fragment::WHOLE };
+        if id == NodeId::NONE {
+            return Ok(expression);
+        }
+        let mut lexer = nodes.open_as(id, "DIExpression")?;
+        while !lexer.eat(b')') {
+            expression.items.push(nodes.field(&mut lexer)?);
+            lexer.eat(b',');
+        }
+        if let [.., Field::Word(b"DW_OP_LLVM_fragment"), start, size] = expression.items[..] {
+            let [start, size] = [start, size].map(|field| field.number().min(1 << 30) as u32);
+            expression.fragment = Fragment { start, end: start + size.max(1) };
+            expression.items.truncate(expression.items.len() - 3);
+        }
+        Ok(expression)
+    }
+
+    /// Whether it gives its one operand unchanged.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.items[..], [] | [Field::Word(b"DW_OP_stack_value")])
+    }
+}
+
+/// The width of a constant that fits whatever it is combined with.
+const ANY_WIDTH: u32 = 0;
+
+#[derive(Default)]
+pub(super) struct Formula {
+    pub steps: Vec<Step>,
+    /// How many low bits of each entry on the stack are defined.
+    widths: Vec<u32>,
+}
+
+impl Formula {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.widths.clear();
+    }
+
+    pub fn term(&mut self, term: Term) {
+        self.steps.push(Step::Term(term));
+    }
+
+    pub fn push(&mut self, step: Step, bits: u32) {
+        self.steps.push(step);
+        self.widths.push(bits);
+    }
+
+    pub fn constant(&mut self, value: i64) {
+        self.push(Step::Term(Term::Constant(value)), ANY_WIDTH);
+    }
+
+    /// The width of the top entry, if the debugger can compute with it.
+    fn width(&self) -> Option<u32> {
+        self.widths.last().copied().filter(|&bits| bits <= 64)
+    }
+
+    pub fn offset(&mut self, offset: i64) -> Option<()> {
+        self.width()?;
+        match self.steps.last_mut()? {
+            Step::Term(Term::Offset(sum) | Term::Constant(sum)) => *sum = sum.wrapping_add(offset),
+            _ if offset == 0 => {}
+            _ => self.term(Term::Offset(offset)),
+        }
+        Some(())
+    }
+
+    /// Fills the top entry's upper bits, taking it to be `bits` wide.
+    fn fill(&mut self, bits: u32, is_signed: bool) {
+        let spare = i64::from(64 - bits);
+        let terms: &[Term] = match self.steps.last_mut() {
+            _ if bits == ANY_WIDTH || bits == 64 => &[],
+            Some(Step::Term(Term::Constant(value))) => {
+                *value = if is_signed { *value << spare >> spare } else { *value & (u64::MAX >> spare) as i64 };
+                &[]
+            }
+            _ if is_signed => &[
+                Term::Constant(spare),
+                Term::Operator(Operator::ShiftLeft),
+                Term::Constant(spare),
+                Term::Operator(Operator::ShiftRightArithmetic),
+            ],
+            _ => &[Term::Constant((u64::MAX >> spare) as i64), Term::Operator(Operator::And)],
+        };
+        self.steps.extend(terms.iter().copied().map(Step::Term));
+    }
+
+    /// Extends or truncates the top entry.
+    pub fn resize(&mut self, bits: u32, is_signed: bool) -> Option<()> {
+        let old = self.width().filter(|_| (1..=64).contains(&bits))?;
+        if bits > old {
+            self.fill(old, is_signed);
+        }
+        *self.widths.last_mut()? = bits;
+        Some(())
+    }
+
+    pub fn apply(&mut self, operator: Operator) -> Option<()> {
+        use Operator::*;
+        let right = self.width()?;
+        self.widths.pop();
+        let left = self.width()?;
+        let bits = left.max(right);
+        let exact_as_signed = match operator {
+            ShiftRightLogical | Equal | NotEqual => Some(false),
+            ShiftRightArithmetic | SignedDivide => Some(true),
+            _ => None,
+        };
+        // Operands differ in width only where an index is added to an address.
+        let filling = |width: u32| match exact_as_signed {
+            _ if width != ANY_WIDTH && width < bits => Some((width, true)),
+            _ => exact_as_signed.filter(|_| bits % 64 != 0).map(|is_signed| (bits, is_signed)),
+        };
+        if let Some((width, is_signed)) = filling(right).or((operator == ShiftLeft).then_some((right, false))) {
+            self.fill(width, is_signed);
+        }
+        if let Some((width, is_signed)) = filling(left) {
+            self.term(Term::Operator(Swap));
+            self.fill(width, is_signed);
+            self.term(Term::Operator(Swap));
+        }
+        *self.widths.last_mut()? = if matches!(operator, Equal | NotEqual) { 64 } else { bits };
+        match (operator, self.steps.last()) {
+            (Add | Subtract, Some(&Step::Term(Term::Constant(value)))) => {
+                self.steps.pop();
+                return self.offset(if operator == Add { value } else { value.wrapping_neg() });
+            }
+            _ => self.term(Term::Operator(operator)),
+        }
+        Some(())
+    }
+
+    fn load(&mut self, bytes: u64) -> Option<()> {
+        self.width().filter(|_| (1..=8).contains(&bytes))?;
+        *self.widths.last_mut()? = 64;
+        self.term(Term::Load(bytes as u8));
+        Some(())
+    }
+
+    /// Takes the top entry as the variable's value.
+    pub fn end_as_value(&mut self) -> Option<()> {
+        let bits = self.widths.pop()?;
+        if bits < 64 && !(bits >= 8 && bits.is_power_of_two()) {
+            self.fill(bits, false);
+        }
+        self.term(Term::IsValue);
+        Some(())
+    }
+
+    /// Builds the whole formula of an expression, whose operands `operand` pushes.
+    pub fn evaluate(
+        &mut self,
+        expression: &Expression,
+        is_address: bool,
+        mut operand: impl FnMut(&mut Formula, usize) -> Option<()>,
+    ) -> Option<()> {
+        let mut items: &[Field] = &expression.items;
+        let mut is_value = items.is_empty() && !is_address;
+        if !items.contains(&Field::Word(b"DW_OP_LLVM_arg")) {
+            operand(self, 0)?;
+        }
+        while let [Field::Word(word), rest @ ..] = items {
+            let number = || rest.first().map(|field| field.number());
+            let mut taken = 0;
+            match word.strip_prefix(b"DW_OP_")? {
+                b"stack_value" if rest.is_empty() => is_value = true,
+                // The value is what lies at the address.
+                b"deref" if rest.is_empty() && !is_address => {}
+                b"deref" => self.load(8)?,
+                b"deref_size" => (taken, ()) = (1, self.load(number()?)?),
+                b"LLVM_arg" => (taken, ()) = (1, operand(self, number()? as usize)?),
+                b"constu" | b"consts" => (taken, ()) = (1, self.constant(number()? as i64)),
+                b"plus_uconst" => (taken, ()) = (1, self.offset(number()? as i64)?),
+                b"LLVM_convert" => {
+                    self.resize(number()?.try_into().ok()?, *rest.get(1)? == Field::Word(b"DW_ATE_signed"))?;
+                    taken = 2;
+                }
+                b"lit0" => self.constant(0),
+                b"not" => {
+                    self.constant(-1);
+                    self.apply(Operator::Xor)?;
+                }
+                name => self.apply(operator_named(name)?)?,
+            }
+            items = &rest[taken..];
+        }
+        match is_value {
+            _ if !items.is_empty() => None,
+            true => self.end_as_value(),
+            false => self.width().filter(|&bits| bits % 64 == 0).map(drop),
+        }
+    }
+}
+
+/// Remainders and ordered comparisons are missing, since LLVM writes them alike for signed and unsigned numbers.
+fn operator_named(name: &[u8]) -> Option<Operator> {
+    Some(match name {
+        b"plus" => Operator::Add,
+        b"minus" => Operator::Subtract,
+        b"mul" => Operator::Multiply,
+        b"div" => Operator::SignedDivide,
+        b"and" => Operator::And,
+        b"or" => Operator::Or,
+        b"xor" => Operator::Xor,
+        b"shl" => Operator::ShiftLeft,
+        b"shr" => Operator::ShiftRightLogical,
+        b"shra" => Operator::ShiftRightArithmetic,
+        b"eq" => Operator::Equal,
+        b"ne" => Operator::NotEqual,
+        _ => return None,
+    })
+}
+
+/// The formula of a global variable, or of a part of one. It is empty if there is none.
+pub fn global_formula(nodes: Nodes, id: NodeId, symbol: Option<SymbolId>) -> Result<(Fragment, Vec<Term>)> {
+    let (expression, mut formula) = (Expression::read(nodes, id)?, Formula::default());
+    let is_constant = matches!(
+        expression.items[..],
+        [Field::Word(b"DW_OP_constu" | b"DW_OP_consts"), _, Field::Word(b"DW_OP_stack_value")]
+    );
+    let address = |formula: &mut Formula, _: usize| match symbol {
+        _ if is_constant => Some(()),
+        _ => symbol.map(|symbol| formula.push(Step::Term(Term::Symbol(symbol)), 64)),
+    };
+    if formula.evaluate(&expression, true, address).is_none() {
+        formula.clear();
+    }
+    let terms = formula.steps.iter().filter_map(|step| if let Step::Term(term) = step { Some(*term) } else { None });
+    Ok((expression.fragment, terms.collect()))
+}
+
+/// Appends the terms of one fragment to a variable's formula, which has described the bits up to `done`.
+pub fn append_fragment(formula: &mut Vec<Term>, done: &mut u32, fragment: Fragment, terms: &[Term]) {
+    if terms.is_empty() || fragment.start < *done {
+        return;
+    }
+    if fragment.start > *done {
+        formula.push(Term::Piece(fragment.start - *done));
+    }
+    formula.extend_from_slice(terms);
+    if fragment != Fragment::WHOLE && !matches!(terms.last(), Some(Term::Piece(_))) {
+        formula.push(Term::Piece(fragment.end - fragment.start));
+    }
+    *done = fragment.end;
+}

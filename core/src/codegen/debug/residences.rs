@@ -1,0 +1,133 @@
+//! Joins the stays of a variable's pieces into its list of residences, with the frame's offsets filled in.
+
+use super::description::{Description, Residence};
+use super::expression::{Step, Term, append_fragment};
+use super::operands::Names;
+use super::stays::{Stay, Whereabouts};
+use super::variables::{BindingId, Variables};
+use crate::codegen::context::Context;
+use crate::codegen::frame::Frame;
+use crate::codegen::machine::{Anchor, Class};
+use crate::id::Span;
+
+pub struct Renderer<'a> {
+    pub context: &'a Context<'a>,
+    pub frame: &'a Frame,
+    pub variables: &'a Variables,
+    pub names: &'a Names,
+}
+
+impl Renderer<'_> {
+    /// Fills in the residences of `description.variables`, which must be in the order of `Variables::variables`.
+    pub fn render(&self, stays: &mut Vec<Stay>, description: &mut Description) {
+        let pieces = &self.variables.pieces;
+        for (piece, data) in pieces.entries().filter(|(_, data)| data.fixed != BindingId::NONE) {
+            let whereabouts = Whereabouts { binding: data.fixed, ..Whereabouts::default() };
+            stays.push(Stay { piece, code: Residence::ALWAYS, whereabouts });
+        }
+        stays.retain(|stay| {
+            let scope = description.variables[pieces[stay.piece].variable as usize].scope;
+            let ranges = &description.ranges[description.scopes[scope].ranges.range()];
+            let next = ranges.get(ranges.partition_point(|range| range.end <= stay.code.start));
+            next.is_some_and(|range| range.start < stay.code.end)
+        });
+        stays.sort_unstable_by_key(|stay| u64::from(pieces[stay.piece].variable) << 32 | u64::from(stay.code.start));
+        let (mut current, mut terms): (Vec<Stay>, Vec<Term>) = Default::default();
+        for group in stays.chunk_by(|first, second| pieces[first.piece].variable == pieces[second.piece].variable) {
+            let first = description.residences.len();
+            let (mut waiting, mut start) = (group, 0);
+            while !waiting.is_empty() || !current.is_empty() {
+                while let [stay, rest @ ..] = waiting
+                    && stay.code.start <= start
+                {
+                    current.insert(current.partition_point(|other| other.piece < stay.piece), *stay);
+                    waiting = rest;
+                }
+                let next = waiting.first().map_or(u32::MAX, |stay| stay.code.start);
+                let end = current.iter().fold(next, |end, stay| end.min(stay.code.end));
+                self.add_residence(Span { start, end }, &current, first, &mut terms, description);
+                current.retain(|stay| stay.code.end > end);
+                start = end;
+            }
+            let variable = &mut description.variables[pieces[group[0].piece].variable as usize];
+            variable.residences = Span::new(first, description.residences.len());
+            let ranges = &description.ranges[description.scopes[variable.scope].ranges.range()];
+            if let [only] = &mut description.residences[first..]
+                && ranges.iter().all(|range| only.code.start <= range.start && range.end <= only.code.end)
+            {
+                only.code = Residence::ALWAYS;
+            }
+        }
+    }
+
+    /// The variable's residences so far start at `first`.
+    fn add_residence(&self, code: Span, stays: &[Stay], first: usize, terms: &mut Vec<Term>, out: &mut Description) {
+        let (start, mut done) = (out.terms.len(), 0);
+        for stay in stays {
+            terms.clear();
+            if self.complete(stay.whereabouts, terms).is_some() {
+                append_fragment(&mut out.terms, &mut done, self.variables.pieces[stay.piece].fragment, terms);
+            }
+        }
+        match out.residences[first..].last_mut() {
+            _ if out.terms.len() == start => {}
+            Some(last) if last.code.end == code.start && out.terms[last.terms.range()] == out.terms[start..] => {
+                last.code.end = code.end;
+                out.terms.truncate(start);
+            }
+            _ => out.residences.push(Residence { code, terms: Span::new(start, out.terms.len()) }),
+        }
+    }
+
+    fn complete(&self, whereabouts: Whereabouts, terms: &mut Vec<Term>) -> Option<()> {
+        let mut steps =
+            self.variables.steps[self.variables.bindings[whereabouts.binding].steps.range()].iter().peekable();
+        let mut places = whereabouts.places.into_iter();
+        let is_value = Step::Term(Term::IsValue);
+        while let Some(&step) = steps.next() {
+            let (anchor, offset, width) = match step {
+                Step::Term(term) => {
+                    terms.push(term);
+                    continue;
+                }
+                Step::Address(anchor) => {
+                    self.address(anchor, 0, terms)?;
+                    continue;
+                }
+                Step::Argument { offset, width } => (Anchor::Incoming, offset, width),
+                Step::Pointer(anchor) => (anchor, 0, 8),
+                Step::Tracked(name) => match places.next().map(|place| (place, place.register()))? {
+                    (place, None) => (Anchor::Slot(place.slot()), 0, self.names.widths[name]),
+                    // A debugger computes with general registers only.
+                    (_, Some(register)) if register.class() == Class::Float && steps.peek() != Some(&&is_value) => {
+                        return None;
+                    }
+                    (_, Some(register)) => {
+                        terms.push(Term::Register(register));
+                        continue;
+                    }
+                },
+            };
+            self.address(anchor, offset, terms)?;
+            if steps.next_if_eq(&&is_value).is_none() {
+                terms.push(Term::Load(Some(width).filter(|&width| width <= 8)?));
+            }
+        }
+        Some(())
+    }
+
+    fn address(&self, anchor: Anchor, further: i32, terms: &mut Vec<Term>) -> Option<()> {
+        if matches!(anchor, Anchor::Slot(slot) if !self.frame.has_place(slot)) {
+            return None;
+        }
+        let (base, offset) = match self.frame.offset_from_cfa(anchor) {
+            Some(offset) => (Term::Frame, offset),
+            None => {
+                let (register, offset) = self.frame.locate(self.context, anchor);
+                (Term::Register(register), offset)
+            }
+        };
+        terms.extend([base, Term::Offset(i64::from(offset) + i64::from(further))]);
+        Some(())
+    }
+}

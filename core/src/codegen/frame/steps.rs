@@ -1,0 +1,297 @@
+//! The abstract steps of a prologue and an epilogue, and what each does to the unwind state.
+
+use super::Frame;
+use crate::codegen::context::Context;
+use crate::codegen::machine::{Class, FrameNeeds, Register, RegisterSet};
+use crate::compiled::UnwindRow;
+use crate::ir::FunctionFlags;
+use crate::target::Machine;
+
+const DEFAULT_PROBE_INTERVAL: u32 = 4096;
+const MOST_UNROLLED_PROBES: u32 = 4;
+/// The most that a paired access can move the stack pointer by, or be offset by.
+const MOST_PAIR_OFFSET: u32 = 496;
+const MOST_LONE_OFFSET: u32 = 240;
+
+/// One or two registers of one class, side by side on the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub first: Register,
+    pub second: Option<Register>,
+    pub width: u8,
+    /// From the stack pointer, wrapping below it; 0 whenever `moves_by` is not.
+    pub offset: u32,
+    /// The stack pointer goes down by this before a save, and up by it after a restore.
+    pub moves_by: u32,
+}
+
+/// In the code for a step, only the last instruction changes the unwind state. No step touches a register that the
+/// allocator may use, except that one it names; steps may change the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    SignReturnAddress,
+    AuthenticateReturnAddress,
+    Save(Transfer),
+    Restore(Transfer),
+    Allocate(u32),
+    Release(u32),
+    /// Copies the stack pointer.
+    SetFramePointer,
+    /// Points the frame pointer at the word below the stack pointer, as Go does on AArch64.
+    SetLowFramePointer,
+    SetBasePointer,
+    /// Rounds the stack pointer down to this alignment.
+    Realign(u32),
+    /// Sets the stack pointer to this many bytes below the frame pointer.
+    RecoverStackPointer(u32),
+    /// Touches the word at the stack pointer.
+    Probe,
+    /// Sets `Machine::probe_register` to this many bytes below the stack pointer.
+    SetProbeLimit(u32),
+    /// Allocates and probes `interval` bytes at a time, `total` in all, until the stack pointer is at the limit.
+    ProbeLoop {
+        interval: u32,
+        total: u32,
+    },
+    /// Loads Go's goroutine from thread-local storage.
+    LoadGoroutine(Register),
+    /// Clears a float register.
+    Zero(Register),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State {
+    pub row: UnwindRow,
+    /// From the CFA down to the stack pointer, but for realignment and dynamic allocation.
+    pub depth: u32,
+}
+
+impl State {
+    pub fn at_entry(machine: &Machine) -> State {
+        let depth = machine.return_address_size();
+        let (cfa_register, saved) = (machine.stack_pointer, RegisterSet::EMPTY);
+        State { row: UnwindRow { cfa_register, cfa_offset: depth as i32, saved, return_address_signed: false }, depth }
+    }
+
+    pub fn after(mut self, step: Step, machine: &Machine) -> State {
+        let registers =
+            |transfer: Transfer| [transfer.first].into_iter().chain(transfer.second).collect::<RegisterSet>();
+        let row = &mut self.row;
+        match step {
+            Step::SignReturnAddress | Step::AuthenticateReturnAddress => row.return_address_signed ^= true,
+            Step::Save(transfer) => {
+                self.depth += transfer.moves_by;
+                row.saved |= registers(transfer);
+            }
+            Step::Restore(transfer) => {
+                self.depth -= transfer.moves_by;
+                row.saved -= registers(transfer);
+                if registers(transfer).contains(row.cfa_register) {
+                    row.cfa_register = machine.stack_pointer;
+                }
+            }
+            Step::Allocate(bytes) => self.depth += bytes,
+            Step::Release(bytes) => self.depth -= bytes,
+            Step::SetFramePointer => (row.cfa_register, row.cfa_offset) = (machine.frame_pointer, self.depth as i32),
+            Step::RecoverStackPointer(below) => self.depth = row.cfa_offset as u32 + below,
+            Step::SetProbeLimit(total) if row.cfa_register == machine.stack_pointer => {
+                (row.cfa_register, row.cfa_offset) = (machine.probe_register, (self.depth + total) as i32);
+            }
+            Step::ProbeLoop { total, .. } => {
+                self.depth += total;
+                if row.cfa_register == machine.probe_register {
+                    row.cfa_register = machine.stack_pointer;
+                }
+            }
+            Step::SetBasePointer | Step::Realign(_) | Step::Probe | Step::SetProbeLimit(_) => {}
+            Step::SetLowFramePointer | Step::LoadGoroutine(_) | Step::Zero(_) => {}
+        }
+        if row.cfa_register == machine.stack_pointer {
+            row.cfa_offset = self.depth as i32;
+        }
+        self
+    }
+}
+
+/// The distance between stack probes, if the function asks for them.
+pub fn probe_interval(context: &Context) -> Option<u32> {
+    let interval = context.header.attributes.probe_interval.unwrap_or(DEFAULT_PROBE_INTERVAL);
+    context.has(FunctionFlags::PROBE_STACK).then_some((interval & !15).clamp(16, 1 << 20))
+}
+
+impl Frame {
+    /// Starts the prologue with the saves. Leaves `depth` at the bottom of the save area.
+    /// If that area also takes `slots`, a size and an alignment, returns their offset in it.
+    pub(super) fn lay_out_saves(&mut self, context: &Context, headroom: u32, slots: Option<(u64, u64)>) -> Option<u32> {
+        let machine = context.machine();
+        self.prologue.clear();
+        self.saves.clear();
+        self.depth = machine.return_address_size();
+        match machine.link_register {
+            Some(link) => return self.save_in_pairs(context, link, headroom, slots),
+            None => self.save_by_pushing(machine, headroom),
+        }
+        None
+    }
+
+    /// The whole prologue and epilogue of a Go frame of `size` bytes.
+    pub(super) fn save_for_go(&mut self, machine: &Machine, link: Register, size: u32) {
+        self.prologue.clear();
+        self.epilogue.clear();
+        self.saves.clear();
+        self.depth = 0;
+        if size != 0 {
+            let moves_by = if size <= MOST_LONE_OFFSET { size } else { 0 };
+            let return_address = Transfer { first: link, second: None, width: 8, offset: 0, moves_by };
+            self.allocate(size - moves_by);
+            self.save(return_address);
+            self.save(Transfer { first: machine.frame_pointer, offset: -8i32 as u32, moves_by: 0, ..return_address });
+            self.prologue.push(Step::SetLowFramePointer);
+            self.saved = RegisterSet::of(&[link, machine.frame_pointer]);
+            self.undo_saves();
+        }
+    }
+
+    fn save(&mut self, transfer: Transfer) {
+        self.depth += transfer.moves_by;
+        let offset = transfer.offset as i32 - self.depth as i32;
+        self.saves.push((transfer.first, offset));
+        self.saves.extend(transfer.second.map(|second| (second, offset + i32::from(transfer.width))));
+        self.prologue.push(Step::Save(transfer));
+    }
+
+    fn set_frame_pointer(&mut self) {
+        self.prologue.push(Step::SetFramePointer);
+        self.frame_pointer_depth = self.depth;
+    }
+
+    fn allocate(&mut self, bytes: u32) {
+        self.prologue.extend((bytes != 0).then_some(Step::Allocate(bytes)));
+        self.depth += bytes;
+    }
+
+    fn save_by_pushing(&mut self, machine: &Machine, headroom: u32) {
+        self.allocate(headroom);
+        let push = |first: Register| Transfer { first, second: None, width: 8, offset: 0, moves_by: 8 };
+        let mut rest = self.saved;
+        if self.plan.frame_pointer {
+            self.save(push(machine.frame_pointer));
+            self.set_frame_pointer();
+            rest.remove(machine.frame_pointer);
+        }
+        for register in (rest & Class::Integer.registers()).iter() {
+            self.save(push(register));
+        }
+        let floats = rest & Class::Float.registers();
+        self.allocate(16 * floats.len() as u32);
+        for (index, first) in floats.iter().enumerate() {
+            self.save(Transfer { first, second: None, width: 16, offset: 16 * index as u32, moves_by: 0 });
+        }
+    }
+
+    /// The frame record lies lowest, where the first save, which also moves the stack pointer, puts it.
+    fn save_in_pairs(
+        &mut self,
+        context: &Context,
+        link: Register,
+        headroom: u32,
+        slots: Option<(u64, u64)>,
+    ) -> Option<u32> {
+        let low_halves = context.convention.preserved_low_half;
+        let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
+            || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);
+        self.prologue.extend(is_signed.then_some(Step::SignReturnAddress));
+        self.allocate(headroom);
+
+        let record = self.saved & RegisterSet::of(&[context.machine().frame_pointer, link]);
+        let (integers, floats) = (self.saved & Class::Integer.registers(), self.saved & Class::Float.registers());
+        let groups = [
+            (record, integers - record, 8),
+            (floats & low_halves, RegisterSet::EMPTY, 8),
+            (floats - low_halves, RegisterSet::EMPTY, 16),
+        ];
+        let mut transfers: smallvec::SmallVec<[Transfer; 12]> = smallvec::SmallVec::new();
+        let mut size: u32 = 0;
+        for (leading, trailing, width) in groups {
+            let mut registers = leading.iter().chain(trailing.iter());
+            while let Some(first) = registers.next() {
+                let (second, offset) = (registers.next(), size.next_multiple_of(width.into()));
+                transfers.push(Transfer { first, second, width, offset, moves_by: 0 });
+                size = offset + u32::from(width) * if second.is_some() { 2 } else { 1 };
+            }
+        }
+        let reach =
+            transfers.first().map_or(0, |it| if it.second.is_some() { MOST_PAIR_OFFSET } else { MOST_LONE_OFFSET });
+        let risen = slots.and_then(|(bytes, alignment)| {
+            let start = u64::from(size).next_multiple_of(alignment);
+            (start + bytes <= reach.into()).then_some((start as u32, (start + bytes) as u32))
+        });
+        size = risen.map_or(size, |(_, end)| end).next_multiple_of(16);
+        match transfers.first_mut() {
+            Some(first) if size <= reach => first.moves_by = size,
+            _ => self.allocate(size),
+        }
+        for transfer in transfers {
+            self.save(transfer);
+        }
+        if self.plan.frame_pointer {
+            self.set_frame_pointer();
+        }
+        risen.map(|(start, _)| start)
+    }
+
+    /// Ends the prologue with `locals` bytes more, and derives the epilogue.
+    pub(super) fn finish_steps(&mut self, context: &Context, locals: u32, needs: &FrameNeeds) {
+        self.epilogue.clear();
+        if needs.dynamic_stack || self.plan.realign.is_some() {
+            self.epilogue.push(Step::RecoverStackPointer(self.depth - self.frame_pointer_depth));
+        } else if locals != 0 {
+            self.epilogue.push(Step::Release(locals));
+        }
+        self.undo_saves();
+
+        match probe_interval(context) {
+            Some(interval) => {
+                let may_loop = !(needs.arguments | self.preserved).contains(context.machine().probe_register);
+                self.allocate_with_probes(locals, interval, may_loop);
+            }
+            None => {
+                self.allocate(locals);
+                self.prologue.extend(self.plan.realign.map(Step::Realign));
+            }
+        }
+        self.prologue.extend(self.plan.base_pointer.then_some(Step::SetBasePointer));
+    }
+
+    fn undo_saves(&mut self) {
+        self.epilogue.extend(self.prologue.iter().rev().filter_map(|&step| match step {
+            Step::Save(transfer) => Some(Step::Restore(transfer)),
+            Step::Allocate(bytes) => Some(Step::Release(bytes)),
+            Step::SignReturnAddress => Some(Step::AuthenticateReturnAddress),
+            _ => None,
+        }));
+    }
+
+    fn allocate_with_probes(&mut self, locals: u32, interval: u32, may_loop: bool) {
+        // Realigning skips an unknown distance, so the most that it can skip is probed first and given back.
+        let slack = self.plan.realign.unwrap_or(0);
+        let (pages, rest) = ((locals + slack) / interval, (locals + slack) % interval);
+        if pages > MOST_UNROLLED_PROBES && may_loop {
+            let total = pages * interval;
+            self.prologue.extend([Step::SetProbeLimit(total), Step::ProbeLoop { interval, total }]);
+            self.depth += total;
+        } else {
+            for _ in 0..pages {
+                self.allocate(interval);
+                self.prologue.push(Step::Probe);
+            }
+        }
+        self.allocate(rest);
+        // A callee counts on a probe within a quarter of the interval above its own frame.
+        self.prologue.extend((rest > interval / 4).then_some(Step::Probe));
+        if slack != 0 {
+            self.prologue.extend([Step::Release(slack), Step::Realign(slack)]);
+            self.depth -= slack;
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Makes a loop's costly constants and symbol addresses once, before the loop.
+//!
+//! Selection makes a constant at each use, but does not look through a `Copy`. Should registers run short, the
+//! allocator makes a hoisted constant again rather than spill it. A loop that makes calls is mostly left alone, since a
+//! register that outlives them costs a save and a restore.
+
+use smallvec::SmallVec;
+
+use super::edit::append_to_blocks;
+use crate::codegen::context::Context;
+use crate::error::Result;
+use crate::id::IdVec;
+use crate::ir::analysis::{ControlFlow, Frequencies, LoopId, Loops};
+use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
+use crate::options::Architecture;
+use crate::target::aarch64::immediates;
+
+/// A use must run this many times as often as the block before its loop.
+const LEAST_GAIN: f32 = 2.0;
+/// AArch64 preserves more registers and takes longer to make an address, so there a few cross calls all the same.
+const LEAST_GAIN_OVER_CALLS: f32 = 6.0;
+const MOST_OVER_CALLS: usize = 2;
+/// Calls that run less often than this, for each trip, do not count.
+const RARE_CALLS: f32 = 0.125;
+
+#[derive(Default)]
+pub struct Scratch {
+    frequencies: Frequencies,
+    uses: Vec<Use>,
+    /// The blocks in loops that make calls.
+    calling: Vec<Block>,
+    call_frequencies: IdVec<LoopId, f32>,
+    copies: Vec<(Block, Value)>,
+}
+
+#[derive(Clone, Copy)]
+struct Use {
+    block: Block,
+    user: Value,
+    operand: usize,
+}
+
+pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, all: &mut super::Scratch) -> Result<()> {
+    if !context.optimize {
+        return Ok(());
+    }
+    flow.require_loops(function);
+    let (scratch, loops) = (&mut all.hoist, &flow.loops);
+    scratch.find_uses(context, function, loops);
+    if scratch.uses.is_empty() {
+        return Ok(());
+    }
+    scratch.weigh(function, loops);
+    let most_per_loop = if context.architecture == Architecture::X86_64 { 6 } else { 12 };
+    let frequency = |block: Block| scratch.frequencies.blocks[block];
+    scratch.uses.sort_by(|first, second| {
+        let by_loop = loops.innermost[first.block].cmp(&loops.innermost[second.block]);
+        by_loop.then(frequency(second.block).total_cmp(&frequency(first.block)))
+    });
+    scratch.copies.clear();
+    for uses in scratch.uses.chunk_by(|first, second| loops.innermost[first.block] == loops.innermost[second.block]) {
+        let id = loops.innermost[uses[0].block];
+        let (header, mut copies) = (loops.loops[id].header, SmallVec::<[Value; 12]>::new());
+        let before = flow.dominators.parent(header);
+        if scratch.call_frequencies[id] < RARE_CALLS * frequency(header) {
+            for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN * frequency(before)) {
+                use_copy(function, used, &mut copies, most_per_loop);
+            }
+        } else if context.architecture == Architecture::AArch64 {
+            for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN_OVER_CALLS * frequency(before)) {
+                use_copy(function, used, &mut copies, MOST_OVER_CALLS);
+            }
+        }
+        scratch.copies.extend(copies.iter().map(|&copy| (before, copy)));
+    }
+    append_to_blocks(function, &mut scratch.copies);
+    Ok(())
+}
+
+/// Has the use read a copy of its constant: one of `copies`, or a new one while there is room.
+fn use_copy(function: &mut Function, used: Use, copies: &mut SmallVec<[Value; 12]>, most: usize) {
+    let constant = function.operands(used.user)[used.operand];
+    let identity = |value: Value| match function.constant_bits(value) {
+        Some(bits) => (function[value].ty, Ok(bits)),
+        None => (function[value].ty, Err(function[value].fields)),
+    };
+    let copy = match copies.iter().find(|&&copy| identity(function[copy].fields[0]) == identity(constant)) {
+        Some(&known) => known,
+        None if copies.len() == most => return,
+        None => {
+            copies.push(function.create(Instruction::new(Opcode::Copy, function[constant].ty, &[constant])));
+            copies[copies.len() - 1]
+        }
+    };
+    function.operands_mut(used.user)[used.operand] = copy;
+}
+
+impl Scratch {
+    fn find_uses(&mut self, context: &Context, function: &Function, loops: &Loops) {
+        self.uses.clear();
+        self.calling.clear();
+        for &block in loops.order.iter().filter(|&&block| loops.innermost[block] != LoopId::NONE) {
+            for &user in function.instructions(block) {
+                let instruction = &function[user];
+                if matches!(instruction.opcode, Opcode::Call | Opcode::Invoke) {
+                    self.calling.push(block);
+                } else if takes_registers(instruction.opcode) {
+                    for (operand, &value) in function.operands(user).iter().enumerate() {
+                        if function[value].is_constant() && is_costly(context, instruction, operand, &function[value]) {
+                            self.uses.push(Use { block, user, operand });
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn weigh(&mut self, function: &Function, loops: &Loops) {
+        self.frequencies.compute(function, loops);
+        self.call_frequencies.reset(loops.loops.len(), 0.0);
+        for &block in &self.calling {
+            self.call_frequencies[loops.innermost[block]] += self.frequencies.blocks[block];
+        }
+        for (id, inner) in loops.loops.entries().filter(|(_, inner)| inner.parent != LoopId::NONE) {
+            self.call_frequencies[inner.parent] += self.call_frequencies[id];
+        }
+    }
+}
+
+/// Whether selection is as content with a register as with a constant that it cannot fold.
+fn takes_registers(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, Load | Store | Index | Compare | Select | Add | Subtract | Multiply | And | Or | Xor)
+        || matches!(opcode, UnsignedMultiplyFull | SignedMultiplyFull | FloatCompare | MultiplyAdd)
+        || matches!(opcode, FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | Native)
+}
+
+fn is_costly(context: &Context, user: &Instruction, operand: usize, constant: &Instruction) -> bool {
+    let is_x86 = context.architecture == Architecture::X86_64;
+    match constant.opcode {
+        Opcode::Symbol => {
+            let is_address = operand == 0 && matches!(user.opcode, Opcode::Load | Opcode::Store);
+            !(is_x86 && is_address && context.is_near(constant.symbol()))
+        }
+        Opcode::Composite => true,
+        Opcode::Zero => user.opcode == Opcode::Native,
+        Opcode::Constant if constant.ty.is_float() => constant.bits() != 0,
+        Opcode::Constant if constant.ty == Type::I1 => false,
+        Opcode::Constant if is_x86 => !is_x86_immediate(user.opcode, constant.ty.sign_extend(constant.bits())),
+        // Only the right operand of a subtraction can be an immediate.
+        Opcode::Constant if (user.opcode, operand) == (Opcode::Subtract, 0) => constant.bits() != 0,
+        Opcode::Constant => !is_a64_immediate(user.opcode, constant.ty, constant.bits()),
+        _ => false,
+    }
+}
+
+fn is_x86_immediate(user: Opcode, number: i64) -> bool {
+    i32::try_from(number).is_ok() || user == Opcode::And && u32::try_from(number).is_ok()
+}
+
+fn is_a64_immediate(user: Opcode, ty: Type, bits: u64) -> bool {
+    let number = ty.sign_extend(bits);
+    match user {
+        Opcode::Store => bits == 0,
+        Opcode::Select => (-1..=1).contains(&number),
+        // Narrow operations extend their constants in ways of their own.
+        _ if ty.bits() < 32 => true,
+        Opcode::Add | Opcode::Subtract | Opcode::Compare => immediates::arithmetic(number.unsigned_abs()).is_some(),
+        Opcode::And | Opcode::Or | Opcode::Xor => number == -1 || immediates::logical(bits, ty.bits() == 64).is_some(),
+        Opcode::Multiply => [-1, 0, 1].iter().any(|&near| (number.wrapping_add(near) as u64).is_power_of_two()),
+        _ => false,
+    }
+}

@@ -1,0 +1,207 @@
+//! The index of metadata definitions, and readers for the few kinds of node that change the code.
+
+use std::num::NonZeroU32;
+
+use rustc_hash::FxHashMap;
+
+use super::Source;
+use super::lexer::Lexer;
+use super::names::NumberedMap;
+use super::parser::Parser;
+use crate::codegen::debug::Metadata;
+use crate::error::{Position, Result};
+use crate::ir::MetadataId;
+
+#[derive(Default)]
+pub struct Index<'t> {
+    /// The position after each node's `=`.
+    nodes: NumberedMap<NonZeroU32>,
+    named: FxHashMap<&'t [u8], Vec<MetadataId>>,
+    /// References from tuples to nodes that had not come yet.
+    forward: Vec<(Position, u32)>,
+}
+
+/// An operand of a tuple.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operand<'t> {
+    Integer(i64),
+    /// With its escapes still in it.
+    String(&'t [u8]),
+    Other,
+}
+
+impl<'t> Index<'t> {
+    /// Passes `!name = …` and remembers where it is.
+    pub fn add_definition(&mut self, lexer: &mut Lexer<'t>) -> Result<()> {
+        let position = lexer.position();
+        if !lexer.peek_second().is_ascii_digit() {
+            lexer.at += 1;
+            let name = lexer.word();
+            lexer.expect(b'=')?;
+            let mut operands = self.named.remove(name).unwrap_or_default();
+            self.skip_tuple(lexer, |id| operands.push(id))?;
+            self.named.insert(name, operands);
+            return Ok(());
+        }
+        let number = lexer.number_after_sigil()?;
+        lexer.expect(b'=')?;
+        if !self.nodes.insert(number, NonZeroU32::new(lexer.position()).unwrap_or(NonZeroU32::MIN)) {
+            return Err(lexer.token_error(position, "is defined twice"));
+        }
+        lexer.eat_word("distinct");
+        if lexer.peek_second().is_ascii_alphabetic() { lexer.skip_inline_node() } else { self.skip_tuple(lexer, drop) }
+    }
+
+    fn skip_tuple(&mut self, lexer: &mut Lexer<'t>, mut visit: impl FnMut(MetadataId)) -> Result<()> {
+        lexer.expect(b'!')?;
+        lexer.expect(b'{')?;
+        let mut depth: usize = 1;
+        while depth > 0 {
+            match lexer.peek() {
+                b'!' if lexer.peek_second().is_ascii_digit() => {
+                    let (position, number) = (lexer.position(), lexer.number_after_sigil()?);
+                    if self.nodes.get(number).is_none() {
+                        self.forward.push((position, number));
+                    }
+                    visit(MetadataId(number));
+                }
+                b',' => lexer.advance(1),
+                brace @ (b'{' | b'}') => {
+                    depth = if brace == b'{' { depth + 1 } else { depth - 1 };
+                    lexer.advance(1);
+                }
+                byte if byte == b'=' || lexer.is_at_end() => return Err(lexer.expected("`}`")),
+                _ => lexer.skip_token()?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_references(&mut self, lexer: &Lexer) -> Result<()> {
+        match std::mem::take(&mut self.forward).into_iter().find(|&(_, number)| self.nodes.get(number).is_none()) {
+            Some((position, _)) => Err(lexer.token_error(position, "is not defined")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<'t> Source<'t> {
+    /// Where a node's definition goes on after its `=`, and the text from there to the end of the file.
+    pub fn metadata_text(&self, id: MetadataId) -> Option<(Position, &'t [u8])> {
+        let position = self.metadata.nodes.get(id.0)?.get();
+        Some((position, &self.text[position as usize..]))
+    }
+
+    /// The operands of named metadata such as `llvm.dbg.cu`.
+    pub fn named_metadata(&self, name: &str) -> &[MetadataId] {
+        self.metadata.named.get(name.as_bytes()).map_or(&[], Vec::as_slice)
+    }
+
+    /// Visits the operands of a numbered tuple, and returns where it is.
+    pub(super) fn visit_tuple(&self, id: MetadataId, visit: impl FnMut(Operand<'t>)) -> Result<Position> {
+        let position = self.metadata_text(id).map_or(0, |(position, _)| position);
+        Lexer::new(self.text, position).visit_tuple(visit)?;
+        Ok(position)
+    }
+}
+
+impl Metadata for Source<'_> {
+    fn text(&self) -> &[u8] {
+        self.text
+    }
+
+    fn definition(&self, id: MetadataId) -> Option<Position> {
+        self.metadata.nodes.get(id.0).map(|position| position.get())
+    }
+
+    fn units(&self) -> &[MetadataId] {
+        self.named_metadata("llvm.dbg.cu")
+    }
+}
+
+impl<'t> Lexer<'t> {
+    /// Passes what is left of an operand, up to its comma or closing bracket.
+    #[inline]
+    pub(crate) fn skip_to_separator(&mut self) -> Result<()> {
+        let mut open_vectors: usize = 0;
+        while open_vectors > 0 || !matches!(self.peek(), b',' | b')' | b'}') {
+            open_vectors =
+                (open_vectors + usize::from(self.peek() == b'<')).saturating_sub((self.peek() == b'>').into());
+            self.skip_term()?;
+        }
+        Ok(())
+    }
+
+    /// Passes `!{…}`, `!"…"` or `!DIThing(…)`.
+    pub(crate) fn skip_inline_node(&mut self) -> Result<()> {
+        self.expect(b'!')?;
+        if self.peek() == b'"' {
+            return self.raw_string().map(drop);
+        }
+        let open = if self.word().is_empty() { b'{' } else { b'(' };
+        if self.peek() == open { self.skip_group().map(drop) } else { self.expect(open) }
+    }
+
+    pub(super) fn visit_tuple(&mut self, mut visit: impl FnMut(Operand<'t>)) -> Result<()> {
+        self.eat_word("distinct");
+        self.expect(b'!')?;
+        self.expect(b'{')?;
+        while !self.eat(b'}') {
+            visit(match (self.peek(), self.peek_second()) {
+                (b'!', b'"') => {
+                    self.at += 1;
+                    Operand::String(self.raw_string()?)
+                }
+                (b'i', b'0'..=b'9') => {
+                    self.word();
+                    let is_true = self.is_at_word("true");
+                    Operand::Integer(self.integer().map_or(is_true.into(), |bits| bits as i64))
+                }
+                _ => Operand::Other,
+            });
+            while self.peek() != b'}' && !self.eat(b',') {
+                self.skip_term()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// A reference to a node, which must be defined; `None` for a node that is written in place.
+    #[inline(always)]
+    pub(super) fn node(&mut self) -> Result<Option<MetadataId>> {
+        if !matches!(super::scan::window(self.text, self.at), [b'!', b'0'..=b'9']) {
+            self.eat_word("distinct");
+            return self.skip_inline_node().map(|()| None);
+        }
+        let (position, number) = (self.position(), self.number_after_sigil()?);
+        match self.source.metadata.nodes.get(number) {
+            Some(_) => Ok(Some(MetadataId(number))),
+            None => Err(self.token_error(position, "is not defined")),
+        }
+    }
+
+    /// The kind in an attachment such as `!dbg !7`.
+    #[inline]
+    pub(super) fn attachment_kind(&mut self) -> Result<&'a [u8]> {
+        if self.peek() != b'!' || self.peek_second().is_ascii_digit() {
+            return Err(self.expected("a metadata attachment such as `!dbg !0`"));
+        }
+        let position = self.position();
+        self.at += 1;
+        match self.word() {
+            b"kcfi_type" | b"pcsections" => Err(self.unsupported(position)),
+            kind => Ok(kind),
+        }
+    }
+
+    /// Reads a node, referred to or in place, and visits its operands.
+    pub(super) fn visit_node(&mut self, visit: impl FnMut(Operand<'a>)) -> Result<()> {
+        let mut in_place = self.lexer;
+        match self.node()? {
+            Some(id) => self.source.visit_tuple(id, visit).map(drop),
+            None => in_place.visit_tuple(visit),
+        }
+    }
+}
