@@ -1,6 +1,7 @@
 //! From IR to machine code: the passes that all targets share.
 
 pub mod allocate;
+pub mod assemble;
 pub mod context;
 pub mod convention;
 pub mod debug;
