@@ -7,6 +7,7 @@ pub mod analysis;
 mod attributes;
 mod call;
 mod cursor;
+pub mod debug;
 mod function;
 mod instruction;
 mod module;
