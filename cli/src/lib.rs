@@ -14,10 +14,13 @@
 
 #![warn(missing_docs)]
 
-pub use objwright_core::error::Error;
+mod compilation;
+
+pub use compilation::{Compiled, compile};
+pub use objwright_core::error::{Error, ErrorKind};
 pub use objwright_core::options::{Abi, Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 pub use objwright_core::statistics::Statistics;
-pub use objwright_elf::{Compiled, compile};
+pub use objwright_core::triple::{Platform, Target};
 
 /// Builds a module through calls, for a compiler that would rather not write text.
 ///
@@ -95,7 +98,7 @@ pub fn compile_module(module: &build::Module, options: &Options) -> Result<Compi
     }
     let input = input(module, options)?;
     let outcome = match &input {
-        Input::Built(built, bodies) => objwright_elf::compile_bodies(built, *bodies, options),
+        Input::Built(built, bodies) => compilation::compile_bodies(built, *bodies, options),
         Input::Text(text) => compile(text.as_bytes(), options),
     };
     let mut compiled = outcome.map_err(|error| locate(module, &input, &error))?;

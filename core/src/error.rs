@@ -14,9 +14,26 @@ pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
+    kind: ErrorKind,
     message: String,
     offset: Option<Position>,
     note: Option<(String, Position)>,
+}
+
+/// Why something could not be done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input is wrong.
+    Input,
+    /// The input is valid, and asks for something that objwright does not do.
+    Unsupported,
+    /// The input is past a stated limit, or memory ran out.
+    Limit,
+    /// A fault of objwright's own.
+    Internal,
+    /// The system refused to read, write or map something.
+    Io,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -25,7 +42,7 @@ impl Error {
     #[cold]
     #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Box::new(Details { message: message.into(), offset: None, note: None }))
+        Error(Box::new(Details { kind: ErrorKind::Input, message: message.into(), offset: None, note: None }))
     }
 
     #[cold]
@@ -34,11 +51,29 @@ impl Error {
         Error::new(message).or_at(position)
     }
 
+    #[cold]
+    #[doc(hidden)]
+    pub fn unsupported(message: impl Into<String>) -> Error {
+        Error::new(message).of_kind(ErrorKind::Unsupported)
+    }
+
+    #[cold]
+    #[doc(hidden)]
+    pub fn limit(message: impl Into<String>) -> Error {
+        Error::new(message).of_kind(ErrorKind::Limit)
+    }
+
+    #[doc(hidden)]
+    pub fn of_kind(mut self, kind: ErrorKind) -> Error {
+        self.0.kind = kind;
+        self
+    }
+
     /// A fault of objwright's own, met while `doing` something.
     #[cold]
     #[doc(hidden)]
     pub fn internal(doing: impl fmt::Display, cause: impl fmt::Display) -> Error {
-        Error::new(format!("internal error {doing}: {cause}"))
+        Error::new(format!("internal error {doing}: {cause}")).of_kind(ErrorKind::Internal)
     }
 
     /// Gives the error a position unless it has one.
@@ -52,6 +87,11 @@ impl Error {
     pub fn with_note(mut self, position: Position, note: impl Into<String>) -> Error {
         self.0.note = Some((note.into(), position));
         self
+    }
+
+    /// Why it could not be done.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
     /// The text without its place, which is what `Display` prints too. It is for people, and may change.
@@ -76,6 +116,11 @@ pub fn catch_panic<T>(work: impl FnOnce() -> T) -> std::result::Result<T, String
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         text.unwrap_or("no message").to_owned()
     })
+}
+
+/// Runs `work`, and turns its panic into an internal error met while `doing` it.
+pub fn guarded<T>(doing: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(work).unwrap_or_else(|cause| Err(Error::internal(doing, cause)))
 }
 
 impl fmt::Display for Error {

@@ -1,12 +1,13 @@
 //! From any input to machine code. This crate knows no object format.
 
 pub mod codegen;
-pub mod compiled;
 pub mod driver;
 pub mod error;
 pub mod id;
+pub mod image;
 pub mod input;
 pub mod ir;
 pub mod options;
 pub mod statistics;
 pub mod target;
+pub mod triple;

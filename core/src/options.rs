@@ -2,50 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use crate::error::{Error, Result};
-
-/// A machine that objwright writes code for. The system is always Linux with ELF.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Architecture {
-    /// x86-64, with the System V ABI.
-    X86_64,
-    /// Little-endian 64-bit Arm, with AAPCS64.
-    AArch64,
-}
-
-impl Architecture {
-    /// The machine that this program runs on, if objwright can write code for it.
-    pub fn host() -> Option<Architecture> {
-        Architecture::from_triple(std::env::consts::ARCH).ok()
-    }
-
-    /// Reads a triple such as `x86_64-linux-gnu` or `aarch64-unknown-linux-musl`.
-    pub fn from_triple(triple: &str) -> Result<Architecture> {
-        let mut parts = triple.split('-');
-        let architecture = match parts.next() {
-            Some("x86_64" | "amd64") => Some(Architecture::X86_64),
-            Some("aarch64" | "arm64") => Some(Architecture::AArch64),
-            _ => None,
-        };
-        let is_known = |part: &&str| {
-            ["", "unknown", "pc", "none", "linux", "gnu", "musl", "elf"].contains(part)
-                // Distributions put their own names in the vendor's place.
-                || triple.contains(&format!("{part}-linux"))
-        };
-        architecture.filter(|_| parts.all(|part| is_known(&part))).ok_or_else(|| {
-            Error::new(format!("unsupported target `{triple}`: the targets are x86_64-linux-gnu and aarch64-linux-gnu"))
-        })
-    }
-
-    /// The full triple, such as `x86_64-unknown-linux-gnu`.
-    pub fn triple(self) -> &'static str {
-        match self {
-            Architecture::X86_64 => "x86_64-unknown-linux-gnu",
-            Architecture::AArch64 => "aarch64-unknown-linux-gnu",
-        }
-    }
-}
+pub use crate::triple::Architecture;
+use crate::triple::{Platform, Target};
 
 /// How hard to work on the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,6 +72,8 @@ pub enum Abi {
 pub struct Options {
     /// By default the module's target, else the host's.
     pub target: Option<Architecture>,
+    /// By default the module's platform, else Linux if `target` is given, else the host's.
+    pub platform: Option<Platform>,
     /// By default `O2`.
     pub level: OptLevel,
     /// By default colouring at `O2` and linear scan at `O0`.
@@ -143,19 +103,26 @@ pub struct Options {
     /// The most threads to use; by default one per core. The output does not depend on it.
     pub threads: Option<NonZeroUsize>,
 }
+impl Options {
+    /// Sets both `target` and `platform`.
+    pub fn set_target(&mut self, target: impl Into<Target>) {
+        let Target { architecture, platform } = target.into();
+        (self.target, self.platform) = (Some(architecture), Some(platform));
+    }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn triples() {
-        for triple in ["x86_64-linux-gnu", "x86_64-unknown-linux-gnu", "x86_64-redhat-linux", "x86_64"] {
-            assert_eq!(Architecture::from_triple(triple), Ok(Architecture::X86_64));
-        }
-        assert_eq!(Architecture::from_triple("aarch64-alpine-linux-musl"), Ok(Architecture::AArch64));
-        for triple in ["x86_64-linux-gnux32", "aarch64_be-linux-gnu", "aarch64-apple-darwin", "x86_64-pc-windows-gnu"] {
-            assert!(Architecture::from_triple(triple).unwrap_err().message().contains(triple));
-        }
+    /// The target for a module whose own triple is `stated`.
+    #[doc(hidden)]
+    pub fn choose_target(&self, stated: Option<&str>) -> crate::error::Result<Target> {
+        let fallback = match (self.target, stated.map(Target::from_triple)) {
+            (Some(architecture), stated) => stated.and_then(Result::ok).unwrap_or(architecture.into()),
+            (None, Some(stated)) => stated?,
+            (None, None) => {
+                Target::host().ok_or_else(|| crate::error::Error::new("the module names no target: give one"))?
+            }
+        };
+        Ok(Target {
+            architecture: self.target.unwrap_or(fallback.architecture),
+            platform: self.platform.unwrap_or(fallback.platform),
+        })
     }
 }

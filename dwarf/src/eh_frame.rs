@@ -4,10 +4,10 @@ use gimli::write::{
     Address, CallFrameInstruction, CieId, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, Result,
     Writer,
 };
-use gimli::{AArch64, DwEhPe, Encoding, Format, X86_64};
-use objwright_core::codegen::machine::{Register, RegisterSet};
-use objwright_core::compiled::{CompiledFunction, Unwind};
-use objwright_core::options::Architecture;
+use gimli::{DwEhPe, Encoding, Format};
+
+use objwright_core::image::{CompiledFunction, Isa, Register, RegisterSet, Unwind};
+
 use rustc_hash::FxHashMap;
 
 use crate::SectionData;
@@ -24,28 +24,26 @@ pub struct Handlers {
 }
 
 pub struct UnwindTable {
-    architecture: Architecture,
+    isa: &'static Isa,
     table: FrameTable,
     /// By personality, and by whether return addresses are signed with the B key.
     common_entries: FxHashMap<(Option<Address>, bool), CieId>,
 }
 
 impl UnwindTable {
-    pub fn new(architecture: Architecture) -> UnwindTable {
-        UnwindTable { architecture, table: FrameTable::default(), common_entries: FxHashMap::default() }
+    pub fn new(isa: &'static Isa) -> UnwindTable {
+        UnwindTable { isa, table: FrameTable::default(), common_entries: FxHashMap::default() }
     }
 
     /// Describes a function that starts at `address`, and whose code starts `lead` bytes later.
     pub fn add(&mut self, function: &CompiledFunction, address: Address, lead: u32, handlers: Option<Handlers>) {
-        let has_b_key = function.unwind.signs_with_b_key && self.architecture == Architecture::AArch64;
+        let has_b_key = function.unwind.signs_with_b_key && self.isa.return_address_size == 0;
         let key = (handlers.map(|handlers| handlers.personality), has_b_key);
-        let common = *self
-            .common_entries
-            .entry(key)
-            .or_insert_with(|| self.table.add_cie(common_entry(self.architecture, key.0, key.1)));
+        let common =
+            *self.common_entries.entry(key).or_insert_with(|| self.table.add_cie(common_entry(self.isa, key.0, key.1)));
         let mut entry = FrameDescriptionEntry::new(address, lead + function.code.len() as u32);
         entry.lsda = handlers.map(|handlers| handlers.exception_table);
-        describe_rows(self.architecture, &function.unwind, |offset, instruction| {
+        describe_rows(self.isa, &function.unwind, |offset, instruction| {
             // A row at the very end describes no instruction.
             if (offset as usize) < function.code.len() {
                 entry.add_instruction(lead + offset, instruction);
@@ -65,23 +63,18 @@ impl UnwindTable {
 }
 
 /// The canonical frame address at a function's first instruction.
-fn entry_frame_address(architecture: Architecture) -> (gimli::Register, i32) {
-    match architecture {
-        Architecture::X86_64 => (X86_64::RSP, 8),
-        _ => (AArch64::SP, 0),
-    }
+fn entry_frame_address(isa: &'static Isa) -> (gimli::Register, i32) {
+    (gimli::Register((isa.dwarf_number)(isa.stack_pointer)), isa.return_address_size as i32)
 }
 
-fn common_entry(architecture: Architecture, personality: Option<Address>, has_b_key: bool) -> CommonInformationEntry {
+fn common_entry(isa: &'static Isa, personality: Option<Address>, has_b_key: bool) -> CommonInformationEntry {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-    let mut entry = match architecture {
-        Architecture::X86_64 => CommonInformationEntry::new(encoding, 1, -8, X86_64::RA),
-        _ => CommonInformationEntry::new(encoding, 4, -8, AArch64::X30),
-    };
-    let (register, offset) = entry_frame_address(architecture);
+    let return_address = gimli::Register(isa.return_address_column);
+    let mut entry = CommonInformationEntry::new(encoding, isa.instruction_unit(), -8, return_address);
+    let (register, offset) = entry_frame_address(isa);
     entry.add_instruction(CallFrameInstruction::Cfa(register, offset));
-    if architecture == Architecture::X86_64 {
-        entry.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
+    if offset != 0 {
+        entry.add_instruction(CallFrameInstruction::Offset(return_address, -offset));
     }
     entry.fde_address_encoding = RELATIVE;
     entry.personality = personality.map(|address| (THROUGH_POINTER, address));
@@ -109,9 +102,9 @@ fn mark_b_key(section: &mut SectionData) -> Result<()> {
     Ok(())
 }
 
-fn describe_rows(architecture: Architecture, unwind: &Unwind, mut emit: impl FnMut(u32, CallFrameInstruction)) {
-    let number = |register: Register| gimli::Register(register.dwarf_number(architecture));
-    let (mut frame_address, mut saved, mut is_signed) = (entry_frame_address(architecture), RegisterSet::EMPTY, false);
+fn describe_rows(isa: &'static Isa, unwind: &Unwind, mut emit: impl FnMut(u32, CallFrameInstruction)) {
+    let number = |register: Register| gimli::Register((isa.dwarf_number)(register));
+    let (mut frame_address, mut saved, mut is_signed) = (entry_frame_address(isa), RegisterSet::EMPTY, false);
     for &(offset, row) in &unwind.rows {
         let (register, distance) = (number(row.cfa_register), row.cfa_offset);
         match (register == frame_address.0, distance == frame_address.1) {
@@ -142,7 +135,7 @@ mod tests {
 
     #[test]
     fn only_functions_that_use_the_b_key_say_so() {
-        let mut table = UnwindTable::new(Architecture::AArch64);
+        let mut table = UnwindTable::new(objwright_core::target::aarch64::MACHINE.isa);
         for signs_with_b_key in [false, true] {
             let unwind = Unwind { signs_with_b_key, ..Unwind::default() };
             let function = CompiledFunction { code: vec![0; 4], unwind, ..CompiledFunction::default() };

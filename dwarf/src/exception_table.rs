@@ -6,7 +6,7 @@
 use gimli::LittleEndian;
 use gimli::leb128::write::uleb128_size;
 use gimli::write::{Address, EndianVec, Result, Writer};
-use objwright_core::compiled::CompiledFunction;
+use objwright_core::image::CompiledFunction;
 use objwright_core::ir::{Clause, Handler};
 use rustc_hash::FxHashMap;
 

@@ -2,11 +2,13 @@
 
 pub mod audit;
 mod debug;
+mod debug_sections;
 mod eh_frame;
 mod exception_table;
 mod section;
+mod unwind;
 
-pub use debug::{Placement, debug_sections};
-pub use eh_frame::{Handlers, UnwindTable};
-pub use exception_table::{EXCEPTION_TABLE_ALIGNMENT, exception_table};
-pub use section::SectionData;
+pub use debug_sections::add_debug_sections;
+pub use unwind::add_unwind_tables;
+
+use section::SectionData;

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use objwright::{Abi, Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
+use objwright::{Abi, Allocator, FramePointer, OptLevel, Options, RelocationModel, Target};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -12,8 +12,8 @@ pub struct CompileFlags {
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = one_of(LEVELS))]
     level: OptLevel,
     /// x86_64-linux-gnu or aarch64-linux-gnu [default: the module's, else the host's]
-    #[arg(long, value_name = "TRIPLE", value_parser = Architecture::from_triple)]
-    target: Option<Architecture>,
+    #[arg(long, value_name = "TRIPLE", value_parser = Target::from_triple)]
+    target: Option<Target>,
     /// The most threads to use [default: the free job slots under make or cargo, else one per core]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -80,7 +80,9 @@ impl CompileFlags {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.level = self.level;
-        options.target = self.target;
+        if let Some(target) = self.target {
+            options.set_target(target);
+        }
         options.threads = self.threads;
         options.allocator = self.regalloc;
         options.registers = self.registers;

@@ -2,6 +2,7 @@
 
 use crate::codegen::convention::Convention;
 use crate::error::{Error, Result};
+use crate::image::Register;
 use crate::ir::{FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
 use crate::options::{Architecture, OptLevel, Options, RelocationModel};
 use crate::target::{Features, Machine};
@@ -20,12 +21,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, options: &'a Options, id: FunctionId) -> Result<Context<'a>> {
-        let (header, architecture) = (&module.functions[id], module.architecture);
+        let (header, architecture) = (&module.functions[id], module.target.architecture);
         let cpu = header.attributes.cpu.as_deref().or(options.cpu.as_deref());
         let mut features = cpu.map_or(Features::empty(), |cpu| Features::of_cpu(architecture, cpu));
         for list in [header.attributes.features.as_deref(), options.features.as_deref()].into_iter().flatten() {
-            features =
-                features.apply(list).map_err(|name| Error::new(format!("unsupported target feature `{name}`")))?;
+            features = features
+                .apply(list)
+                .map_err(|name| Error::unsupported(format!("unsupported target feature `{name}`")))?;
         }
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
@@ -43,6 +45,10 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn has(&self, flags: FunctionFlags) -> bool {
         self.header.attributes.flags.intersects(flags)
+    }
+
+    pub fn name_of(&self, register: Register) -> String {
+        (self.machine().isa.register_name)(register)
     }
 
     /// The symbol of a function of libc or of the compiler's runtime.

@@ -8,13 +8,14 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::codegen::debug::Metadata;
-use crate::compiled::CompiledFunction;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
+use crate::image::{CompiledFunction, Image, ImageBuilder};
 use crate::input::text;
 use crate::ir::{Function, FunctionId, Module};
 use crate::options::Options;
 use crate::statistics::Statistics;
+use crate::target::{Machine, platform};
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 
 /// A thread pays for itself from about this many bytes of function bodies.
@@ -118,6 +119,20 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     }
     compiled.warnings.sort_by_key(Error::offset);
     Ok(compiled)
+}
+
+/// Lays a compiled module out. `describe` adds the unwind tables and debug information.
+pub fn build_image<'a>(
+    module: &'a Module,
+    functions: &[CompiledFunction],
+    options: &'a Options,
+    describe: impl FnOnce(&mut ImageBuilder<'a>) -> Result<()>,
+) -> Result<Image<'a>> {
+    let isa = Machine::of(module.target.architecture).isa;
+    let mut builder = ImageBuilder::new(module, options, isa, platform::object_rules(module.target.platform));
+    builder.add_definitions(functions)?;
+    describe(&mut builder)?;
+    builder.finish(functions)
 }
 
 #[cfg(test)]

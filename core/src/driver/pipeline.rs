@@ -9,11 +9,10 @@ use crate::codegen::frame::{Frame, Plan, Wrapper};
 use crate::codegen::layout::{Layout, Tails};
 use crate::codegen::machine::{Allocatable, MachineFunction};
 use crate::codegen::{allocate, convention, emit, legalize, prepare, select};
-use crate::compiled::CompiledFunction;
 use crate::error::{Error, Result, catch_panic};
+use crate::image::CompiledFunction;
 use crate::ir::analysis::ControlFlow;
-use crate::ir::validate;
-use crate::ir::{Function, FunctionId, Module};
+use crate::ir::{Function, FunctionId, Module, validate};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, Signature, Types};
 use crate::error::Position;
 use crate::id::IdVec;
-use crate::options::Architecture;
+use crate::triple::Target;
 
 crate::id! {
     pub struct SymbolId = "@";
@@ -238,7 +238,7 @@ pub struct SymbolVersion {
 
 #[derive(Debug)]
 pub struct Module {
-    pub architecture: Architecture,
+    pub target: Target,
     pub source_filename: Option<Box<[u8]>>,
     pub types: Types,
     pub symbols: Symbols,
@@ -254,9 +254,9 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn new(architecture: Architecture) -> Module {
+    pub fn new(target: impl Into<Target>) -> Module {
         Module {
-            architecture,
+            target: target.into(),
             source_filename: None,
             types: Types::default(),
             symbols: Symbols::default(),

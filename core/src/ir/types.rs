@@ -268,10 +268,10 @@ impl Types {
             }
         }
         if size > MAX_TYPE_SIZE {
-            return Err(Error::new(format!("this type is larger than the limit of {MAX_TYPE_SIZE} bytes")));
+            return Err(Error::limit(format!("this type is larger than the limit of {MAX_TYPE_SIZE} bytes")));
         }
         if depth >= MAX_TYPE_DEPTH {
-            return Err(Error::new(format!("this type nests deeper than the limit of {MAX_TYPE_DEPTH} levels")));
+            return Err(Error::limit(format!("this type nests deeper than the limit of {MAX_TYPE_DEPTH} levels")));
         }
         let size = size.next_multiple_of(alignment);
         Ok(Aggregate { shape, offsets: offsets.into(), size, alignment, leaves, depth: depth + 1 })

@@ -8,10 +8,12 @@ use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Reg
 use crate::codegen::select::Selector;
 use crate::codegen::select::assembly::Dialect;
 use crate::error::{Error, Result};
+use crate::image::Isa;
 use crate::ir::{ConventionNumber, Value};
 use crate::options::{Abi, Architecture};
 
 pub struct Machine {
+    pub isa: &'static Isa,
     /// Every register that may be allocated, by class, in order of preference.
     pub registers: [&'static [Register]; 2],
     /// Never allocated: the encoder uses them within one instruction or frame step.
@@ -72,11 +74,13 @@ impl Machine {
     pub fn convention(&self, number: ConventionNumber, abi: Abi) -> Result<&'static Convention> {
         let replacements = if abi == Abi::Llvm19 { self.llvm_19_conventions } else { &[] };
         let found = replacements.iter().chain(self.conventions).find(|convention| convention.number == number);
-        found.ok_or_else(|| Error::new(format!("the calling convention `{number}` is not supported on this target")))
+        found.ok_or_else(|| {
+            Error::unsupported(format!("the calling convention `{number}` is not supported on this target"))
+        })
     }
 
     /// The bytes that a call pushes.
     pub fn return_address_size(&self) -> u32 {
-        if self.link_register.is_some() { 0 } else { 8 }
+        self.isa.return_address_size
     }
 }

@@ -3,6 +3,7 @@
 mod features;
 mod native;
 pub mod neon;
+pub mod platform;
 
 pub use features::Features;
 pub use native::{NativeForm, SseWord};

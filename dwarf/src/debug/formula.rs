@@ -3,15 +3,14 @@
 use gimli::write::{Address, Expression};
 use objwright_core::codegen::debug::{Operator, Term};
 use objwright_core::codegen::machine::Register;
-use objwright_core::options::Architecture;
 
 use super::{Shared, advanced};
 
 impl Shared<'_> {
     /// Every function's frame base is its CFA. Gives `None` for what the target's linkers cannot express.
     pub fn expression(&mut self, mut terms: &[Term]) -> Option<Expression> {
-        let architecture = self.module.architecture;
-        let number = |register: Register| gimli::Register(register.dwarf_number(architecture));
+        let isa = self.placement.isa;
+        let number = |register: Register| gimli::Register((isa.dwarf_number)(register));
         let mut expression = Expression::new();
         while let [term, rest @ ..] = terms {
             terms = rest;
@@ -25,7 +24,7 @@ impl Shared<'_> {
                 Term::Symbol(symbol) => {
                     let is_thread_local = self.module.symbols[symbol].thread_local.is_some();
                     // GNU ld has no such relocation there, and gdb finds an external variable by its symbol.
-                    if is_thread_local && architecture == Architecture::AArch64 {
+                    if is_thread_local && !isa.locates_thread_locals {
                         return None;
                     }
                     let address = advanced((self.placement.symbol)(symbol), take_offsets(&mut terms));

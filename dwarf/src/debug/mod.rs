@@ -12,8 +12,8 @@ mod unit;
 
 use gimli::write::{Address, Dwarf, RelocationTarget, Sections, Writer};
 use objwright_core::codegen::debug::{Description, Field, NodeId, Nodes, ScopeId};
-use objwright_core::compiled::CompiledFunction;
 use objwright_core::error::{Error, Result};
+use objwright_core::image::{CompiledFunction, Isa};
 use objwright_core::ir::{Module, SymbolId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,6 +21,7 @@ use crate::SectionData;
 
 /// Where the object's writer has put things.
 pub struct Placement<'a> {
+    pub isa: &'static Isa,
     /// The start of each function's code.
     pub functions: &'a [Address],
     /// For a thread-local variable, the writer makes each use of this its offset in the module's block.

@@ -11,7 +11,7 @@ use gimli::write::{
 use gimli::{DwAt, DwLang, Encoding, Format, LineEncoding};
 use objwright_core::codegen::debug::{Node, NodeFlags, NodeId};
 use objwright_core::error::{Error, Result};
-use objwright_core::options::Architecture;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::number_of;
@@ -47,7 +47,7 @@ pub fn write(shared: &mut Shared, node: &Node, functions: &[Code], is_alone: boo
     let (nodes, main_file) = (shared.nodes, node.node("file"));
     let version = shared.module.flags.dwarf_version.unwrap_or(4).clamp(4, 5);
     let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version };
-    let minimum_instruction_length = if shared.module.architecture == Architecture::AArch64 { 4 } else { 1 };
+    let minimum_instruction_length = shared.placement.isa.instruction_unit();
     let line_encoding = LineEncoding { minimum_instruction_length, ..LineEncoding::default() };
     let file = nodes.read_as(main_file, "DIFile").map_err(|error| error.or_at(node.id.0))?;
     let [directory, name] = [file.text("directory"), file_name(&file)]

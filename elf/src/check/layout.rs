@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::object::{Object, Section, Symbol};
 use super::relocation_types::{Family, Form};
 use super::relocations::{self, Sound};
-use crate::convention_notes::{self, ConventionNote};
+use objwright_core::image::convention_notes::{self, ConventionNote};
 
 /// The most allocated bytes and symbols that keep every address below 2 GiB.
 const LARGEST_IMAGE: u64 = 1 << 30;

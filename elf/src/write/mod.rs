@@ -1,69 +1,278 @@
-//! A module to an object in one call.
+//! Turns an image into the bytes of a relocatable ELF file.
 //!
-//! `writer` lays the compiled functions and the variables out in a `model` of the object, which `serialize` turns
-//! into bytes. This part is serial, and its output depends on the module alone.
+//! Section headers come in this order: groups, which must precede their members; the sections; their relocations;
+//! the symbol and string tables.
 
-mod debug;
-mod model;
 mod notes;
-mod pointer_maps;
-mod references;
-mod relocation_types;
-mod runtime;
-mod sections;
-mod serialize;
-mod symbols;
-mod unwind;
-mod writer;
+mod spelling;
 
-use std::time::Instant;
+use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
+use object::{LittleEndian, elf};
+use objwright_core::error::{Error, Result};
+use objwright_core::id::IdVec;
+use objwright_core::image::{
+    Binding, Entry, EntryId, EntryKind, FixupTarget, GroupId, Image, Location, Place, SectionFlags, SectionId,
+    SectionRole, reserve,
+};
 
-use objwright_core::driver::{Bodies, CompiledModule, compile_module};
-use objwright_core::error::{Error, catch_panic};
-use objwright_core::input::text::read_module;
-use objwright_core::ir::Module;
-use objwright_core::options::Options;
-use objwright_core::statistics::Statistics;
+use spelling::Machine;
 
-/// What a compilation made.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Compiled {
-    /// A relocatable ELF object.
-    pub object: Vec<u8>,
-    /// What compiles but is probably a mistake, in the order of the input.
-    pub warnings: Vec<Error>,
-    /// What the compilation cost.
-    pub statistics: Statistics,
+/// Sections lie in the file at their own alignment, up to this.
+const MOST_FILE_ALIGNMENT: u64 = 4096;
+const RELOCATION_PREFIX: &[u8] = b".rela";
+
+struct Serializer {
+    machine: &'static Machine,
+    encoder: Encoder<LittleEndian>,
+    file: Vec<u8>,
+    headers: Vec<SectionHeader>,
+    section_names: Vec<u8>,
+    first_section: u32,
+    symbol_table: u32,
+    entry_numbers: IdVec<EntryId, u32>,
+    /// The number of each section's own symbol; 0 if nothing refers to it.
+    section_symbols: IdVec<SectionId, u32>,
 }
 
-/// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
-pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
-    let start = Instant::now();
-    let (module, source) = guarded("while reading the module", || read_module(text, options))?;
-    let reading = start.elapsed();
-    let mut compiled = compile_bodies(&module, &source, options)?;
-    if options.time_passes {
-        compiled.statistics.passes.insert(0, ("read module", reading));
+pub fn write(mut image: Image) -> Result<Vec<u8>> {
+    let machine = spelling::machine(image.target.architecture)?;
+    notes::add_notes(&mut image, machine)?;
+    let uses_extensions = image.entries.iter().any(|entry| entry.kind == EntryKind::IndirectFunction)
+        || image.sections.iter().any(|section| section.kind.has(SectionFlags::RETAINED));
+    let os_abi = if uses_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
+    let header = FileHeader { os_abi, e_type: elf::ET_REL, e_machine: machine.number, ..FileHeader::default() };
+
+    let first_section = 1 + image.groups.len();
+    let relocated = image.sections.iter().filter(|section| !section.fixups.is_empty()).count();
+    let mut serializer = Serializer {
+        machine,
+        encoder: Encoder::new(LittleEndian, true, machine.number),
+        file: Vec::new(),
+        headers: Vec::new(),
+        section_names: vec![0],
+        first_section: first_section as u32,
+        symbol_table: (first_section + image.sections.len() + relocated) as u32,
+        entry_numbers: IdVec::default(),
+        section_symbols: IdVec::default(),
+    };
+    reserve(&mut serializer.file, estimate_size(&image))?;
+    serializer.file.resize(serializer.encoder.file_header_size() as usize, 0);
+    let symbols = serializer.number_symbols(&image);
+    serializer.write_groups(&image);
+    serializer.write_sections(&mut image)?;
+    serializer.write_symbol_table(symbols);
+    serializer.finish(&header)
+}
+
+fn estimate_size(image: &Image) -> usize {
+    let sections = image.sections.iter().map(|section| {
+        let contents = if section.kind.role == SectionRole::Zeros { 0 } else { section.size as usize };
+        contents + 24 * section.fixups.len() + section.name.len() + 256
+    });
+    1024 + sections.sum::<usize>() + image.entries.iter().map(|entry| 29 + entry.name.len()).sum::<usize>()
+}
+
+fn add_string(table: &mut Vec<u8>, text: &[u8]) -> u32 {
+    if text.is_empty() {
+        return 0;
     }
-    Ok(compiled)
+    let offset = table.len() as u32;
+    table.extend_from_slice(text);
+    table.push(0);
+    offset
 }
 
-/// Compiles a module that has been read or built, taking its functions from `bodies`.
-pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
-    let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
-    let start = Instant::now();
-    let object = guarded("while writing the object", || {
-        let model = writer::Writer::write(module, &functions, bodies.metadata(), options)?;
-        drop(functions);
-        serialize::serialize(model)
-    })?;
-    if options.time_passes {
-        statistics.add_time("write object", start.elapsed());
+struct SymbolTable {
+    symbols: Vec<u8>,
+    names: Vec<u8>,
+    /// Each symbol's section, where that does not fit in the symbol; empty if all do.
+    large_sections: Vec<u8>,
+    count: u32,
+    locals: u32,
+}
+
+impl Serializer {
+    fn number_symbols(&mut self, image: &Image) -> SymbolTable {
+        let mut table =
+            SymbolTable { symbols: Vec::new(), names: vec![0], large_sections: Vec::new(), count: 0, locals: 0 };
+        self.add_symbol(&mut table, &Entry::local(&[], Location::Undefined), elf::STT_NOTYPE);
+        if let Some(name) = image.source_filename {
+            let file_name = name.rsplit(|&byte| byte == b'/').next().unwrap_or(name);
+            self.add_symbol(&mut table, &Entry::local(file_name, Location::Absolute), elf::STT_FILE);
+        }
+        self.section_symbols.reset(image.sections.len(), 0);
+        for relocation in image.sections.iter().flat_map(|section| &section.fixups) {
+            if let FixupTarget::Section(section) = relocation.target
+                && self.section_symbols[section] == 0
+            {
+                let entry = Entry::local(&[], Location::At(Place { section, offset: 0 }));
+                self.section_symbols[section] = self.add_symbol(&mut table, &entry, elf::STT_SECTION);
+            }
+        }
+        self.entry_numbers.reset(image.entries.len(), 0);
+        for wants_locals in [true, false] {
+            table.locals = table.count;
+            for (id, entry) in image.entries.entries() {
+                if (entry.binding == Binding::Local) == wants_locals {
+                    self.entry_numbers[id] = self.add_symbol(&mut table, entry, spelling::symbol_type(entry.kind));
+                }
+            }
+        }
+        table
     }
-    Ok(Compiled { object, warnings, statistics })
-}
 
-fn guarded<T>(doing: &str, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    catch_panic(work).unwrap_or_else(|cause| Err(Error::internal(doing, cause)))
+    fn add_symbol(&self, table: &mut SymbolTable, entry: &Entry, ty: elf::SymbolType) -> u32 {
+        let (section, st_shndx, st_value) = match entry.location {
+            Location::Undefined => (None, elf::SHN_UNDEF, 0),
+            Location::At(place) => (Some(self.first_section + place.section.0), elf::SHN_UNDEF, place.offset),
+            Location::Common { alignment } => (None, elf::SHN_COMMON, alignment),
+            Location::Absolute => (None, elf::SHN_ABS, 0),
+            Location::Group(group) => (Some(1 + group.0), elf::SHN_UNDEF, 0),
+        };
+        let st_name = add_string(&mut table.names, &entry.name);
+        let st_info = elf::SymbolInfo::new(spelling::binding(entry.binding), ty);
+        let symbol = Sym {
+            section,
+            st_name,
+            st_info,
+            st_other: self.machine.symbol_other(entry),
+            st_shndx,
+            st_value,
+            st_size: entry.size,
+        };
+        if let Some(section) = self.encoder.symbol(&mut table.symbols, &symbol) {
+            table.large_sections.resize(4 * table.count as usize, 0);
+            table.large_sections.extend(section.to_le_bytes());
+        }
+        table.count += 1;
+        table.count - 1
+    }
+
+    /// Pads the file, has `write` add the contents, and records the header.
+    fn add(&mut self, header: SectionHeader, write: impl FnOnce(&mut Serializer)) {
+        let start = self.file.len().next_multiple_of(header.sh_addralign.min(MOST_FILE_ALIGNMENT) as usize);
+        self.file.resize(start, 0);
+        write(self);
+        let sh_size = header.sh_size.max((self.file.len() - start) as u64);
+        self.headers.push(SectionHeader { sh_offset: start as u64, sh_size, ..header });
+    }
+
+    fn add_table(&mut self, name: &[u8], header: SectionHeader, contents: &[u8]) {
+        let sh_name = add_string(&mut self.section_names, name);
+        self.add(SectionHeader { sh_name, ..header }, |this| this.file.extend_from_slice(contents));
+    }
+
+    fn write_groups(&mut self, image: &Image) {
+        let mut members: Vec<(GroupId, u32)> = Vec::new();
+        let mut next_relocations = self.first_section + image.sections.len() as u32;
+        for (id, section) in image.sections.entries() {
+            members.extend(section.group.map(|group| (group, self.first_section + id.0)));
+            if !section.fixups.is_empty() {
+                members.extend(section.group.map(|group| (group, next_relocations)));
+                next_relocations += 1;
+            }
+        }
+        members.sort_by_key(|&(group, _)| group);
+        let mut members = members.into_iter().peekable();
+        let sh_name = if image.groups.is_empty() { 0 } else { add_string(&mut self.section_names, b".group") };
+        for (id, group) in image.groups.entries() {
+            let (sh_link, sh_info) = (self.symbol_table, self.entry_numbers[group.signature]);
+            self.add(SectionHeader { sh_name, sh_link, sh_info, ..self.encoder.comdat_section_header() }, |this| {
+                this.file.extend(if group.deduplicate { elf::GRP_COMDAT.0 } else { 0 }.to_le_bytes());
+                while let Some((_, member)) = members.next_if(|&(group, _)| group == id) {
+                    this.file.extend(member.to_le_bytes());
+                }
+            });
+        }
+    }
+
+    /// Frees each section's bytes as soon as the file has them.
+    fn write_sections(&mut self, image: &mut Image) -> Result<()> {
+        let group_flag = |group: Option<GroupId>| group.map_or(elf::SectionFlags(0), |_| elf::SHF_GROUP);
+        for section in image.sections.iter_mut() {
+            if !section.fixups.is_empty() {
+                // The two names share their bytes.
+                self.section_names.extend_from_slice(RELOCATION_PREFIX);
+            }
+            let header = SectionHeader {
+                sh_name: add_string(&mut self.section_names, &section.name),
+                sh_type: self.machine.section_type(section.kind.role),
+                sh_flags: spelling::section_flags(section.kind.flags) | group_flag(section.group),
+                sh_size: section.size,
+                sh_addralign: section.alignment,
+                sh_entsize: section.kind.entry_size.into(),
+                ..SectionHeader::default()
+            };
+            self.add(header, |this| {
+                if section.kind.role != SectionRole::Zeros {
+                    let end = this.file.len() + section.size as usize;
+                    this.file.extend_from_slice(&std::mem::take(&mut section.bytes));
+                    this.file.resize(end, 0);
+                }
+            });
+        }
+        for (id, section) in image.sections.entries().filter(|(_, section)| !section.fixups.is_empty()) {
+            let sh_info = self.first_section + id.0;
+            let header = SectionHeader {
+                sh_name: self.headers[sh_info as usize - 1].sh_name - RELOCATION_PREFIX.len() as u32,
+                sh_flags: elf::SHF_INFO_LINK | group_flag(section.group),
+                sh_link: self.symbol_table,
+                sh_info,
+                ..self.encoder.relocation_section_header(true)
+            };
+            let mut unspelt = None;
+            self.add(header, |this| {
+                for fixup in &section.fixups {
+                    let r_sym = match fixup.target {
+                        FixupTarget::Entry(entry) => this.entry_numbers[entry],
+                        FixupTarget::Section(section) => this.section_symbols[section],
+                    };
+                    let Some(r_type) = (this.machine.relocation_type)(fixup.kind) else {
+                        return unspelt = Some(fixup.kind);
+                    };
+                    this.encoder.relocation(
+                        &mut this.file,
+                        true,
+                        &Rel { r_offset: fixup.offset.into(), r_sym, r_type, r_addend: fixup.addend },
+                    );
+                }
+            });
+            if let Some(kind) = unspelt {
+                return Err(Error::unsupported(format!("ELF has no relocation for `{kind:?}` on this target")));
+            }
+        }
+        Ok(())
+    }
+
+    fn write_symbol_table(&mut self, mut table: SymbolTable) {
+        let encoder = self.encoder;
+        self.add_table(b".symtab", encoder.symtab_section_header(self.symbol_table + 1, table.locals), &table.symbols);
+        self.add_table(b".strtab", encoder.strtab_section_header(), &table.names);
+        if !table.large_sections.is_empty() {
+            table.large_sections.resize(4 * table.count as usize, 0);
+            self.add_table(
+                b".symtab_shndx",
+                encoder.symtab_shndx_section_header(self.symbol_table),
+                &table.large_sections,
+            );
+        }
+    }
+
+    fn finish(mut self, header: &FileHeader) -> Result<Vec<u8>> {
+        let sh_name = add_string(&mut self.section_names, b".shstrtab");
+        self.add(SectionHeader { sh_name, ..self.encoder.strtab_section_header() }, |this| {
+            this.file.append(&mut this.section_names);
+        });
+        self.file.resize(self.file.len().next_multiple_of(8), 0);
+        let last = self.headers.len() as u32;
+        let e_shoff = self.file.len() as u64;
+        let layout = FileHeaderLayout { e_shoff, section_num: last + 1, shstrtab_index: last, ..Default::default() };
+        self.encoder.null_section_header(&mut self.file, &layout);
+        for section in &self.headers {
+            self.encoder.section_header(&mut self.file, section);
+        }
+        let written = self.encoder.file_header(&mut self.file.as_mut_slice(), header, &layout);
+        written.map_err(|error| Error::new(error.to_string()))?;
+        Ok(self.file)
+    }
 }

@@ -80,7 +80,7 @@ fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Arch
             functions.push(explain(&module, &source, id, options, arguments.html)?);
         }
     }
-    Ok((module.architecture, functions))
+    Ok((module.target.architecture, functions))
 }
 
 /// The page's script draws the JSON, and puts its strings nowhere but in text nodes.

@@ -2,7 +2,7 @@
 
 use super::syntax::{Dialect, Syntax};
 use crate::codegen::machine::{Register, RegisterSet};
-use crate::compiled::RelocationKind;
+use crate::image::FixupKind;
 
 pub struct Language {
     pub dialect: Dialect,
@@ -97,7 +97,7 @@ pub struct Printing<'a> {
 pub struct Reference {
     /// In `Printing::code`.
     pub offset: u32,
-    pub kind: RelocationKind,
+    pub kind: FixupKind,
     /// Quoted if it must be.
     pub symbol: String,
     pub addend: i64,

@@ -4,7 +4,7 @@ use super::expression::{Expression, Meaning, Name, Names, Specifier, Term};
 use super::fault::Parsed;
 use super::statement::Statement;
 use super::tokens::Tokens;
-use crate::compiled::RelocationKind;
+use crate::image::FixupKind;
 
 /// A target's instructions and directives. One is made for each assembly, so it may keep state.
 pub trait Syntax {
@@ -22,7 +22,7 @@ pub trait Syntax {
     fn fill_with_nops(&self, bytes: &mut [u8]);
 
     /// The relocation of `size` bytes of data that hold `symbol@specifier`, perhaps less their own address.
-    fn data_relocation(&self, specifier: Specifier, size: u8, is_relative: bool) -> Option<RelocationKind>;
+    fn data_relocation(&self, specifier: Specifier, size: u8, is_relative: bool) -> Option<FixupKind>;
 }
 
 /// Where the targets' assemblers differ in what they share.
@@ -56,9 +56,9 @@ pub struct Field {
     pub is_relative: bool,
     pub patch: Option<Patch>,
     pub detail: u32,
-    pub relocation: Option<RelocationKind>,
+    pub relocation: Option<FixupKind>,
     /// For an absolute field: the relocation for a symbol less a label of this section.
-    pub difference: Option<RelocationKind>,
+    pub difference: Option<FixupKind>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -275,7 +275,7 @@ impl Assignment {
     pub(super) fn reserve(&mut self, size: u64, alignment: u64) -> Result<u32> {
         let offset = u64::from(self.stack_size).next_multiple_of(alignment);
         if (offset + size).max(alignment) > MOST_STACK_BYTES {
-            return Err(Error::new(format!("the stack arguments pass the limit of {MOST_STACK_BYTES} bytes")));
+            return Err(Error::limit(format!("the stack arguments pass the limit of {MOST_STACK_BYTES} bytes")));
         }
         (self.stack_size, self.stack_alignment) = ((offset + size) as u32, self.stack_alignment.max(alignment as u32));
         Ok(offset as u32)

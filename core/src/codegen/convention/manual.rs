@@ -19,12 +19,13 @@ const ATTRIBUTES: [(ParameterFlags, &str); 5] = [
 
 /// Such as `rbx r12-15`.
 fn names(architecture: Architecture, registers: impl IntoIterator<Item = Register>) -> String {
+    let name = Machine::of(architecture).isa.register_name;
     let registers: Vec<Register> = registers.into_iter().collect();
-    let is_numbered = |register: &Register| register.name(architecture).ends_with(|last: char| last.is_ascii_digit());
+    let is_numbered = |register: &Register| name(*register).ends_with(|last: char| last.is_ascii_digit());
     let runs = registers.chunk_by(|one, next| is_numbered(one) && next.0 == one.0 + 1 && next.class() == one.class());
     let name = |run: &[Register]| match run {
-        [first, .., last] => format!("{}-{}", first.name(architecture), last.number()),
-        _ => run[0].name(architecture),
+        [first, .., last] => format!("{}-{}", name(*first), last.number()),
+        _ => name(run[0]),
     };
     runs.map(name).collect::<Vec<String>>().join(" ")
 }

@@ -8,14 +8,14 @@ mod runtime;
 
 use crate::codegen::context::Context;
 use crate::codegen::debug::Mark;
-use crate::codegen::frame::{Coverage, Frame, StackCheck, State, Step};
+use crate::codegen::frame::{Coverage, Frame, StackCheck, State};
 use crate::codegen::layout::Layout;
 use crate::codegen::machine::{
     Anchor, Instruction, InstructionFlags, MachineFunction, Operation, PatchTarget, Register,
 };
-use crate::compiled::{CallSite, CompiledFunction, Relocation, RelocationKind, RelocationTarget};
 use crate::error::Result;
 use crate::id::IdVec;
+use crate::image::{CallSite, CompiledFunction, FixupKind, FrameStep, Relocation, RelocationTarget};
 use crate::ir::{Block, FunctionFlags, HandlerId};
 use relax::{Gap, GapKind, Test};
 
@@ -53,7 +53,7 @@ pub trait Assembler {
         instruction: &Instruction,
         following: &[Instruction],
     ) -> Result<()>;
-    fn step(&mut self, emitter: &mut Emitter, step: Step) -> Result<()>;
+    fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()>;
     fn landing(&mut self, emitter: &mut Emitter, landing: Landing);
     fn trap(&mut self, emitter: &mut Emitter);
     /// Compares the stack with its limit, and leaves through [`Emitter::branch_to_slow_path`] if it is too low.
@@ -129,7 +129,7 @@ impl<'a> Emitter<'a> {
     }
 
     #[inline]
-    pub fn relocate(&mut self, offset: u32, kind: RelocationKind, target: RelocationTarget, addend: i32) {
+    pub fn relocate(&mut self, offset: u32, kind: FixupKind, target: RelocationTarget, addend: i32) {
         self.scratch.relocations.push(Relocation { offset, kind, target, addend });
     }
 
@@ -178,7 +178,7 @@ impl<'a> Emitter<'a> {
                 self.open(assembler, block)?;
             }
             if self.coverage[block] == Coverage::Opens {
-                self.take_steps(assembler, &self.frame.prologue)?;
+                self.open_frame(assembler)?;
             }
             let next = order.get(place + 1).copied().unwrap_or(Block::NONE);
             let mut copied = Some(block);
@@ -299,7 +299,16 @@ impl<'a> Emitter<'a> {
         self.jump::<A>(other, next)
     }
 
-    fn take_steps<A: Assembler>(&mut self, assembler: &mut A, steps: &[Step]) -> Result<()> {
+    fn open_frame<A: Assembler>(&mut self, assembler: &mut A) -> Result<()> {
+        self.out.unwind.prologue.reserve_exact(self.frame.prologue.len());
+        for &step in &self.frame.prologue {
+            self.take_steps(assembler, &[step])?;
+            self.out.unwind.prologue.push((self.offset(), step));
+        }
+        Ok(())
+    }
+
+    fn take_steps<A: Assembler>(&mut self, assembler: &mut A, steps: &[FrameStep]) -> Result<()> {
         for &step in steps {
             assembler.step(self, step)?;
             self.enter(self.state.after(step, self.context.machine()));
@@ -334,6 +343,8 @@ impl<'a> Emitter<'a> {
             scratch.relocations.iter().map(|&it| Relocation { offset: shifter.shift(it.offset), ..it }).collect();
         let mut shifter = scratch.shifter();
         out.unwind.rows.iter_mut().for_each(|(offset, _)| *offset = shifter.shift(*offset));
+        let mut shifter = scratch.shifter();
+        out.unwind.prologue.iter_mut().for_each(|(offset, _)| *offset = shifter.shift(*offset));
         out.unwind.saves.clone_from(&self.frame.saves);
         out.unwind.signs_with_b_key = self.context.has(FunctionFlags::SIGN_WITH_B_KEY);
         let mut shifter = scratch.shifter();

@@ -124,7 +124,7 @@ impl<'a> Emitter<'a> {
                     let branch = self.conditional::<A>(test);
                     let size = A::branch_size(branch, distance * margin).or_else(|| A::branch_size(branch, distance));
                     let size =
-                        size.ok_or_else(|| Error::new("this function is too large for its branches to cross it"))?;
+                        size.ok_or_else(|| Error::limit("this function is too large for its branches to cross it"))?;
                     if size > gap.size.into() {
                         (self.scratch.gaps[index].size, grew) = (size as u8, true);
                     }

@@ -4,10 +4,10 @@
 use super::relax::Test;
 use super::{Assembler, Emitter};
 use crate::codegen::convention::GoRules;
-use crate::codegen::frame::{CheckKind, Coverage, StackCheck, State, Step};
+use crate::codegen::frame::{CheckKind, Coverage, StackCheck, State};
 use crate::codegen::machine::{Anchor, Instruction, Operation, Patch, Recorded, RegisterSet, SpecialCall};
-use crate::compiled::{CallRecord, ConventionSummary, PointerMap, PointerSite, StackMap, StackMapLocation};
 use crate::error::{Error, Result};
+use crate::image::{CallRecord, ConventionSummary, FrameStep, PointerMap, PointerSite, StackMap, StackMapLocation};
 use crate::ir::Block;
 
 /// Places that are numbered after the function's blocks.
@@ -54,7 +54,10 @@ impl Emitter<'_> {
 
     /// Before control passes to code of Go's that has these rules.
     pub(super) fn restore_zero<A: Assembler>(&mut self, assembler: &mut A, rules: &GoRules) -> Result<()> {
-        rules.zero.filter(|_| self.frame.disturbs_zero).map_or(Ok(()), |zero| assembler.step(self, Step::Zero(zero)))
+        rules
+            .zero
+            .filter(|_| self.frame.disturbs_zero)
+            .map_or(Ok(()), |zero| assembler.step(self, FrameStep::Zero(zero)))
     }
 
     fn check_stack<A: Assembler>(&mut self, assembler: &mut A) -> Result<()> {
@@ -64,7 +67,7 @@ impl Emitter<'_> {
         if let Some(go) =
             reloads.filter(|go| self.frame.check.is_some() || needs.makes_calls || needs.pinned.contains(go.goroutine))
         {
-            assembler.step(self, Step::LoadGoroutine(go.goroutine))?;
+            assembler.step(self, FrameStep::LoadGoroutine(go.goroutine))?;
         }
         if let Some(check) = &self.frame.check {
             assembler.check_stack(self, check);
@@ -118,11 +121,11 @@ impl Emitter<'_> {
             );
         }
         if let Some(go) = special.go.filter(|go| go.reloads_goroutine) {
-            assembler.step(self, Step::LoadGoroutine(go.goroutine))?;
+            assembler.step(self, FrameStep::LoadGoroutine(go.goroutine))?;
         }
         if let Some(popped @ 1..) = special.callee.popped {
-            self.enter(self.state.after(Step::Release(popped), self.context.machine()));
-            self.take_steps(assembler, &[Step::Allocate(popped)])?;
+            self.enter(self.state.after(FrameStep::Release(popped), self.context.machine()));
+            self.take_steps(assembler, &[FrameStep::Allocate(popped)])?;
         }
         Ok(())
     }
@@ -135,8 +138,8 @@ impl Emitter<'_> {
                 "an `invoke` of a callee that pops its arguments needs a frame of fixed size with a frame pointer",
             ));
         }
-        assembler.step(self, Step::RecoverStackPointer(self.state.depth - self.state.row.cfa_offset as u32))?;
-        plan.realign.map_or(Ok(()), |alignment| assembler.step(self, Step::Realign(alignment)))
+        assembler.step(self, FrameStep::RecoverStackPointer(self.state.depth - self.state.row.cfa_offset as u32))?;
+        plan.realign.map_or(Ok(()), |alignment| assembler.step(self, FrameStep::Realign(alignment)))
     }
 
     /// A return or tail call whose `immediate` says how far the argument area's bottom moves.

@@ -63,7 +63,7 @@ impl Frame {
                     return Ok(Some(StackCheck { distance, grow: context.runtime_function("__morestack"), kind }));
                 }
             };
-            return Err(Error::new(format!("`\"split-stack\"` is not supported {problem}")));
+            return Err(Error::unsupported(format!("`\"split-stack\"` is not supported {problem}")));
         }
         if let Some(rules) = convention.go {
             if context.has(FunctionFlags::NO_SPLIT) || !function.needs.makes_calls && size < GO_SMALL_FRAME {

@@ -1,4 +1,4 @@
-//! Stack frames. This is the policy, for all targets; each target's assembler maps the [`Step`]s to instructions.
+//! Stack frames. This is the policy, for all targets; each target's assembler maps the [`FrameStep`]s to instructions.
 //!
 //! From high addresses to low, a frame holds: the return address if calls push it, the saved registers, the slots,
 //! and the outgoing arguments; in a small frame on AArch64 the slots come first. A frame is a value beside the function, which it never changes, and the emitter writes
@@ -14,14 +14,14 @@ mod wrap;
 pub use check::{CheckKind, GO_GUARD_OFFSET, StackCheck};
 pub use plan::Plan;
 pub use pointers::holds_pointers;
-pub use steps::{State, Step, Transfer, probe_interval};
+pub use steps::{State, probe_interval};
 pub use wrap::{Coverage, Wrapper};
 
 use crate::codegen::context::Context;
 use crate::codegen::machine::{Anchor, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall};
-use crate::compiled::{ConventionSummary, FrameSummary};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
+use crate::image::{ConventionSummary, FrameStep, FrameSummary};
 use crate::ir::{Function, FunctionFlags, Slot};
 
 pub const MOST_FRAME_BYTES: u64 = crate::ir::MAX_FRAME_SIZE;
@@ -29,8 +29,8 @@ pub const MOST_FRAME_BYTES: u64 = crate::ir::MAX_FRAME_SIZE;
 #[derive(Default)]
 pub struct Frame {
     pub plan: Plan,
-    pub prologue: Vec<Step>,
-    pub epilogue: Vec<Step>,
+    pub prologue: Vec<FrameStep>,
+    pub epilogue: Vec<FrameStep>,
     pub saved: RegisterSet,
     /// The registers that the function must give back unchanged.
     pub preserved: RegisterSet,
@@ -134,7 +134,7 @@ impl Frame {
     ) -> Result<(u64, u64)> {
         match self.packer.pack(context, ir, function, self.outgoing.into(), from_top, &mut self.offsets) {
             packed @ (..=MOST_FRAME_BYTES, _) => Ok(packed),
-            _ => Err(Error::new(format!("this function's frame passes the limit of {MOST_FRAME_BYTES} bytes"))),
+            _ => Err(Error::limit(format!("this function's frame passes the limit of {MOST_FRAME_BYTES} bytes"))),
         }
     }
 

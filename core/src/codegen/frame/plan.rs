@@ -56,7 +56,7 @@ impl Plan {
             goroutine: None,
         };
         let in_use = Plan { reserves_frame_pointer: frame_pointer, ..plan }.reserved(context.machine());
-        match (in_use & needs.pinned).first().map(|register| register.name(context.architecture)) {
+        match (in_use & needs.pinned).first().map(|register| context.name_of(register)) {
             Some(name) => Err(Error::new(format!("this function's frame needs {name}, which its code uses otherwise"))),
             None => Ok(plan),
         }

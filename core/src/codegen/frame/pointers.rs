@@ -50,7 +50,9 @@ impl Frame {
             list_pointers(&context.module.types, data.ty, self.height_of(slot), &mut offsets);
         }
         if offsets.len() > MOST_LOCAL_POINTERS {
-            return Err(Error::new(format!("this function's locals pass the limit of {MOST_LOCAL_POINTERS} pointers")));
+            return Err(Error::limit(format!(
+                "this function's locals pass the limit of {MOST_LOCAL_POINTERS} pointers"
+            )));
         }
         offsets.extend(function.runtime.pointer_arguments.iter().map(|offset| self.depth + offset));
         offsets.sort_unstable();

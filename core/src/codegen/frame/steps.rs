@@ -3,7 +3,7 @@
 use super::Frame;
 use crate::codegen::context::Context;
 use crate::codegen::machine::{Class, FrameNeeds, Register, RegisterSet};
-use crate::compiled::UnwindRow;
+use crate::image::{FrameStep, Transfer, UnwindRow};
 use crate::ir::FunctionFlags;
 use crate::target::Machine;
 
@@ -12,52 +12,6 @@ const MOST_UNROLLED_PROBES: u32 = 4;
 /// The most that a paired access can move the stack pointer by, or be offset by.
 const MOST_PAIR_OFFSET: u32 = 496;
 const MOST_LONE_OFFSET: u32 = 240;
-
-/// One or two registers of one class, side by side on the stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Transfer {
-    pub first: Register,
-    pub second: Option<Register>,
-    pub width: u8,
-    /// From the stack pointer, wrapping below it; 0 whenever `moves_by` is not.
-    pub offset: u32,
-    /// The stack pointer goes down by this before a save, and up by it after a restore.
-    pub moves_by: u32,
-}
-
-/// In the code for a step, only the last instruction changes the unwind state. No step touches a register that the
-/// allocator may use, except that one it names; steps may change the flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    SignReturnAddress,
-    AuthenticateReturnAddress,
-    Save(Transfer),
-    Restore(Transfer),
-    Allocate(u32),
-    Release(u32),
-    /// Copies the stack pointer.
-    SetFramePointer,
-    /// Points the frame pointer at the word below the stack pointer, as Go does on AArch64.
-    SetLowFramePointer,
-    SetBasePointer,
-    /// Rounds the stack pointer down to this alignment.
-    Realign(u32),
-    /// Sets the stack pointer to this many bytes below the frame pointer.
-    RecoverStackPointer(u32),
-    /// Touches the word at the stack pointer.
-    Probe,
-    /// Sets `Machine::probe_register` to this many bytes below the stack pointer.
-    SetProbeLimit(u32),
-    /// Allocates and probes `interval` bytes at a time, `total` in all, until the stack pointer is at the limit.
-    ProbeLoop {
-        interval: u32,
-        total: u32,
-    },
-    /// Loads Go's goroutine from thread-local storage.
-    LoadGoroutine(Register),
-    /// Clears a float register.
-    Zero(Register),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State {
@@ -73,38 +27,40 @@ impl State {
         State { row: UnwindRow { cfa_register, cfa_offset: depth as i32, saved, return_address_signed: false }, depth }
     }
 
-    pub fn after(mut self, step: Step, machine: &Machine) -> State {
+    pub fn after(mut self, step: FrameStep, machine: &Machine) -> State {
         let registers =
             |transfer: Transfer| [transfer.first].into_iter().chain(transfer.second).collect::<RegisterSet>();
         let row = &mut self.row;
         match step {
-            Step::SignReturnAddress | Step::AuthenticateReturnAddress => row.return_address_signed ^= true,
-            Step::Save(transfer) => {
+            FrameStep::SignReturnAddress | FrameStep::AuthenticateReturnAddress => row.return_address_signed ^= true,
+            FrameStep::Save(transfer) => {
                 self.depth += transfer.moves_by;
                 row.saved |= registers(transfer);
             }
-            Step::Restore(transfer) => {
+            FrameStep::Restore(transfer) => {
                 self.depth -= transfer.moves_by;
                 row.saved -= registers(transfer);
                 if registers(transfer).contains(row.cfa_register) {
                     row.cfa_register = machine.stack_pointer;
                 }
             }
-            Step::Allocate(bytes) => self.depth += bytes,
-            Step::Release(bytes) => self.depth -= bytes,
-            Step::SetFramePointer => (row.cfa_register, row.cfa_offset) = (machine.frame_pointer, self.depth as i32),
-            Step::RecoverStackPointer(below) => self.depth = row.cfa_offset as u32 + below,
-            Step::SetProbeLimit(total) if row.cfa_register == machine.stack_pointer => {
+            FrameStep::Allocate(bytes) => self.depth += bytes,
+            FrameStep::Release(bytes) => self.depth -= bytes,
+            FrameStep::SetFramePointer => {
+                (row.cfa_register, row.cfa_offset) = (machine.frame_pointer, self.depth as i32)
+            }
+            FrameStep::RecoverStackPointer(below) => self.depth = row.cfa_offset as u32 + below,
+            FrameStep::SetProbeLimit(total) if row.cfa_register == machine.stack_pointer => {
                 (row.cfa_register, row.cfa_offset) = (machine.probe_register, (self.depth + total) as i32);
             }
-            Step::ProbeLoop { total, .. } => {
+            FrameStep::ProbeLoop { total, .. } => {
                 self.depth += total;
                 if row.cfa_register == machine.probe_register {
                     row.cfa_register = machine.stack_pointer;
                 }
             }
-            Step::SetBasePointer | Step::Realign(_) | Step::Probe | Step::SetProbeLimit(_) => {}
-            Step::SetLowFramePointer | Step::LoadGoroutine(_) | Step::Zero(_) => {}
+            FrameStep::SetBasePointer | FrameStep::Realign(_) | FrameStep::Probe | FrameStep::SetProbeLimit(_) => {}
+            FrameStep::SetLowFramePointer | FrameStep::LoadGoroutine(_) | FrameStep::Zero(_) => {}
         }
         if row.cfa_register == machine.stack_pointer {
             row.cfa_offset = self.depth as i32;
@@ -146,7 +102,7 @@ impl Frame {
             self.allocate(size - moves_by);
             self.save(return_address);
             self.save(Transfer { first: machine.frame_pointer, offset: -8i32 as u32, moves_by: 0, ..return_address });
-            self.prologue.push(Step::SetLowFramePointer);
+            self.prologue.push(FrameStep::SetLowFramePointer);
             self.saved = RegisterSet::of(&[link, machine.frame_pointer]);
             self.undo_saves();
         }
@@ -157,16 +113,16 @@ impl Frame {
         let offset = transfer.offset as i32 - self.depth as i32;
         self.saves.push((transfer.first, offset));
         self.saves.extend(transfer.second.map(|second| (second, offset + i32::from(transfer.width))));
-        self.prologue.push(Step::Save(transfer));
+        self.prologue.push(FrameStep::Save(transfer));
     }
 
     fn set_frame_pointer(&mut self) {
-        self.prologue.push(Step::SetFramePointer);
+        self.prologue.push(FrameStep::SetFramePointer);
         self.frame_pointer_depth = self.depth;
     }
 
     fn allocate(&mut self, bytes: u32) {
-        self.prologue.extend((bytes != 0).then_some(Step::Allocate(bytes)));
+        self.prologue.extend((bytes != 0).then_some(FrameStep::Allocate(bytes)));
         self.depth += bytes;
     }
 
@@ -200,7 +156,7 @@ impl Frame {
         let low_halves = context.convention.preserved_low_half;
         let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
             || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);
-        self.prologue.extend(is_signed.then_some(Step::SignReturnAddress));
+        self.prologue.extend(is_signed.then_some(FrameStep::SignReturnAddress));
         self.allocate(headroom);
 
         let record = self.saved & RegisterSet::of(&[context.machine().frame_pointer, link]);
@@ -244,9 +200,9 @@ impl Frame {
     pub(super) fn finish_steps(&mut self, context: &Context, locals: u32, needs: &FrameNeeds) {
         self.epilogue.clear();
         if needs.dynamic_stack || self.plan.realign.is_some() {
-            self.epilogue.push(Step::RecoverStackPointer(self.depth - self.frame_pointer_depth));
+            self.epilogue.push(FrameStep::RecoverStackPointer(self.depth - self.frame_pointer_depth));
         } else if locals != 0 {
-            self.epilogue.push(Step::Release(locals));
+            self.epilogue.push(FrameStep::Release(locals));
         }
         self.undo_saves();
 
@@ -257,17 +213,17 @@ impl Frame {
             }
             None => {
                 self.allocate(locals);
-                self.prologue.extend(self.plan.realign.map(Step::Realign));
+                self.prologue.extend(self.plan.realign.map(FrameStep::Realign));
             }
         }
-        self.prologue.extend(self.plan.base_pointer.then_some(Step::SetBasePointer));
+        self.prologue.extend(self.plan.base_pointer.then_some(FrameStep::SetBasePointer));
     }
 
     fn undo_saves(&mut self) {
         self.epilogue.extend(self.prologue.iter().rev().filter_map(|&step| match step {
-            Step::Save(transfer) => Some(Step::Restore(transfer)),
-            Step::Allocate(bytes) => Some(Step::Release(bytes)),
-            Step::SignReturnAddress => Some(Step::AuthenticateReturnAddress),
+            FrameStep::Save(transfer) => Some(FrameStep::Restore(transfer)),
+            FrameStep::Allocate(bytes) => Some(FrameStep::Release(bytes)),
+            FrameStep::SignReturnAddress => Some(FrameStep::AuthenticateReturnAddress),
             _ => None,
         }));
     }
@@ -278,19 +234,19 @@ impl Frame {
         let (pages, rest) = ((locals + slack) / interval, (locals + slack) % interval);
         if pages > MOST_UNROLLED_PROBES && may_loop {
             let total = pages * interval;
-            self.prologue.extend([Step::SetProbeLimit(total), Step::ProbeLoop { interval, total }]);
+            self.prologue.extend([FrameStep::SetProbeLimit(total), FrameStep::ProbeLoop { interval, total }]);
             self.depth += total;
         } else {
             for _ in 0..pages {
                 self.allocate(interval);
-                self.prologue.push(Step::Probe);
+                self.prologue.push(FrameStep::Probe);
             }
         }
         self.allocate(rest);
         // A callee counts on a probe within a quarter of the interval above its own frame.
-        self.prologue.extend((rest > interval / 4).then_some(Step::Probe));
+        self.prologue.extend((rest > interval / 4).then_some(FrameStep::Probe));
         if slack != 0 {
-            self.prologue.extend([Step::Release(slack), Step::Realign(slack)]);
+            self.prologue.extend([FrameStep::Release(slack), FrameStep::Realign(slack)]);
             self.depth -= slack;
         }
     }

@@ -7,13 +7,14 @@
 
 use smallvec::SmallVec;
 
-use super::{Frame, Step};
+use super::Frame;
 use crate::codegen::context::Context;
 use crate::codegen::machine::{
     Anchor, Class, Instruction, InstructionFlags, MachineBlock, MachineEdge, MachineFunction, Operand, Operation,
     Place, Register, RegisterSet, VReg,
 };
 use crate::id::{IdVec, Span};
+use crate::image::FrameStep;
 use crate::ir::Block;
 
 /// How many of the entry's nearest dominated blocks are tried as the place to open the frame.
@@ -55,7 +56,7 @@ impl Wrapper {
         self.coverage.reset(function.blocks.len(), Coverage::Inside);
         self.coverage[Block::ENTRY] = Coverage::Opens;
         // A probe loop takes a register that may be live further in.
-        let is_movable = !frame.prologue.iter().any(|step| matches!(step, Step::ProbeLoop { .. }))
+        let is_movable = !frame.prologue.iter().any(|step| matches!(step, FrameStep::ProbeLoop { .. }))
             && (frame.saved & context.machine().scratch).is_empty()
             && function.needs.headroom == 0
             && !function.needs.returns_twice;

@@ -5,8 +5,8 @@
 //! and may append blocks that split edges.
 
 use super::{Class, Clobbers, Instruction, Operand, RecipeId, RegisterSet, RuntimeFacts, VReg, VRegInfo};
-use crate::compiled::PoolConstant;
 use crate::id::{IdVec, Span};
+use crate::image::PoolConstant;
 use crate::ir::analysis::{Loop, LoopId};
 use crate::ir::{Block, LabelId, Slot, SlotData, Type};
 

@@ -7,11 +7,11 @@ mod function;
 mod instruction;
 mod operand;
 mod print;
-mod register;
+
 mod runtime;
 
+pub use crate::image::{Class, Clobbers, Register, RegisterSet};
 pub use function::*;
 pub use instruction::*;
 pub use operand::*;
-pub use register::*;
 pub use runtime::*;

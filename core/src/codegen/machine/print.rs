@@ -59,7 +59,7 @@ fn list(registers: &[VReg]) -> String {
 fn describe_operand(context: &Context, operand: &Operand) -> String {
     let place = match operand.location.get().or(operand.fixed.get()) {
         _ if operand.location == Register::MEMORY => ":memory".to_owned(),
-        Some(register) => format!(":{}", register.name(context.architecture)),
+        Some(register) => format!(":{}", context.name_of(register)),
         None => String::new(),
     };
     let mark = |role: Role, sign: &'static str| if operand.role.contains(role) { sign } else { "" };

@@ -2,7 +2,7 @@
 
 use super::{Anchor, Register, VReg};
 use crate::codegen::convention::GoRules;
-use crate::compiled::ConventionSummary;
+use crate::image::ConventionSummary;
 use crate::ir::Slot;
 
 #[derive(Clone, Debug, Default)]

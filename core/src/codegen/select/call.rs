@@ -9,8 +9,8 @@ use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, SpecialCall,
     VReg,
 };
-use crate::compiled::ConventionSummary;
 use crate::error::{Error, Result};
+use crate::image::ConventionSummary;
 use crate::ir::{Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, Slot, Value};
 use crate::options::Architecture;
 use crate::target::Features;
@@ -46,7 +46,7 @@ impl Selector<'_> {
         let (mut all, number) = (parameters.iter().chain([&result]), convention.number);
         let extension = ParameterFlags::ZERO_EXTEND | ParameterFlags::SIGN_EXTEND;
         if convention.extends_to_word && all.any(|it| it.flags.intersects(extension) && it.ty.bits() < 64) {
-            return Err(Error::new(format!(
+            return Err(Error::unsupported(format!(
                 "`signext` and `zeroext` are not supported under `{number}`: pass an `i64`"
             )));
         }
@@ -55,7 +55,7 @@ impl Selector<'_> {
             && number == ConventionNumber::C
             && let Some(wide) = all.find(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
         {
-            return Err(Error::new(format!("passing {:?} in an AVX register is not supported", wide.ty)));
+            return Err(Error::unsupported(format!("passing {:?} in an AVX register is not supported", wide.ty)));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::{Selector, class_of, width_of};
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, VReg};
-use crate::compiled::PoolConstant;
+use crate::image::PoolConstant;
 use crate::ir::{Opcode, SymbolId, Value};
 
 /// A symbol plus a larger offset might be out of the reach of a relative address.

@@ -86,7 +86,7 @@ impl Selector<'_> {
                     || self.out.operands(assembly).iter().any(is_input))
         };
         if let Some(assembly) = self.out.instructions.iter().find(changes_goroutine) {
-            let name = rules.goroutine.name(self.context.architecture);
+            let name = self.context.name_of(rules.goroutine);
             return Err(Error::at(
                 assembly.position,
                 format!("this assembly changes {name}, which holds the goroutine"),

@@ -170,7 +170,7 @@ impl<'a> Selector<'a> {
             Opcode::Unreachable => self.emit(Instruction::new(Operation::Unreachable, 0), &[]),
             Opcode::LifetimeStart | Opcode::LifetimeEnd => {}
             Opcode::ReturnAddress | Opcode::FrameAddress if instruction.immediate(0) > MOST_FRAMES_UP => {
-                return Err(Error::new(format!(
+                return Err(Error::limit(format!(
                     "this looks further up the stack than the limit of {MOST_FRAMES_UP} frames"
                 )));
             }
@@ -180,7 +180,7 @@ impl<'a> Selector<'a> {
             }
             Opcode::Native if instruction.detail == NativeForm::MOVE.bits() => self.native_move(value),
             Opcode::Call => self.assembly(value)?,
-            Opcode::Invoke => return Err(Error::new("inline assembly that unwinds is not supported")),
+            Opcode::Invoke => return Err(Error::unsupported("inline assembly that unwinds is not supported")),
             Opcode::InvokeResult => self.invoke_result(value)?,
             Opcode::Caught => self.caught(value)?,
             Opcode::Return => self.return_from_function(value)?,

@@ -11,9 +11,9 @@ use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Patch, PatchTarget, Recorded,
     RegisterSet, SpecialCall,
 };
-use crate::compiled::ConventionSummary;
 use crate::error::{Error, Result};
 use crate::id::Span;
+use crate::image::ConventionSummary;
 use crate::ir::{Call, CallFlags, ConventionNumber, Opcode, Type, Value};
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -34,7 +34,7 @@ impl Selector<'_> {
         } else if self.convention.go.is_some() {
             return Err(Error::new("a Go function has pointer maps, and cannot have stack maps or patch points"));
         } else if operands.len() > MOST_VALUES {
-            return Err(Error::new(format!("this stack map passes the limit of {MOST_VALUES} values")));
+            return Err(Error::limit(format!("this stack map passes the limit of {MOST_VALUES} values")));
         }
         let number = |index: usize| operands.get(index).and_then(|&it| self.function.constant(self.unhoisted(it)));
         let (start, count) =

@@ -5,8 +5,8 @@ use crate::codegen::context::Context;
 use crate::codegen::debug::Mark;
 use crate::codegen::frame::State;
 use crate::codegen::machine::Operation;
-use crate::compiled::{CompiledFunction, RelocationTarget, UnwindRow};
 use crate::driver::Memory;
+use crate::image::{CompiledFunction, RelocationTarget, UnwindRow};
 use crate::options::Architecture;
 use crate::target::decode::{self, Decoder};
 
@@ -63,9 +63,9 @@ pub(super) fn list(context: &Context, compiled: &CompiledFunction, operands: Vec
 }
 
 fn describe(context: &Context, compiled: &CompiledFunction, row: &UnwindRow) -> String {
-    let mut text = format!("cfa = {}{:+}", row.cfa_register.name(context.architecture), row.cfa_offset);
+    let mut text = format!("cfa = {}{:+}", context.name_of(row.cfa_register), row.cfa_offset);
     for (register, offset) in compiled.unwind.saves.iter().filter(|&&(register, _)| row.saved.contains(register)) {
-        text += &format!(", {} at cfa{offset:+}", register.name(context.architecture));
+        text += &format!(", {} at cfa{offset:+}", context.name_of(*register));
     }
     text + if row.return_address_signed { ", return address signed" } else { "" }
 }

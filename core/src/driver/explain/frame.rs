@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use super::values::Values;
 use crate::codegen::context::Context;
-use crate::codegen::frame::{Coverage, Step};
+use crate::codegen::frame::Coverage;
 use crate::codegen::machine::Anchor;
 use crate::driver::Memory;
+use crate::image::FrameStep;
 use crate::ir::Block;
 
 #[derive(Default)]
@@ -51,10 +52,10 @@ impl FrameTable {
         ];
         for &(register, offset) in &frame.saves {
             let width = frame.prologue.iter().find_map(|step| match step {
-                Step::Save(it) if it.first == register || it.second == Some(register) => Some(it.width.into()),
+                FrameStep::Save(it) if it.first == register || it.second == Some(register) => Some(it.width.into()),
                 _ => None,
             });
-            let name = register.name(context.architecture);
+            let name = context.name_of(register);
             regions.push(Region { name, ..Region::new("saved register", offset, width.unwrap_or(8)) });
         }
         for (slot, data) in function.slots.entries() {
@@ -65,7 +66,7 @@ impl FrameTable {
                 _ => "local",
             };
             let (base, displacement) = frame.locate(context, Anchor::Slot(slot));
-            let name = format!("{slot:?} at {}{displacement:+}", base.name(context.architecture));
+            let name = format!("{slot:?} at {}{displacement:+}", context.name_of(base));
             let values = values.of_slot.get(&slot).cloned().unwrap_or_default();
             regions.push(Region { name, values, ..Region::new(kind, offset, data.size.max(1) as u32) });
         }

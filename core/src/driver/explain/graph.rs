@@ -42,7 +42,7 @@ impl Round {
                 Decision::Freeze(node) => plain("freeze", node),
                 Decision::PotentialSpill(node) => plain("potential spill", node),
                 Decision::Select { node, register } => {
-                    ColoringStep { register: Some(register.name(context.architecture)), ..plain("select", node) }
+                    ColoringStep { register: Some(context.name_of(register)), ..plain("select", node) }
                 }
                 Decision::ActualSpill(node) => plain("actual spill", node),
             }

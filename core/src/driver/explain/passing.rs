@@ -23,14 +23,14 @@ pub fn describe(context: &Context) -> Result<(Vec<Passing>, Option<Passing>)> {
 
     let place = |part: &Part| {
         let place = match part.place {
-            Place::Register(register) => register.name(context.architecture),
+            Place::Register(register) => context.name_of(register),
             Place::Memory(offset) => format!("cfa+{offset}"),
             Place::ByValue { offset, size } => format!("{size} bytes copied to cfa+{offset}"),
             Place::FloatStack => "the x87 stack".to_owned(),
         };
         match part.via {
             Via::Value | Via::Integer => place,
-            Via::Both(integer) => format!("{place} and {}", integer.name(context.architecture)),
+            Via::Both(integer) => format!("{place} and {}", context.name_of(integer)),
             Via::Reference | Via::Copy { .. } => format!("a copy that {place} points to"),
             Via::Error => format!("what it points to in {place}, in and out"),
         }

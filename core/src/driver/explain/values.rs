@@ -128,7 +128,7 @@ impl Values {
     pub fn add_locations(&mut self, context: &Context, function: &MachineFunction, first_spill_slot: usize) {
         let mut note = |register: VReg, place: Place| match (self.index_of_register(register), place) {
             (Some(index), Place::Register(register)) => {
-                add_once(&mut self.list[index].registers, register.name(context.architecture));
+                add_once(&mut self.list[index].registers, context.name_of(register));
             }
             (Some(index), Place::Slot(slot)) if slot.index() >= first_spill_slot && !self.list[index].is_spilled => {
                 self.list[index].is_spilled = true;

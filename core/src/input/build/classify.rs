@@ -110,7 +110,7 @@ impl Module {
 
 impl Classifier<'_> {
     fn passing(&mut self, ty: Type, is_result: bool) -> Result<Passing> {
-        let is_x86 = self.module.ir.architecture == Architecture::X86_64;
+        let is_x86 = self.module.ir.target.architecture == Architecture::X86_64;
         self.steps_left = 1 << 20;
         let (mode, parameter) = match self.module.layout(ty) {
             _ if ty == Type::VOID && is_result || self.module.size_of(ty)? == 0 => (Mode::Absent, Parameter::default()),

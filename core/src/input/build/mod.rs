@@ -30,7 +30,8 @@ use crate::driver::Bodies;
 use crate::error::{Error, Position, Result};
 use crate::id::IdVec;
 use crate::ir::{self, FunctionId, SymbolId};
-use crate::options::{Architecture, OptLevel, Options};
+use crate::options::{OptLevel, Options};
+use crate::triple::Target;
 
 /// Tells one module's or function's handles from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,10 +73,10 @@ struct Step {
 
 impl Module {
     /// An empty module. The target is fixed from the start, since it decides how structs are passed.
-    pub fn new(architecture: Architecture) -> Module {
+    pub fn new(target: impl Into<Target>) -> Module {
         Module {
             owner: Owner::new(),
-            ir: ir::Module::new(architecture),
+            ir: ir::Module::new(target),
             layouts: Vec::new(),
             declarations: IdVec::default(),
             names: FxHashMap::default(),
@@ -116,7 +117,7 @@ impl Module {
 
 impl std::fmt::Debug for Module {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Module").field("architecture", &self.ir.architecture).finish_non_exhaustive()
+        formatter.debug_struct("Module").field("target", &self.ir.target).finish_non_exhaustive()
     }
 }
 
@@ -146,8 +147,8 @@ pub enum Input<'m> {
 }
 
 pub fn input<'m>(module: &'m Module, options: &Options) -> Result<Input<'m>> {
-    if options.target.is_some_and(|target| target != module.ir.architecture) {
-        return Err(Error::new(format!("this module was built for {}", module.ir.architecture.triple())));
+    if options.choose_target(Some(module.ir.target.triple()))? != module.ir.target {
+        return Err(Error::new(format!("this module was built for {}", module.ir.target.triple())));
     }
     module.check_definitions().map_err(|error| module.locate(&error))?;
     Ok(match options.level {

@@ -132,7 +132,7 @@ pub(super) enum Shape {
 impl Module {
     /// C's `long double` on this module's target.
     pub fn long_double_type(&self) -> Type {
-        if self.ir.architecture == Architecture::X86_64 { Type::of(ir::Type::X87) } else { Type::F128 }
+        if self.ir.target.architecture == Architecture::X86_64 { Type::of(ir::Type::X87) } else { Type::F128 }
     }
 
     /// A vector of 8 or 16 bytes, whose lanes are integers or floats of up to 64 bits.

@@ -39,7 +39,7 @@ pub fn read_globals(
             (Global::Symbol(symbol), _) => read_function(source, module, item, symbol, defaults)?,
             (_, Name::Text(name)) if item.body.is_none() => {
                 Parser::new(source, &module.types, item.header.start).function_header(item, &mut Symbol::default())?;
-                source.globals[index] = Global::Intrinsic(Intrinsic::find(module.architecture, name));
+                source.globals[index] = Global::Intrinsic(Intrinsic::find(module.target.architecture, name));
             }
             _ => return Err(Error::at(item.name_span.start, "names that begin with `llvm.` cannot be defined")),
         }

@@ -14,16 +14,15 @@ use crate::ir::{FunctionFlags, Linkage, Module, Symbol, SymbolId, SymbolVersion}
 use crate::options::{Architecture, Options};
 
 pub fn read_target(outline: &Outline, options: &Options, module: &mut Module) -> Result<()> {
-    module.architecture = match (options.target, &outline.triple) {
-        (Some(architecture), _) => architecture,
-        (None, Some((position, triple))) => {
-            Architecture::from_triple(&printable(triple)).map_err(|error| error.or_at(*position))?
+    module.target = match &outline.triple {
+        Some((position, triple)) => {
+            options.choose_target(Some(&printable(triple))).map_err(|error| error.or_at(*position))?
         }
-        (None, None) => Architecture::host().ok_or_else(|| Error::new("the module names no target: give one"))?,
+        None => options.choose_target(None)?,
     };
     let Some((position, layout)) = &outline.layout else { return Ok(()) };
     // What every supported version of LLVM writes, and what only some do.
-    let required: &[&str] = match module.architecture {
+    let required: &[&str] = match module.target.architecture {
         Architecture::X86_64 => &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"],
         Architecture::AArch64 => &["e", "m:e", "i8:8:32", "i16:16:32", "i64:64", "i128:128", "n32:64", "S128"],
     };
@@ -34,7 +33,7 @@ pub fn read_target(outline: &Outline, options: &Options, module: &mut Module) ->
     let problem = stray.map(|entry| format!("has `{}`", printable(entry.as_bytes())));
     let lacking = || required.iter().find(|entry| !entries.contains(entry)).map(|entry| format!("lacks `{entry}`"));
     if let Some(problem) = problem.or_else(lacking) {
-        let triple = module.architecture.triple();
+        let triple = module.target.triple();
         return Err(Error::at(*position, format!("this is not the data layout of {triple}: it {problem}")));
     }
     if !entries.contains(&"i128:128") {

@@ -15,6 +15,7 @@ mod select;
 
 use super::Machine;
 use crate::codegen::machine::{Register, RegisterSet};
+use crate::image::{Class, Isa};
 
 const SCRATCH: Register = Register::integer(16);
 const MACRO_SCRATCH: Register = Register::integer(17);
@@ -31,6 +32,7 @@ macro_rules! registers {
 use registers;
 
 pub static MACHINE: Machine = Machine {
+    isa: &ISA,
     registers: [
         registers!(integer: 8 9 10 11 12 13 14 15 7 6 5 4 3 2 1 0 19 20 21 22 23 24 25 26 27 28 29),
         registers!(float: 0 1 2 3 4 5 6 7 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 8 9 10 11 12 13 14 15),
@@ -60,3 +62,25 @@ pub static MACHINE: Machine = Machine {
     emit: |emitter| emitter.run(&mut encode::Encoder),
     name: instruction::name,
 };
+
+static ISA: Isa = Isa {
+    register_name,
+    dwarf_number: |register| u16::from(register.number()) + if register.class() == Class::Float { 64 } else { 0 },
+    stack_pointer: Register::integer(31),
+    return_address_size: 0,
+    return_address_column: 30,
+    // `nop`.
+    filler: &0xd503_201f_u32.to_le_bytes(),
+    least_address_size: 2,
+    has_mapping_symbols: true,
+    // No relocation of data gives the offset.
+    locates_thread_locals: false,
+};
+
+fn register_name(register: Register) -> String {
+    match (register.class(), register.number()) {
+        (Class::Integer, 31) => "sp".to_owned(),
+        (Class::Integer, number) => format!("x{number}"),
+        (Class::Float, number) => format!("v{number}"),
+    }
+}

@@ -13,6 +13,7 @@ use crate::codegen::machine::RegisterSet;
 use registers::*;
 
 pub static MACHINE: Machine = Machine {
+    isa: &registers::ISA,
     // Registers that need no REX prefix come first.
     registers: [
         &[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, RBX, RBP, R14, R15, R12, R13],

@@ -1,6 +1,7 @@
 //! The registers by name.
 
 use crate::codegen::machine::Register;
+use crate::image::{Class, Isa};
 
 pub const RAX: Register = Register::integer(0);
 pub const RCX: Register = Register::integer(1);
@@ -30,3 +31,33 @@ pub const XMM: &[Register; 16] = &{
 
 /// Carries copies between slots, and lends out an integer register by holding its value meanwhile.
 pub const SCRATCH: Register = Register::float(15);
+
+pub static ISA: Isa = Isa {
+    register_name: name,
+    dwarf_number,
+    stack_pointer: RSP,
+    return_address_size: 8,
+    return_address_column: 16,
+    // `int3`.
+    filler: &[0xcc],
+    least_address_size: 1,
+    has_mapping_symbols: false,
+    locates_thread_locals: true,
+};
+
+fn name(register: Register) -> String {
+    const LEGACY: [&str; 8] = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"];
+    match (register.class(), register.number()) {
+        (Class::Integer, ..8) => LEGACY[register.index()].to_owned(),
+        (Class::Integer, number) => format!("r{number}"),
+        (Class::Float, number) => format!("xmm{number}"),
+    }
+}
+
+fn dwarf_number(register: Register) -> u16 {
+    let number = u16::from(register.number());
+    match register.class() {
+        Class::Integer => *[0, 2, 1, 3, 7, 6, 4, 5].get(register.index()).unwrap_or(&number),
+        Class::Float => 17 + number,
+    }
+}

@@ -54,7 +54,7 @@ fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
         Err(error) if error.offset().is_some_and(|offset| offset > text.len()) => {
             return Err("a place past the end".into());
         }
-        Err(error) if error.message().contains("internal error") => return Err(error.to_string()),
+        Err(error) if error.kind() == objwright::ErrorKind::Internal => return Err(error.to_string()),
         Err(_) => return Ok(Verdict::Refused),
     };
     let mut checker = Checker::new();

@@ -54,7 +54,8 @@ struct Binding {
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, call: Value) -> Result<()> {
         let assembly = &self.function.assemblies[self.at(self.function.operands(call)[0]).immediate(0) as usize];
-        let refuse = |what: String| Error::new(format!("unsupported inline assembly {:?}: {what}", assembly.template));
+        let refuse =
+            |what: String| Error::unsupported(format!("unsupported inline assembly {:?}: {what}", assembly.template));
         let dialect = self.machine.dialect;
         let constraints = Constraints::parse(&assembly.constraints, dialect).map_err(refuse)?;
         let lines = template::statements(&assembly.template, assembly.intel_syntax, dialect.comment);

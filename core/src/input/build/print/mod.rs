@@ -40,7 +40,7 @@ impl Module {
     fn print(&self, output: &mut Formatter<'_>, keeps_variables: bool) -> fmt::Result {
         let (metadata, intrinsics) = (Metadata::new(self), BTreeSet::new());
         let mut printer = Printer { module: self, metadata, intrinsics, keeps_variables };
-        writeln!(output, "target triple = \"{}\"\n", self.ir.architecture.triple())?;
+        writeln!(output, "target triple = \"{}\"\n", self.ir.target.triple())?;
         for (id, declaration) in self.declarations.entries() {
             match (declaration, self.ir.symbols[id].definition) {
                 (&Declaration::Variable(ty), _) => printer.variable(output, id, ty)?,

@@ -80,7 +80,7 @@ impl Body<'_> {
             let mut shift = size.trailing_zeros();
             if !size.is_power_of_two() {
                 // An x86-64 address scales for free; AArch64 multiplies and adds at once.
-                shift = if self.module.architecture == Architecture::X86_64 { shift.min(3) } else { 0 };
+                shift = if self.module.target.architecture == Architecture::X86_64 { shift.min(3) } else { 0 };
                 index = self.cursor.binary_with(Opcode::Multiply, index, size >> shift);
             }
             let is_last = number + 1 == terms.len();

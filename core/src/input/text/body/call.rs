@@ -95,7 +95,7 @@ impl Body<'_> {
             // Since LLVM 19, an intrinsic needs no declaration.
             _ => match Lexer::new(self.text, position).name()? {
                 Name::Text(name) if name.starts_with(b"llvm.") => {
-                    Ok(Callee::Intrinsic(Intrinsic::find(self.module.architecture, &name)))
+                    Ok(Callee::Intrinsic(Intrinsic::find(self.module.target.architecture, &name)))
                 }
                 _ => Err(self.token_error(position, "is not defined")),
             },

@@ -146,7 +146,7 @@ impl<'a> Body<'a> {
                 let bits = self.cursor.binary(Opcode::And, bits, mask);
                 self.emit(Opcode::Bitcast, self.type_of(pointer), &[bits])
             }
-            (Intrinsic::ClearCache, &[_, _]) if self.module.architecture == Architecture::X86_64 => Value::NONE,
+            (Intrinsic::ClearCache, &[_, _]) if self.module.target.architecture == Architecture::X86_64 => Value::NONE,
             (Intrinsic::ClearCache, &[_, _]) => {
                 let callee = self.module.symbols.runtime("__clear_cache", true);
                 let call =

@@ -4,40 +4,41 @@ use super::super::instruction::{Condition, Field, Op, Writeback};
 use super::super::opcodes::*;
 use super::super::{FRAME_POINTER, MACHINE, MACRO_SCRATCH, SCRATCH, STACK_POINTER, ZERO, immediates};
 use super::writer::{LDR_64, MOVE_POINTER, SUB_64, Writer};
-use crate::codegen::frame::{Step, Transfer, probe_interval};
+use crate::codegen::frame::probe_interval;
 use crate::codegen::machine::Register;
+use crate::image::{FrameStep, Transfer};
 use crate::ir::FunctionFlags;
 
 pub(super) const COMPARE_STACK_POINTER: Op = SUBS.wide(true).extended(64, false, 0);
 
 impl Writer<'_, '_> {
-    pub(super) fn step(&mut self, step: Step) {
+    pub(super) fn step(&mut self, step: FrameStep) {
         let b_key = self.0.context.has(FunctionFlags::SIGN_WITH_B_KEY);
         match step {
-            Step::SignReturnAddress => {
+            FrameStep::SignReturnAddress => {
                 // Signing is itself a place where calls may land.
                 if *self.0.code() == BTI_C.word.to_le_bytes() {
                     self.0.code().clear();
                 }
                 self.put(if b_key { PACIBSP } else { PACIASP }, &[]);
             }
-            Step::AuthenticateReturnAddress => self.put(if b_key { AUTIBSP } else { AUTIASP }, &[]),
-            Step::Save(transfer) => self.transfer(STR, transfer, Writeback::Before, -(transfer.moves_by as i32)),
-            Step::Restore(transfer) => self.transfer(LDR, transfer, Writeback::After, transfer.moves_by as i32),
-            Step::Allocate(bytes) => self.add(STACK_POINTER, STACK_POINTER, -i64::from(bytes)),
-            Step::Release(bytes) => self.add(STACK_POINTER, STACK_POINTER, bytes.into()),
-            Step::SetFramePointer => self.put(MOVE_POINTER, &[FRAME_POINTER, STACK_POINTER]),
-            Step::SetLowFramePointer => self.add(FRAME_POINTER, STACK_POINTER, -8),
-            Step::LoadGoroutine(_) | Step::Zero(_) => unreachable!("Go asks for this on x86-64 alone"),
-            Step::SetBasePointer => self.put(MOVE_POINTER, &[MACHINE.base_pointer, STACK_POINTER]),
-            Step::Realign(alignment) => {
+            FrameStep::AuthenticateReturnAddress => self.put(if b_key { AUTIBSP } else { AUTIASP }, &[]),
+            FrameStep::Save(transfer) => self.transfer(STR, transfer, Writeback::Before, -(transfer.moves_by as i32)),
+            FrameStep::Restore(transfer) => self.transfer(LDR, transfer, Writeback::After, transfer.moves_by as i32),
+            FrameStep::Allocate(bytes) => self.add(STACK_POINTER, STACK_POINTER, -i64::from(bytes)),
+            FrameStep::Release(bytes) => self.add(STACK_POINTER, STACK_POINTER, bytes.into()),
+            FrameStep::SetFramePointer => self.put(MOVE_POINTER, &[FRAME_POINTER, STACK_POINTER]),
+            FrameStep::SetLowFramePointer => self.add(FRAME_POINTER, STACK_POINTER, -8),
+            FrameStep::LoadGoroutine(_) | FrameStep::Zero(_) => unreachable!("Go asks for this on x86-64 alone"),
+            FrameStep::SetBasePointer => self.put(MOVE_POINTER, &[MACHINE.base_pointer, STACK_POINTER]),
+            FrameStep::Realign(alignment) => {
                 self.put(MOVE_POINTER, &[SCRATCH, STACK_POINTER]);
                 self.round_down(STACK_POINTER, SCRATCH, alignment.into());
             }
-            Step::RecoverStackPointer(below) => self.add(STACK_POINTER, FRAME_POINTER, -i64::from(below)),
-            Step::Probe => self.put(STR.sized(8), &[ZERO, STACK_POINTER]),
-            Step::SetProbeLimit(total) => self.add(SCRATCH, STACK_POINTER, -i64::from(total)),
-            Step::ProbeLoop { interval, .. } => {
+            FrameStep::RecoverStackPointer(below) => self.add(STACK_POINTER, FRAME_POINTER, -i64::from(below)),
+            FrameStep::Probe => self.put(STR.sized(8), &[ZERO, STACK_POINTER]),
+            FrameStep::SetProbeLimit(total) => self.add(SCRATCH, STACK_POINTER, -i64::from(total)),
+            FrameStep::ProbeLoop { interval, .. } => {
                 let start = self.0.offset();
                 self.descend(interval);
                 self.put(STR.sized(8), &[ZERO, STACK_POINTER]);

@@ -5,7 +5,7 @@ use super::super::opcodes::*;
 use super::super::{FLOAT_SCRATCH, LINK, MACRO_SCRATCH, SCRATCH};
 use super::writer::{ADD_64, LDR_64, MOVE_POINTER, Writer};
 use crate::codegen::machine::{Class, Instruction, Register};
-use crate::compiled::RelocationKind;
+use crate::image::FixupKind;
 use crate::ir::ThreadLocalModel;
 
 impl Writer<'_, '_> {
@@ -18,7 +18,7 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn thread_local_address(&mut self, instruction: &Instruction, destination: Register) {
-        use RelocationKind::*;
+        use FixupKind::*;
         let (anchor, both) = (instruction.anchor, [destination, destination]);
         if instruction.scale == ThreadLocalModel::LocalExec as u8 {
             self.put(READ_THREAD_POINTER, &[destination]);

@@ -15,10 +15,10 @@ use super::instruction::{Field, Form, Kind, Op, word_of};
 use super::opcodes::*;
 use super::{FLOAT_SCRATCH, SCRATCH, immediates};
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
-use crate::codegen::frame::{StackCheck, Step};
+use crate::codegen::frame::StackCheck;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register};
-use crate::compiled::RelocationKind;
 use crate::error::{Error, Result};
+use crate::image::{FixupKind, FrameStep};
 use crate::ir::{FunctionFlags, Slot};
 use writer::Writer;
 
@@ -35,7 +35,7 @@ impl Assembler for Encoder {
         Writer(emitter).instruction(instruction, operands)
     }
 
-    fn step(&mut self, emitter: &mut Emitter, step: Step) -> Result<()> {
+    fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()> {
         Writer(emitter).step(step);
         Ok(())
     }
@@ -110,12 +110,12 @@ impl Writer<'_, '_> {
                 self.frame_access(STR, FLOAT_SCRATCH, width, instruction.anchor);
             }
             Operation::StoreRecipe => self.store_recipe(instruction)?,
-            Operation::Call => self.call(instruction, operands, (BL, RelocationKind::A64Call), BLR),
-            Operation::TailCall => self.call(instruction, operands, (B, RelocationKind::A64Jump), BR),
+            Operation::Call => self.call(instruction, operands, (BL, FixupKind::A64Call), BLR),
+            Operation::TailCall => self.call(instruction, operands, (B, FixupKind::A64Jump), BR),
             Operation::Return => self.put(RET, &[]),
             Operation::IndirectJump => self.put(BR, &[register(0)]),
             Operation::JumpTable => self.jump_through_table(instruction, register(0)),
-            other => return Err(Error::new(format!("internal error: AArch64 has no instruction for {other:?}"))),
+            other => return Err(Error::internal("while encoding", format!("no instruction for {other:?}"))),
         }
         Ok(())
     }
@@ -189,7 +189,7 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    fn call(&mut self, call: &Instruction, operands: &[Operand], direct: (Op, RelocationKind), indirect: Op) {
+    fn call(&mut self, call: &Instruction, operands: &[Operand], direct: (Op, FixupKind), indirect: Op) {
         debug_assert_eq!(indirect.form, Form::Consumes);
         match call.anchor {
             Anchor::None => self.put(indirect, &[operands[0].location]),

@@ -8,8 +8,8 @@ use super::frame::COMPARE_STACK_POINTER;
 use super::writer::{LDR_64, Writer};
 use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State};
 use crate::codegen::machine::{Anchor, Instruction, PatchTarget, Register};
-use crate::compiled::{RelocationKind, UnwindRow};
 use crate::error::{Error, Result};
+use crate::image::{FixupKind, UnwindRow};
 
 /// Gives `morestack` the function's own return address.
 const CALLER: Register = Register::integer(3);
@@ -41,7 +41,7 @@ impl Writer<'_, '_> {
             .iter()
             .for_each(|it| self.frame_access_at(STR, it.register, it.width, (Anchor::Incoming, it.offset as i32)));
         self.copy(CALLER, LINK, 8);
-        self.relocated(BL.word, RelocationKind::A64Call, Anchor::Symbol(check.grow), 0);
+        self.relocated(BL.word, FixupKind::A64Call, Anchor::Symbol(check.grow), 0);
         self.0.map_arguments();
         homes
             .iter()

@@ -6,7 +6,7 @@ use super::super::opcodes::*;
 use super::super::{SCRATCH, STACK_POINTER, ZERO};
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Register};
-use crate::compiled::RelocationKind;
+use crate::image::FixupKind;
 
 pub struct Writer<'e, 'a>(pub &'e mut Emitter<'a>);
 
@@ -27,7 +27,7 @@ impl Writer<'_, '_> {
         self.word(op.on(registers));
     }
 
-    pub fn relocated(&mut self, word: u32, kind: RelocationKind, anchor: Anchor, addend: i32) {
+    pub fn relocated(&mut self, word: u32, kind: FixupKind, anchor: Anchor, addend: i32) {
         let target = Emitter::relocation_target(anchor).expect("a relocation names something outside the frame");
         self.0.relocate(self.0.offset(), kind, target, addend);
         self.word(word);
@@ -70,7 +70,7 @@ impl Writer<'_, '_> {
     }
 
     pub fn page(&mut self, destination: Register, anchor: Anchor, displacement: i32) {
-        self.relocated(ADRP.on(&[destination]), RelocationKind::A64Page, anchor, displacement);
+        self.relocated(ADRP.on(&[destination]), FixupKind::A64Page, anchor, displacement);
     }
 
     pub fn address(&mut self, destination: Register, anchor: Anchor, displacement: i32) {
@@ -79,11 +79,11 @@ impl Writer<'_, '_> {
             let (base, offset) = self.0.locate(anchor);
             self.add(destination, base, i64::from(offset) + i64::from(displacement));
         } else if let Anchor::Got(_) = anchor {
-            self.relocated(ADRP.on(&[destination]), RelocationKind::A64GotPage, anchor, 0);
-            self.relocated(LDR_64.on(&both), RelocationKind::A64GotLow, anchor, 0);
+            self.relocated(ADRP.on(&[destination]), FixupKind::A64GotPage, anchor, 0);
+            self.relocated(LDR_64.on(&both), FixupKind::A64GotLow, anchor, 0);
         } else {
             self.page(destination, anchor, displacement);
-            self.relocated(MOVE_POINTER.on(&both), RelocationKind::A64AddLow, anchor, displacement);
+            self.relocated(MOVE_POINTER.on(&both), FixupKind::A64AddLow, anchor, displacement);
         }
     }
 
@@ -101,7 +101,7 @@ impl Writer<'_, '_> {
                     self.page(SCRATCH, anchor, displacement);
                 }
                 let word = op.word | Field::N.place(base.unwrap_or(SCRATCH));
-                self.relocated(word, RelocationKind::A64AccessLow(width), anchor, displacement);
+                self.relocated(word, FixupKind::A64AccessLow(width), anchor, displacement);
             }
         }
     }

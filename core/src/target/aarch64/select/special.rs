@@ -76,7 +76,9 @@ impl Lowering<'_, '_> {
                 self.put(BRK.with(code << 5), &[]);
             }
             Opcode::TargetIntrinsic => self.intrinsic(value)?,
-            Opcode::Call | Opcode::Invoke => return Err(Error::new("inline assembly is not supported on this target")),
+            Opcode::Call | Opcode::Invoke => {
+                return Err(Error::unsupported("inline assembly is not supported on this target"));
+            }
             _ => return Err(self.unsupported(value)),
         }
         Ok(())

@@ -12,9 +12,10 @@ mod writer;
 use iced_x86::{Code, Encoder};
 
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
-use crate::codegen::frame::{StackCheck, Step};
+use crate::codegen::frame::StackCheck;
 use crate::codegen::machine::{Instruction, Operation, PatchTarget};
 use crate::error::Result;
+use crate::image::FrameStep;
 use crate::ir::FunctionFlags;
 pub use assembly::DIALECT;
 pub use shared::may_use_scratch;
@@ -50,7 +51,7 @@ impl Assembler for X86Assembler {
         Ok(())
     }
 
-    fn step(&mut self, emitter: &mut Emitter, step: Step) -> Result<()> {
+    fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()> {
         self.writer(emitter).step(step);
         Ok(())
     }

@@ -7,9 +7,9 @@ use super::super::opcodes::{ADD, COMPARE, LOAD, SUBTRACT};
 use super::super::registers::{R10, R11, R12, R14, RAX, RBP, RSP, SCRATCH};
 use super::X86Assembler;
 use super::writer::{Argument, Memory, Writer, register};
-use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State, Step};
+use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State};
 use crate::codegen::machine::{Instruction, Operation, PatchTarget, Register};
-use crate::compiled::RelocationTarget;
+use crate::image::{FrameStep, RelocationTarget};
 
 const CALL: u8 = 0xe8;
 /// Where Go keeps the goroutine, and libgcc the limit of the stack's segment, in the thread's own segment.
@@ -90,7 +90,7 @@ impl Writer<'_, '_> {
         let at = |offset: i32| Argument::Memory(Memory::at(RSP, offset));
         if shift > 0 {
             self.put(Code::Push_rm64, &[at(0)]);
-            self.emitter.enter(self.emitter.state().after(Step::Allocate(8), machine));
+            self.emitter.enter(self.emitter.state().after(FrameStep::Allocate(8), machine));
             self.put(Code::Pop_rm64, &[at(shift)]);
             self.emitter.enter(State::at_entry(machine));
             self.with_immediate(&ADD, 8, register(RSP, 8), shift);
@@ -99,7 +99,7 @@ impl Writer<'_, '_> {
             let target = self.emitter.state().depth as i32 - 8 + shift;
             self.load(SCRATCH, Memory::at(RSP, target), 8);
             self.with_immediate(&ADD, 8, register(RSP, 8), target + 8);
-            self.emitter.enter(self.emitter.state().after(Step::Release(target as u32 + 8), machine));
+            self.emitter.enter(self.emitter.state().after(FrameStep::Release(target as u32 + 8), machine));
             self.put(Code::Push_rm64, &[at(-shift - 8)]);
             self.emitter.enter(State::at_entry(machine));
             self.store(Memory::at(RSP, -shift), SCRATCH, 8);

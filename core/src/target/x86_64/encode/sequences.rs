@@ -8,7 +8,7 @@ use super::super::registers::{RAX, RDI, RSP};
 use super::writer::{Argument, Memory, Writer, register};
 use crate::codegen::frame::probe_interval;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
-use crate::compiled::{RelocationKind, RelocationTarget};
+use crate::image::{FixupKind, RelocationTarget};
 use crate::ir::ThreadLocalModel;
 
 /// The rounding field of the x87 control word, set to truncate.
@@ -53,8 +53,7 @@ impl Writer<'_, '_> {
         let Anchor::Symbol(symbol) = instruction.anchor else { unreachable!("a thread-local access names its symbol") };
         let (context, target) = (self.emitter.context, RelocationTarget::Symbol(symbol));
         let lookup = || RelocationTarget::Symbol(context.runtime_function("__tls_get_addr"));
-        let offset_by =
-            |kind: RelocationKind| Memory { relocation: Some((kind, target)), ..Memory::at(destination, 0) };
+        let offset_by = |kind: FixupKind| Memory { relocation: Some((kind, target)), ..Memory::at(destination, 0) };
         let model = context.thread_local_model(symbol);
         if model >= ThreadLocalModel::InitialExec {
             self.put_prefixed(
@@ -66,19 +65,19 @@ impl Writer<'_, '_> {
         match model {
             ThreadLocalModel::GeneralDynamic => {
                 self.emitter.code().push(0x66);
-                self.load_address(RDI, Memory::relative(RelocationKind::X86GeneralDynamic, target, 0));
+                self.load_address(RDI, Memory::relative(FixupKind::X86GeneralDynamic, target, 0));
                 self.through_linker(&[0x66, 0x66, 0x48, 0xe8], lookup());
             }
             ThreadLocalModel::LocalDynamic => {
-                self.load_address(RDI, Memory::relative(RelocationKind::X86LocalDynamic, target, 0));
+                self.load_address(RDI, Memory::relative(FixupKind::X86LocalDynamic, target, 0));
                 self.through_linker(&[0xe8], lookup());
-                self.load_address(destination, offset_by(RelocationKind::X86ModuleOffset));
+                self.load_address(destination, offset_by(FixupKind::X86ModuleOffset));
             }
             ThreadLocalModel::InitialExec => {
-                let offset = Memory::relative(RelocationKind::X86InitialExec, target, 0);
+                let offset = Memory::relative(FixupKind::X86InitialExec, target, 0);
                 self.put(ADD.from_memory.of(8), &[register(destination, 8), Argument::Memory(offset)]);
             }
-            ThreadLocalModel::LocalExec => self.load_address(destination, offset_by(RelocationKind::X86LocalExec)),
+            ThreadLocalModel::LocalExec => self.load_address(destination, offset_by(FixupKind::X86LocalExec)),
         }
     }
 

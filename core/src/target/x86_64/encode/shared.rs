@@ -6,7 +6,7 @@ use super::super::opcodes::{LOAD, STORE, STORE_IMMEDIATE, by_width};
 use super::super::registers::{RAX, RCX, SCRATCH};
 use super::writer::{Argument, Memory, Writer, named, register};
 use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
-use crate::compiled::{RelocationKind, RelocationTarget};
+use crate::image::{FixupKind, RelocationTarget};
 use crate::ir::Slot;
 
 const CALL: u8 = 0xe8;
@@ -89,11 +89,7 @@ impl Writer<'_, '_> {
     pub fn address_into(&mut self, destination: Register, address: &Instruction) {
         let memory = match address.anchor {
             Anchor::Got(symbol) => {
-                self.load(
-                    destination,
-                    Memory::relative(RelocationKind::X86RexGot, RelocationTarget::Symbol(symbol), 0),
-                    8,
-                );
+                self.load(destination, Memory::relative(FixupKind::X86RexGot, RelocationTarget::Symbol(symbol), 0), 8);
                 Memory::at(destination, address.displacement)
             }
             anchor => self.anchored(anchor, address.displacement),
@@ -188,7 +184,7 @@ impl Writer<'_, '_> {
         let callee = match instruction.anchor {
             Anchor::Symbol(symbol) => return self.through_linker(&[direct], RelocationTarget::Symbol(symbol)),
             Anchor::Got(symbol) => {
-                Argument::Memory(Memory::relative(RelocationKind::X86Got, RelocationTarget::Symbol(symbol), 0))
+                Argument::Memory(Memory::relative(FixupKind::X86Got, RelocationTarget::Symbol(symbol), 0))
             }
             _ => self.argument(instruction, &self.emitter.function.operands(instruction)[0]),
         };
@@ -198,7 +194,7 @@ impl Writer<'_, '_> {
     /// A direct call or jump, whose distance the linker fills in.
     pub fn through_linker(&mut self, opcode: &[u8], target: RelocationTarget) {
         self.emitter.code().extend_from_slice(opcode);
-        self.emitter.relocate(self.emitter.offset(), RelocationKind::X86Call, target, -4);
+        self.emitter.relocate(self.emitter.offset(), FixupKind::X86Call, target, -4);
         self.emitter.code().extend_from_slice(&[0; 4]);
     }
 }

@@ -6,7 +6,7 @@ use super::super::forms::{BASE, Condition, INDEX, LOCK, REPEAT, SHIFT_MASK, THRE
 use super::branches;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
-use crate::compiled::{RelocationKind, RelocationTarget};
+use crate::image::{FixupKind, RelocationTarget};
 
 pub struct Writer<'w, 'a> {
     pub encoder: &'w mut Encoder,
@@ -29,7 +29,7 @@ pub struct Memory {
     pub shift: u8,
     /// With a relocation, the addend.
     pub displacement: i32,
-    pub relocation: Option<(RelocationKind, RelocationTarget)>,
+    pub relocation: Option<(FixupKind, RelocationTarget)>,
 }
 
 impl Memory {
@@ -41,7 +41,7 @@ impl Memory {
         Memory { base: named(base, 8), displacement, ..Memory::ABSOLUTE }
     }
 
-    pub fn relative(kind: RelocationKind, target: RelocationTarget, displacement: i32) -> Memory {
+    pub fn relative(kind: FixupKind, target: RelocationTarget, displacement: i32) -> Memory {
         Memory { base: Named::RIP, displacement, relocation: Some((kind, target)), ..Memory::ABSOLUTE }
     }
 
@@ -98,7 +98,7 @@ impl Writer<'_, '_> {
     #[inline]
     pub fn anchored(&self, anchor: Anchor, displacement: i32) -> Memory {
         match Emitter::relocation_target(anchor) {
-            Some(target) => Memory::relative(RelocationKind::X86Relative, target, displacement),
+            Some(target) => Memory::relative(FixupKind::X86Relative, target, displacement),
             None => {
                 let (base, offset) = self.emitter.locate(anchor);
                 Memory::at(base, offset + displacement)

@@ -2,8 +2,6 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
-use crate::options::Architecture;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Integer,
@@ -55,29 +53,6 @@ impl Register {
     #[inline]
     pub fn get(self) -> Option<Register> {
         (self.0 < 64).then_some(self)
-    }
-
-    pub fn dwarf_number(self, architecture: Architecture) -> u16 {
-        let number = u16::from(self.number());
-        match (architecture, self.class()) {
-            (Architecture::X86_64, Class::Integer) => *[0, 2, 1, 3, 7, 6, 4, 5].get(self.index()).unwrap_or(&number),
-            (Architecture::X86_64, Class::Float) => 17 + number,
-            (Architecture::AArch64, Class::Integer) => number,
-            (Architecture::AArch64, Class::Float) => 64 + number,
-        }
-    }
-
-    pub fn name(self, architecture: Architecture) -> String {
-        const LEGACY: [&str; 8] = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"];
-        let number = self.number();
-        match (architecture, self.class()) {
-            (Architecture::X86_64, Class::Integer) if number < 8 => LEGACY[self.index()].to_owned(),
-            (Architecture::X86_64, Class::Integer) => format!("r{number}"),
-            (Architecture::X86_64, Class::Float) => format!("xmm{number}"),
-            (Architecture::AArch64, Class::Integer) if number == 31 => "sp".to_owned(),
-            (Architecture::AArch64, Class::Integer) => format!("x{number}"),
-            (Architecture::AArch64, Class::Float) => format!("v{number}"),
-        }
     }
 }
 

@@ -1,15 +1,23 @@
-//! Which section each function and variable goes in, with the names, types and flags that llc gives them.
+//! Which section each function and variable goes in.
 
 use std::borrow::Cow;
 
-use object::elf::{
-    self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE, SHT_NOBITS, SHT_PROGBITS,
-};
-use objwright_core::ir::{Data, FunctionFlags, FunctionHeader, Linkage, Referent, Symbol, Variable};
-use objwright_core::options::RelocationModel;
+use super::ImageBuilder;
+use crate::image::{SectionFlags, SectionId, SectionKind, SectionRole};
 
-use super::model::{SectionId, SectionKind};
-use super::writer::Writer;
+use crate::ir::{Data, FunctionFlags, FunctionHeader, Referent, Symbol, Variable};
+use crate::options::RelocationModel;
+
+/// What a platform decides about the layout of its objects.
+pub trait ObjectRules: Sync {
+    fn section_name(&self, contents: Contents) -> Cow<'static, str>;
+
+    /// The name of a section that holds one symbol alone.
+    fn own_section_name(&self, contents: Contents, symbol: &Symbol) -> Vec<u8>;
+
+    /// The kind of a section that the user named: some names decide it, as they do for an assembler.
+    fn kind_of_named(&self, name: &[u8], contents: Contents) -> SectionKind;
+}
 
 /// What a section holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,61 +39,32 @@ pub enum Contents {
     Zeros,
     ThreadData,
     ThreadZeros,
+    Constructors {
+        priority: u32,
+    },
+    Destructors {
+        priority: u32,
+    },
 }
 
 impl Contents {
-    pub fn name(self) -> Cow<'static, str> {
-        Cow::Borrowed(match self {
-            Contents::Code => ".text",
-            Contents::ColdCode => ".text.unlikely",
-            Contents::ExceptionTables => ".gcc_except_table",
-            Contents::ReadOnly => ".rodata",
-            Contents::Relocated => ".data.rel.ro",
-            Contents::Strings { character_size: 1, alignment: 1 } => ".rodata.str1.1",
-            Contents::Strings { character_size, alignment } => {
-                return format!(".rodata.str{character_size}.{alignment}").into();
-            }
-            Contents::Constants { size } => return format!(".rodata.cst{size}").into(),
-            Contents::Data => ".data",
-            Contents::Zeros => ".bss",
-            Contents::ThreadData => ".tdata",
-            Contents::ThreadZeros => ".tbss",
-        })
-    }
-
     pub fn kind(self) -> SectionKind {
-        let (ty, flags, entry_size) = match self {
-            Contents::Code | Contents::ColdCode => (SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 0),
-            Contents::ExceptionTables | Contents::ReadOnly => (SHT_PROGBITS, SHF_ALLOC, 0),
+        let bytes = |flags: SectionFlags| SectionKind::loaded(SectionRole::Bytes, flags);
+        let (writable, per_thread) = (SectionFlags::WRITABLE, SectionFlags::WRITABLE | SectionFlags::THREAD_LOCAL);
+        match self {
+            Contents::Code | Contents::ColdCode => bytes(SectionFlags::EXECUTABLE),
+            Contents::ExceptionTables | Contents::ReadOnly => bytes(SectionFlags::empty()),
             Contents::Strings { character_size, .. } => {
-                (SHT_PROGBITS, SHF_ALLOC | SHF_MERGE | SHF_STRINGS, character_size)
+                SectionKind { entry_size: character_size, ..bytes(SectionFlags::MERGED | SectionFlags::STRINGS) }
             }
-            Contents::Constants { size } => (SHT_PROGBITS, SHF_ALLOC | SHF_MERGE, size),
-            Contents::Relocated | Contents::Data => (SHT_PROGBITS, SHF_ALLOC | SHF_WRITE, 0),
-            Contents::Zeros => (SHT_NOBITS, SHF_ALLOC | SHF_WRITE, 0),
-            Contents::ThreadData => (SHT_PROGBITS, SHF_ALLOC | SHF_WRITE | SHF_TLS, 0),
-            Contents::ThreadZeros => (SHT_NOBITS, SHF_ALLOC | SHF_WRITE | SHF_TLS, 0),
-        };
-        SectionKind { ty, flags, entry_size }
-    }
-}
-
-/// The kind of a section that the user named: some names decide it, as they do for an assembler.
-fn kind_of_named(name: &[u8], contents: Contents) -> SectionKind {
-    let is = |family: &str| name.strip_prefix(family.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
-    let with_type = |ty: elf::SectionType| SectionKind { ty, ..contents.kind() };
-    match () {
-        () if is(".bss") || is(".sbss") || is(".gnu.linkonce.b") => Contents::Zeros.kind(),
-        () if is(".tdata") || is(".gnu.linkonce.td") => Contents::ThreadData.kind(),
-        () if is(".tbss") || is(".gnu.linkonce.tb") => Contents::ThreadZeros.kind(),
-        () if is(".init_array") => with_type(elf::SHT_INIT_ARRAY),
-        () if is(".fini_array") => with_type(elf::SHT_FINI_ARRAY),
-        () if is(".preinit_array") => with_type(elf::SHT_PREINIT_ARRAY),
-        () if name.starts_with(b".note") => with_type(elf::SHT_NOTE),
-        () if is(".llvmbc") || is(".llvmcmd") || is("__llvm_covmap") || is("__llvm_covfun") => {
-            SectionKind::new(SHT_PROGBITS, elf::SectionFlags(0))
+            Contents::Constants { size } => SectionKind { entry_size: size, ..bytes(SectionFlags::MERGED) },
+            Contents::Relocated | Contents::Data => bytes(writable),
+            Contents::Zeros => SectionKind::loaded(SectionRole::Zeros, writable),
+            Contents::ThreadData => bytes(per_thread),
+            Contents::ThreadZeros => SectionKind::loaded(SectionRole::Zeros, per_thread),
+            Contents::Constructors { .. } => SectionKind::loaded(SectionRole::Constructors, writable),
+            Contents::Destructors { .. } => SectionKind::loaded(SectionRole::Destructors, writable),
         }
-        () => with_type(SHT_PROGBITS),
     }
 }
 
@@ -103,7 +82,7 @@ fn is_string(variable: &Variable) -> bool {
     }
 }
 
-impl Writer<'_> {
+impl ImageBuilder<'_> {
     pub fn function_section(&mut self, header: &FunctionHeader) -> SectionId {
         let is_cold = header.attributes.flags.contains(FunctionFlags::COLD);
         let contents = if is_cold { Contents::ColdCode } else { Contents::Code };
@@ -122,7 +101,7 @@ impl Writer<'_> {
 
     pub fn variable_section(&mut self, variable: &Variable) -> SectionId {
         let contents = self.contents_of(variable);
-        let is_apart = self.options.data_sections && !contents.kind().has(SHF_MERGE);
+        let is_apart = self.options.data_sections && !contents.kind().has(SectionFlags::MERGED);
         self.symbol_section(&self.module.symbols[variable.symbol], contents, is_apart)
     }
 
@@ -130,20 +109,20 @@ impl Writer<'_> {
         if let Some(&(_, known)) = self.shared_sections.iter().find(|(held, _)| *held == contents) {
             return known;
         }
-        let section = self.object.section(contents.name().as_bytes(), contents.kind(), None);
+        let section = self.image.section(self.rules.section_name(contents).as_bytes(), contents.kind(), None);
         self.shared_sections.push((contents, section));
         section
     }
 
     fn symbol_section(&mut self, symbol: &Symbol, contents: Contents, is_apart: bool) -> SectionId {
-        let mut kind = symbol.section.as_ref().map_or(contents.kind(), |name| kind_of_named(name, contents));
+        let mut kind = symbol.section.as_ref().map_or(contents.kind(), |name| self.rules.kind_of_named(name, contents));
         if symbol.is_retained {
-            kind.flags |= elf::SHF_GNU_RETAIN;
+            kind.flags |= SectionFlags::RETAINED;
         }
         match &symbol.section {
             Some(name) => {
                 let group = self.group_of(symbol);
-                self.object.section(&**name, kind, group)
+                self.image.section(&**name, kind, group)
             }
             None if is_apart || symbol.is_retained || symbol.comdat.is_some() => {
                 self.own_section(symbol, contents, kind)
@@ -153,9 +132,8 @@ impl Writer<'_> {
     }
 
     fn own_section(&mut self, symbol: &Symbol, contents: Contents, kind: SectionKind) -> SectionId {
-        let separator: &[u8] = if symbol.linkage == Linkage::Private { b"..L" } else { b"." };
         let group = self.group_of(symbol);
-        self.object.new_section([contents.name().as_bytes(), separator, &symbol.name].concat(), kind, group)
+        self.image.new_section(self.rules.own_section_name(contents, symbol), kind, group)
     }
 
     fn contents_of(&self, variable: &Variable) -> Contents {

@@ -1,7 +1,7 @@
 //! A compiled function: plain data, from which any object format can be written.
 
+use super::{FixupKind, Register, RegisterSet, Unwind};
 use crate::codegen::debug::Description;
-use crate::codegen::machine::{Register, RegisterSet};
 use crate::ir::{Exceptions, HandlerId, LabelId, SymbolId};
 
 #[derive(Clone, Debug, Default)]
@@ -32,9 +32,9 @@ pub struct CompiledFunction {
 #[derive(Clone, Copy, Debug)]
 pub struct Relocation {
     pub offset: u32,
-    pub kind: RelocationKind,
+    pub kind: FixupKind,
     pub target: RelocationTarget,
-    /// As in ELF: on x86-64 it includes the distance from the field to the end of the instruction.
+    /// On x86-64 it includes the distance from the field to the end of the instruction.
     pub addend: i32,
 }
 
@@ -48,83 +48,11 @@ pub enum RelocationTarget {
     JumpTable(u32),
 }
 
-/// Each comment gives the ELF name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RelocationKind {
-    /// `R_X86_64_PLT32`.
-    X86Call,
-    /// `R_X86_64_PC32`.
-    X86Relative,
-    /// `R_X86_64_GOTPCRELX`.
-    X86Got,
-    /// `R_X86_64_REX_GOTPCRELX`.
-    X86RexGot,
-    /// `R_X86_64_TLSGD`.
-    X86GeneralDynamic,
-    /// `R_X86_64_TLSLD`.
-    X86LocalDynamic,
-    /// `R_X86_64_DTPOFF32`.
-    X86ModuleOffset,
-    /// `R_X86_64_GOTTPOFF`.
-    X86InitialExec,
-    /// `R_X86_64_TPOFF32`.
-    X86LocalExec,
-
-    /// `R_AARCH64_CALL26`.
-    A64Call,
-    /// `R_AARCH64_JUMP26`.
-    A64Jump,
-    /// `R_AARCH64_ADR_PREL_PG_HI21`.
-    A64Page,
-    /// `R_AARCH64_ADD_ABS_LO12_NC`.
-    A64AddLow,
-    /// `R_AARCH64_LDSTn_ABS_LO12_NC`, for an access of this many bytes.
-    A64AccessLow(u8),
-    /// `R_AARCH64_ADR_GOT_PAGE`.
-    A64GotPage,
-    /// `R_AARCH64_LD64_GOT_LO12_NC`.
-    A64GotLow,
-    /// `R_AARCH64_TLSDESC_ADR_PAGE21`.
-    A64DescriptorPage,
-    /// `R_AARCH64_TLSDESC_LD64_LO12`.
-    A64DescriptorLoad,
-    /// `R_AARCH64_TLSDESC_ADD_LO12`.
-    A64DescriptorAdd,
-    /// `R_AARCH64_TLSDESC_CALL`.
-    A64DescriptorCall,
-    /// `R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21`.
-    A64InitialExecPage,
-    /// `R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC`.
-    A64InitialExecLow,
-    /// `R_AARCH64_TLSLE_ADD_TPREL_HI12`.
-    A64LocalExecHigh,
-    /// `R_AARCH64_TLSLE_ADD_TPREL_LO12_NC`.
-    A64LocalExecLow,
-}
-
 /// The low `size` bytes of `bits`, aligned to `size`, which is 4, 8 or 16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolConstant {
     pub bits: u128,
     pub size: u8,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Unwind {
-    /// Where each register lies while it is saved, as an offset from the CFA.
-    pub saves: Vec<(Register, i32)>,
-    /// The state from each offset on, in rising order. Before the first, it is the state at any function's entry.
-    pub rows: Vec<(u32, UnwindRow)>,
-    pub signs_with_b_key: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct UnwindRow {
-    pub cfa_register: Register,
-    pub cfa_offset: i32,
-    /// The registers whose callers' values are in the frame now.
-    pub saved: RegisterSet,
-    pub return_address_signed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,20 +1,15 @@
 //! `objwright_pointer_maps`: where a Go function's frame holds pointers at each call. The manual gives the format.
 
-use object::elf;
-use objwright_core::compiled::CompiledFunction;
-use objwright_core::error::Result;
-
-use super::model::SectionKind;
-use super::references::section_target;
-use super::relocation_types;
-use super::writer::Writer;
+use super::ImageBuilder;
+use crate::error::Result;
+use crate::image::{CompiledFunction, FixupKind, SectionFlags, SectionKind, SectionRole};
 
 /// A C identifier, so that linkers mark the section's ends with symbols.
 const SECTION_NAME: &str = "objwright_pointer_maps";
 const VERSION: u32 = 1;
 const ADDRESS_OFFSET: u64 = 8;
 
-impl Writer<'_> {
+impl ImageBuilder<'_> {
     pub fn write_pointer_maps(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         let module = self.module;
         for ((id, header), function) in module.functions.entries().zip(functions) {
@@ -30,11 +25,10 @@ impl Writer<'_> {
             let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
             let group = self.group_of(&module.symbols[header.symbol]);
             // Nothing refers to a map, so a linker that collects garbage must be told to keep it.
-            let kind = SectionKind::new(elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_GNU_RETAIN);
-            let section = self.object.section(SECTION_NAME, kind, group);
-            let field = self.object.append_bytes(section, &bytes, 4)?.plus(ADDRESS_OFFSET);
-            let (target, addend) = section_target(self.functions[id], 0);
-            self.object.relocate(field, relocation_types::of_data(module.architecture, 4, true)?, target, addend);
+            let kind = SectionKind::loaded(SectionRole::Bytes, SectionFlags::RETAINED);
+            let section = self.image.section(SECTION_NAME, kind, group);
+            let field = self.image.append_bytes(section, &bytes, 4)?.plus(ADDRESS_OFFSET);
+            self.image.add_fixup(field, FixupKind::Relative(4), self.functions[id].by_section(0));
         }
         Ok(())
     }

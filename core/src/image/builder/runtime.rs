@@ -1,23 +1,21 @@
 //! The sections that describe code to language runtimes and to the checker: conventions and stack maps.
 
-use object::elf;
-use objwright_core::codegen::machine::{Class, Register};
-use objwright_core::compiled::{CompiledFunction, ConventionSummary, StackMap, StackMapLocation};
-use objwright_core::error::Result;
-use objwright_core::ir::{FunctionId, SymbolId};
-use objwright_core::options::Architecture;
+use super::{Contents, ImageBuilder};
+use crate::error::Result;
+use crate::image::{
+    Class, CompiledFunction, ConventionSummary, Entry, FixupKind, Location, Register, SectionKind, StackMap,
+    StackMapLocation,
+};
+use crate::ir::{FunctionId, SymbolId};
+
 use rustc_hash::FxHashMap;
 
-use super::model::{Entry, Location, SectionKind};
-use super::references::section_target;
-use super::relocation_types;
-use super::writer::Writer;
-use crate::convention_notes::{self, ConventionNote};
+use crate::image::convention_notes::{self, ConventionNote};
 
 const STACK_MAP_VERSION: u32 = 3;
 const STACK_MAP_LABEL: &[u8] = b"__LLVM_StackMaps";
 
-impl Writer<'_> {
+impl ImageBuilder<'_> {
     pub fn write_runtime_sections(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         for (id, function) in self.module.functions.ids().zip(functions) {
             if function.frame.convention.is_some() || !function.foreign_calls.is_empty() {
@@ -27,23 +25,18 @@ impl Writer<'_> {
         self.write_stack_maps(functions)
     }
 
-    /// The bytes of prologue data between a function's symbol and its code.
-    fn lead(&self, id: FunctionId) -> u64 {
-        self.module.functions[id].prologue.as_ref().map_or(0, |data| data.size)
-    }
-
     fn write_convention_notes(&mut self, id: FunctionId, function: &CompiledFunction) -> Result<()> {
-        let (module, frame) = (self.module, &function.frame);
+        let (module, isa, frame) = (self.module, self.image.isa, &function.frame);
         let note = |convention: ConventionSummary| ConventionNote {
-            preserved: convention.preserved.iter().map(|it| 1 << it.dwarf_number(module.architecture)).sum(),
+            preserved: convention.preserved.iter().map(|it| 1 << (isa.dwarf_number)(it)).sum(),
             stack_alignment: convention.stack_alignment,
             popped_bytes: convention.popped,
             nosplit: false,
             frame_size: 0,
             call_site: true,
         };
-        let pushed = objwright_core::target::Machine::of(module.architecture).return_address_size();
-        let frame_size = u64::from(frame.size - pushed);
+
+        let frame_size = u64::from(frame.size - isa.return_address_size);
         let own = frame.convention.map(|it| ConventionNote {
             nosplit: frame.is_nosplit,
             frame_size,
@@ -56,13 +49,12 @@ impl Writer<'_> {
 
         let (bytes, fields) = convention_notes::build(&notes);
         let group = self.group_of(&module.symbols[module.functions[id].symbol]);
-        let kind = SectionKind::new(elf::SHT_PROGBITS, elf::SectionFlags(0));
-        let section = self.object.section(convention_notes::SECTION_NAME, kind, group);
-        let start = self.object.append_bytes(section, &bytes, convention_notes::SECTION_ALIGNMENT)?;
-        let ty = relocation_types::of_data(module.architecture, 8, false)?;
+
+        let section = self.image.section(convention_notes::SECTION_NAME, SectionKind::UNLOADED, group);
+        let start = self.image.append_bytes(section, &bytes, convention_notes::SECTION_ALIGNMENT)?;
+
         for (field, subject) in fields.into_iter().zip(subjects) {
-            let (target, addend) = section_target(self.functions[id], subject);
-            self.object.relocate(start.plus(field), ty, target, addend);
+            self.image.add_fixup(start.plus(field), FixupKind::Absolute(8), self.functions[id].by_section(subject));
         }
         Ok(())
     }
@@ -70,7 +62,7 @@ impl Writer<'_> {
     /// LLVM's format: a header, the functions, the large constants and the records.
     fn write_stack_maps(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         let mut records = Records {
-            architecture: self.module.architecture,
+            dwarf_number: self.image.isa.dwarf_number,
             bytes: Vec::new(),
             constants: Vec::new(),
             indices: FxHashMap::default(),
@@ -78,7 +70,7 @@ impl Writer<'_> {
         let mut listed: Vec<(SymbolId, [u64; 2])> = Vec::new();
         for (id, function) in self.module.functions.ids().zip(functions).filter(|(_, it)| !it.stack_maps.is_empty()) {
             function.stack_maps.iter().for_each(|map| records.add(map, self.lead(id) as u32));
-            let pushed = objwright_core::target::Machine::of(self.module.architecture).return_address_size();
+            let pushed = self.image.isa.return_address_size;
             let size = if function.frame.is_variable { u64::MAX } else { (function.frame.size - pushed).into() };
             listed.push((self.module.functions[id].symbol, [size, function.stack_maps.len() as u64]));
         }
@@ -86,30 +78,30 @@ impl Writer<'_> {
             return Ok(());
         }
         // Writable, so that a position-independent program can have its addresses relocated.
-        let kind = SectionKind::new(elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE);
-        let section = self.object.new_section(".llvm_stackmaps", kind, None);
+
+        let section = self.image.new_section(".llvm_stackmaps", Contents::Data.kind(), None);
         let count = listed.iter().map(|(_, [_, count])| *count as u32).sum();
         let header = [STACK_MAP_VERSION, listed.len() as u32, records.constants.len() as u32, count];
-        let start = self.object.append_bytes(section, header.map(u32::to_le_bytes).as_flattened(), 8)?;
+        let start = self.image.append_bytes(section, header.map(u32::to_le_bytes).as_flattened(), 8)?;
         // As with llc, the module's own code may name the section's start, and no other's can.
         let label = Entry::local(STACK_MAP_LABEL, Location::At(start));
         let mut declared = self.module.symbols.declared.entries();
         let named = declared.find(|(_, symbol)| *symbol.name == *STACK_MAP_LABEL && !symbol.is_defined());
         match named.and_then(|(id, _)| self.symbols[id].entry.get()) {
-            Some(entry) => self.object.entries[entry] = label,
-            None => _ = self.object.entries.push(label),
+            Some(entry) => self.image.entries[entry] = label,
+            None => _ = self.image.entries.push(label),
         }
         for (symbol, words) in listed {
             self.append_pointer(section, symbol)?;
-            self.object.append_bytes(section, words.map(u64::to_le_bytes).as_flattened(), 8)?;
+            self.image.append_bytes(section, words.map(u64::to_le_bytes).as_flattened(), 8)?;
         }
-        self.object.append_bytes(section, records.constants.as_flattened(), 8)?;
-        self.object.append_bytes(section, &records.bytes, 8).map(drop)
+        self.image.append_bytes(section, records.constants.as_flattened(), 8)?;
+        self.image.append_bytes(section, &records.bytes, 8).map(drop)
     }
 }
 
 struct Records {
-    architecture: Architecture,
+    dwarf_number: fn(Register) -> u16,
     bytes: Vec<u8>,
     constants: Vec<[u8; 8]>,
     indices: FxHashMap<i64, i32>,
@@ -117,8 +109,7 @@ struct Records {
 
 impl Records {
     fn add(&mut self, map: &StackMap, lead: u32) {
-        let architecture = self.architecture;
-        let number = |register: Register| register.dwarf_number(architecture);
+        let number = self.dwarf_number;
         self.bytes.extend(map.id.to_le_bytes());
         self.bytes.extend((lead + map.offset).to_le_bytes());
         self.add_halves(&[0, map.locations.len() as u16]);

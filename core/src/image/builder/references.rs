@@ -1,21 +1,14 @@
-//! Writes every address in code and data: as plain bytes where the distance is known, else as a relocation.
+//! Writes every address in code and data: as plain bytes where the distance is known, else as a fixup.
 
-use object::elf;
-use objwright_core::compiled::{CompiledFunction, PoolConstant, RelocationKind, RelocationTarget};
-use objwright_core::error::{Error, Result};
-use objwright_core::ir::{Data, DataRelocation, FunctionId, Initializer, Linkage, Referent, SymbolId, Visibility};
-use objwright_core::options::RelocationModel;
+use super::{Contents, ImageBuilder};
+use crate::error::{Error, Result};
+use crate::image::{
+    CompiledFunction, EntryId, FixupKind, FixupTarget, Place, PoolConstant, RelocationTarget, SectionFlags, SectionId,
+};
+use crate::ir::{Data, DataRelocation, FunctionId, Initializer, Linkage, Referent, SymbolId, Visibility};
+use crate::options::RelocationModel;
 
-use super::model::{EntryId, Place, SectionId, SectionKind, Target};
-use super::relocation_types;
-use super::sections::Contents;
-use super::writer::Writer;
-
-const DEFAULT_PRIORITY: u32 = 65535;
-const A64_BRANCH_RANGE: std::ops::Range<i64> = -(1 << 27)..1 << 27;
-const A64_BRANCH_MASK: u32 = (1 << 26) - 1;
-
-impl Writer<'_> {
+impl ImageBuilder<'_> {
     pub fn write_references(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         let module = self.module;
         for ((id, header), function) in module.functions.entries().zip(functions) {
@@ -39,9 +32,9 @@ impl Writer<'_> {
         let tables = self.write_jump_tables(id, function)?;
         for relocation in &function.relocations {
             let (field, addend) = (code.plus(relocation.offset.into()), i64::from(relocation.addend));
-            let (ty, is_direct) = relocation_types::of_code(relocation.kind);
+
             let place = match relocation.target {
-                RelocationTarget::Symbol(symbol) => self.fixed_place(symbol).filter(|_| is_direct),
+                RelocationTarget::Symbol(symbol) => self.fixed_place(symbol).filter(|_| relocation.kind.is_direct()),
                 RelocationTarget::Label(label) => Some(self.labels[label]),
                 RelocationTarget::JumpTable(table) => Some(tables[table as usize]),
                 RelocationTarget::Constant(_) => None,
@@ -49,14 +42,14 @@ impl Writer<'_> {
             if place.is_some_and(|place| self.resolve(field, relocation.kind, place.plus(addend as u64))) {
                 continue;
             }
-            let (target, addend) = match (relocation.target, place) {
+            let target = match (relocation.target, place) {
                 (RelocationTarget::Constant(index), _) => {
-                    (Target::Entry(self.pool_constant(function.constants[index as usize])?), addend)
+                    (FixupTarget::Entry(self.pool_constant(function.constants[index as usize])?), addend)
                 }
                 (RelocationTarget::Symbol(symbol), _) => self.symbol_target(symbol, place, addend),
-                (_, place) => section_target(place.unwrap_or(code), addend),
+                (_, place) => place.unwrap_or(code).by_section(addend),
             };
-            self.object.relocate(field, ty, target, addend);
+            self.image.add_fixup(field, relocation.kind, target);
         }
         Ok(())
     }
@@ -66,12 +59,12 @@ impl Writer<'_> {
             return Ok(Vec::new());
         }
         let section = self.companion_section(&self.module.functions[id], Contents::ReadOnly);
-        let ty = relocation_types::of_data(self.module.architecture, 4, true)?;
+
         let write = |entries: &Vec<u32>| {
-            let table = self.object.append(section, &[], 4 * entries.len() as u64, 4)?;
+            let table = self.image.append(section, &[], 4 * entries.len() as u64, 4)?;
             for (&entry, distance) in entries.iter().zip((0..).step_by(4)) {
-                let (target, addend) = section_target(self.functions[id], i64::from(entry) + distance);
-                self.object.relocate(table.plus(distance as u64), ty, target, addend);
+                let target = self.functions[id].by_section(i64::from(entry) + distance);
+                self.image.add_fixup(table.plus(distance as u64), FixupKind::Relative(4), target);
             }
             Ok(table)
         };
@@ -84,7 +77,7 @@ impl Writer<'_> {
         }
         let section = self.shared_section(Contents::Constants { size: constant.size });
         let bytes = &constant.bits.to_le_bytes()[..constant.size.into()];
-        let place = self.object.append_bytes(section, bytes, constant.size.into())?;
+        let place = self.image.append_bytes(section, bytes, constant.size.into())?;
         let entry = self.temporary_entry(place);
         self.constants.insert(constant, entry);
         Ok(entry)
@@ -103,38 +96,25 @@ impl Writer<'_> {
     }
 
     /// Writes the distance to `target` into an instruction, if the linker cannot change it.
-    fn resolve(&mut self, field: Place, kind: RelocationKind, target: Place) -> bool {
-        if field.section != target.section {
-            return false;
-        }
-        let distance = target.offset.wrapping_sub(field.offset) as i64;
-        let (bits, mask) = match kind {
-            RelocationKind::X86Call | RelocationKind::X86Relative => (distance as u32, u32::MAX),
-            RelocationKind::A64Call | RelocationKind::A64Jump if A64_BRANCH_RANGE.contains(&distance) => {
-                ((distance >> 2) as u32, A64_BRANCH_MASK)
-            }
-            _ => return false,
-        };
-        let bytes = self.object.bytes_mut(field, 4);
-        for ((byte, bits), mask) in bytes.iter_mut().zip(bits.to_le_bytes()).zip(mask.to_le_bytes()) {
-            *byte = *byte & !mask | bits & mask;
-        }
-        true
+    fn resolve(&mut self, field: Place, kind: FixupKind, target: Place) -> bool {
+        field.section == target.section
+            && kind.is_distance()
+            && kind.apply(self.image.bytes_mut(field, kind.size()), field.offset, target.offset).is_some()
     }
 
     /// What a relocation names to reach a symbol: its section if it is `fixed` there and not internal, else its entry.
-    fn symbol_target(&mut self, id: SymbolId, fixed: Option<Place>, addend: i64) -> (Target, i64) {
+    fn symbol_target(&mut self, id: SymbolId, fixed: Option<Place>, addend: i64) -> (FixupTarget, i64) {
         let symbol = &self.module.symbols[id];
         match fixed.filter(|_| symbol.linkage != Linkage::Internal) {
             // A linker finds a merged entry by section offset plus addend, which must not stray into another.
-            Some(place) if addend == 0 || !self.is_merged(place) => section_target(place, addend),
-            Some(place) if !symbol.is_local() => (Target::Entry(self.temporary_entry(place)), addend),
-            _ => (Target::Entry(self.entry(id)), addend),
+            Some(place) if addend == 0 || !self.is_merged(place) => place.by_section(addend),
+            Some(place) if !symbol.is_local() => (FixupTarget::Entry(self.temporary_entry(place)), addend),
+            _ => (FixupTarget::Entry(self.entry(id)), addend),
         }
     }
 
     fn is_merged(&self, place: Place) -> bool {
-        self.object.sections[place.section].kind.has(elf::SHF_MERGE)
+        self.image.sections[place.section].kind.has(SectionFlags::MERGED)
     }
 
     fn place_of(&self, referent: Referent) -> Option<Place> {
@@ -155,39 +135,43 @@ impl Writer<'_> {
             match (self.place_of(target), self.place_of(base)) {
                 (Some(to), Some(from)) if to.section == from.section && !is_weak && !self.is_merged(to) => {
                     let distance = i128::from((to.offset.wrapping_sub(from.offset) as i64).wrapping_add(addend));
-                    self.object.bytes_mut(field, size.into()).copy_from_slice(&distance.to_le_bytes()[..size.into()]);
+                    self.image.bytes_mut(field, size.into()).copy_from_slice(&distance.to_le_bytes()[..size.into()]);
                     return Ok(());
                 }
                 (_, Some(from)) if from.section == field.section => {
                     addend = addend.wrapping_add(field.offset.wrapping_sub(from.offset) as i64);
                 }
                 _ => {
-                    return Err(Error::new(
-                        "ELF cannot hold this difference of two addresses: the second must lie in the same section \
+                    return Err(Error::unsupported(
+                        "an object cannot hold this difference of two addresses: the second must lie in the same section \
                          as the first, or as the data that holds the difference",
                     ));
                 }
             }
         }
-        let mut ty = relocation_types::of_data(self.module.architecture, size, relative_to.is_some())?;
-        let (target, addend) = match target {
-            Referent::Label(label) => section_target(self.labels[label], addend),
+        if size < self.image.isa.least_address_size || !matches!(size, 1 | 2 | 4 | 8) {
+            let bits = 8 * u32::from(size);
+            return Err(Error::unsupported(format!("this target has no relocation for an address of {bits} bits")));
+        }
+        let mut kind = if relative_to.is_some() { FixupKind::Relative(size) } else { FixupKind::Absolute(size) };
+        let target = match target {
+            Referent::Label(label) => self.labels[label].by_section(addend),
             Referent::Symbol(id) => {
                 let symbol = &self.module.symbols[id];
                 if relative_to.is_some() && size == 4 && symbol.is_function && !symbol.is_dso_local {
-                    ty = relocation_types::of_distance_to_function(self.module.architecture);
+                    kind = FixupKind::FunctionDistance;
                 }
                 let fixed = self.fixed_place(id).filter(|_| symbol.is_local() || relative_to.is_some());
                 self.symbol_target(id, fixed, addend)
             }
         };
-        self.object.relocate(field, ty, target, addend);
+        self.image.add_fixup(field, kind, target);
         Ok(())
     }
 
     /// Appends a word that holds the symbol's address.
     pub fn append_pointer(&mut self, section: SectionId, symbol: SymbolId) -> Result<Place> {
-        let place = self.object.append(section, &[], 8, 8)?;
+        let place = self.image.append(section, &[], 8, 8)?;
         let target = Referent::Symbol(symbol);
         self.write_address(place, &DataRelocation { offset: 0, size: 8, target, relative_to: None, addend: 0 })?;
         Ok(place)
@@ -195,28 +179,23 @@ impl Writer<'_> {
 
     pub fn write_initializers(&mut self) -> Result<()> {
         let module = self.module;
-        let arrays = [
-            (".init_array", elf::SHT_INIT_ARRAY, &module.constructors),
-            (".fini_array", elf::SHT_FINI_ARRAY, &module.destructors),
-        ];
-        for (name, ty, initializers) in arrays {
-            for &Initializer { priority, function, associated } in initializers {
-                let associated = associated.map(|id| &module.symbols[id]);
-                // The module that defines the associated symbol runs its initializer.
-                if associated.is_none_or(|symbol| symbol.is_defined()) {
-                    let name =
-                        if priority == DEFAULT_PRIORITY { name.to_owned() } else { format!("{name}.{priority:05}") };
-                    let group = associated.and_then(|symbol| self.group_of(symbol));
-                    let section =
-                        self.object.section(name, SectionKind::new(ty, elf::SHF_ALLOC | elf::SHF_WRITE), group);
-                    self.append_pointer(section, function)?;
-                }
-            }
+        for it in &module.constructors {
+            self.write_initializer(it, Contents::Constructors { priority: it.priority })?;
+        }
+        for it in &module.destructors {
+            self.write_initializer(it, Contents::Destructors { priority: it.priority })?;
         }
         Ok(())
     }
-}
 
-pub fn section_target(place: Place, addend: i64) -> (Target, i64) {
-    (Target::Section(place.section), addend.wrapping_add(place.offset as i64))
+    fn write_initializer(&mut self, initializer: &Initializer, contents: Contents) -> Result<()> {
+        let associated = initializer.associated.map(|id| &self.module.symbols[id]);
+        // The module that defines the associated symbol runs its initializer.
+        if associated.is_none_or(|symbol| symbol.is_defined()) {
+            let group = associated.and_then(|symbol| self.group_of(symbol));
+            let section = self.image.section(self.rules.section_name(contents).as_bytes(), contents.kind(), group);
+            self.append_pointer(section, initializer.function)?;
+        }
+        Ok(())
+    }
 }

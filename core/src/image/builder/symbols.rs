@@ -5,23 +5,20 @@
 
 use std::borrow::Cow;
 
-use object::elf;
-use objwright_core::error::{Error, Result};
-use objwright_core::ir::{ConventionNumber, Definition, Linkage, Symbol, SymbolId, SymbolVersion, Visibility};
-use objwright_core::options::Architecture;
-
-use super::model::{Entry, EntryId, Group, GroupId, Location, Place};
-use super::writer::Writer;
+use super::ImageBuilder;
+use crate::error::{Error, Result};
+use crate::image::{Binding, Entry, EntryId, EntryKind, Group, GroupId, Location, Place};
+use crate::ir::{ConventionNumber, Definition, Linkage, Symbol, SymbolId, SymbolVersion};
 
 const VECTOR_CONVENTION: ConventionNumber = ConventionNumber(97);
 
-impl<'a> Writer<'a> {
+impl<'a> ImageBuilder<'a> {
     /// The symbol's group, which is named later, by `define_symbols`.
     pub fn group_of(&mut self, symbol: &Symbol) -> Option<GroupId> {
         let comdat = symbol.comdat?;
         if self.groups[comdat] == GroupId::NONE {
             let deduplicate = self.module.comdats[comdat].deduplicate;
-            self.groups[comdat] = self.object.groups.push(Group { signature: EntryId::NONE, deduplicate });
+            self.groups[comdat] = self.image.groups.push(Group { signature: EntryId::NONE, deduplicate });
         }
         Some(self.groups[comdat])
     }
@@ -37,14 +34,14 @@ impl<'a> Writer<'a> {
                 if let Some(comdat) = symbol.comdat.filter(|&comdat| module.comdats[comdat].name == symbol.name)
                     && let Some(group) = self.groups[comdat].get()
                 {
-                    self.object.groups[group].signature = entry;
+                    self.image.groups[group].signature = entry;
                 }
             }
         }
         for (comdat, &group) in module.comdats.iter().zip(self.groups.iter()) {
-            if group != GroupId::NONE && self.object.groups[group].signature == EntryId::NONE {
+            if group != GroupId::NONE && self.image.groups[group].signature == EntryId::NONE {
                 let entry = Entry::local(&*comdat.name, Location::Group(group));
-                self.object.groups[group].signature = self.object.entries.push(entry);
+                self.image.groups[group].signature = self.image.entries.push(entry);
             }
         }
         module.symbol_versions.iter().for_each(|version| self.add_version(version));
@@ -84,7 +81,7 @@ impl<'a> Writer<'a> {
 
     pub fn entry(&mut self, id: SymbolId) -> EntryId {
         if self.symbols[id].entry == EntryId::NONE {
-            self.symbols[id].entry = self.object.entries.push(self.describe(id));
+            self.symbols[id].entry = self.image.entries.push(self.describe(id));
         }
         self.symbols[id].entry
     }
@@ -97,37 +94,37 @@ impl<'a> Writer<'a> {
             None => Location::Undefined,
         };
         let binding = match symbol.linkage {
-            Linkage::Private | Linkage::Internal => elf::STB_LOCAL,
-            Linkage::Weak => elf::STB_WEAK,
-            Linkage::Common if placed.place.is_some() => elf::STB_WEAK,
-            Linkage::External | Linkage::Common => elf::STB_GLOBAL,
+            Linkage::Private | Linkage::Internal => Binding::Local,
+            Linkage::Weak => Binding::Weak,
+            Linkage::Common if placed.place.is_some() => Binding::Weak,
+            Linkage::External | Linkage::Common => Binding::Global,
         };
-        let ty = match () {
-            () if symbol.thread_local.is_some() => elf::STT_TLS,
-            () if !symbol.is_defined() => elf::STT_NOTYPE,
-            () if self.is_indirect(id) => elf::STT_GNU_IFUNC,
-            () if symbol.is_function || self.module.symbols[self.skip_alias(id).0].is_function => elf::STT_FUNC,
-            () => elf::STT_OBJECT,
+        let kind = match () {
+            () if symbol.thread_local.is_some() => EntryKind::ThreadLocal,
+            () if !symbol.is_defined() => EntryKind::Unknown,
+            () if self.is_indirect(id) => EntryKind::IndirectFunction,
+            () if symbol.is_function || self.module.symbols[self.skip_alias(id).0].is_function => EntryKind::Function,
+            () => EntryKind::Variable,
         };
-        // The dynamic linker must not bind such a function lazily, since that would clobber its registers.
-        let is_variant = self.module.architecture == Architecture::AArch64 && symbol.convention == VECTOR_CONVENTION;
-        let other = if is_variant { elf::STO_AARCH64_VARIANT_PCS } else { elf::SymbolOther::default() };
-        let other = other.with_visibility(match symbol.visibility {
-            Visibility::Default => elf::STV_DEFAULT,
-            Visibility::Hidden => elf::STV_HIDDEN,
-            Visibility::Protected => elf::STV_PROTECTED,
-        });
         let name = match symbol.linkage {
             Linkage::Private => Cow::Owned([b".L", &*symbol.name].concat()),
             _ => Cow::Borrowed(&*symbol.name),
         };
-        Entry { name, binding, ty, other, location, size: placed.size }
+        Entry {
+            name,
+            binding,
+            kind,
+            visibility: symbol.visibility,
+            has_variant_convention: symbol.convention == VECTOR_CONVENTION,
+            location,
+            size: placed.size,
+        }
     }
 
     /// A temporary symbol, which linkers leave out of their output.
     pub fn temporary_entry(&mut self, place: Place) -> EntryId {
-        let name = format!(".LC{}", self.object.entries.len());
-        self.object.entries.push(Entry::local(name.into_bytes(), Location::At(place)))
+        let name = format!(".LC{}", self.image.entries.len());
+        self.image.entries.push(Entry::local(name.into_bytes(), Location::At(place)))
     }
 
     /// A definition gains a second name. A reference, and a definition versioned with `@@@`, is renamed.
@@ -137,13 +134,13 @@ impl<'a> Writer<'a> {
         match name.windows(3).position(|window| window == b"@@@") {
             Some(at) => {
                 let kept = at + if is_defined { 2 } else { 1 };
-                self.object.entries[entry].name = [&name[..kept], &name[at + 3..]].concat().into();
+                self.image.entries[entry].name = [&name[..kept], &name[at + 3..]].concat().into();
             }
             None if is_defined => {
-                let versioned = Entry { name: name.into(), ..self.object.entries[entry].clone() };
-                self.object.entries.push(versioned);
+                let versioned = Entry { name: name.into(), ..self.image.entries[entry].clone() };
+                self.image.entries.push(versioned);
             }
-            None => self.object.entries[entry].name = name.into(),
+            None => self.image.entries[entry].name = name.into(),
         }
     }
 }

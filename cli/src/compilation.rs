@@ -1,0 +1,54 @@
+//! A module to an object in one call.
+
+use std::time::Instant;
+
+use objwright_core::driver::{Bodies, CompiledModule, build_image, compile_module};
+use objwright_core::error::{Error, guarded};
+use objwright_core::input::text::read_module;
+use objwright_core::ir::Module;
+use objwright_core::options::Options;
+use objwright_core::statistics::Statistics;
+
+/// What a compilation made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// A relocatable ELF object.
+    pub object: Vec<u8>,
+    /// What compiles but is probably a mistake, in the order of the input.
+    pub warnings: Vec<Error>,
+    /// What the compilation cost.
+    pub statistics: Statistics,
+}
+
+/// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
+pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
+    let start = Instant::now();
+    let (module, source) = guarded("while reading the module", || read_module(text, options))?;
+    let reading = start.elapsed();
+    let mut compiled = compile_bodies(&module, &source, options)?;
+    if options.time_passes {
+        compiled.statistics.passes.insert(0, ("read module", reading));
+    }
+    Ok(compiled)
+}
+
+/// Compiles a module that has been read or built, taking its functions from `bodies`.
+pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
+    let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
+    let start = Instant::now();
+    let object = guarded("while writing the object", || {
+        let image = build_image(module, &functions, options, |builder| {
+            objwright_dwarf::add_unwind_tables(builder, &functions)?;
+            bodies
+                .metadata()
+                .map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &functions, metadata))
+        })?;
+        drop(functions);
+        objwright_elf::write(image)
+    })?;
+    if options.time_passes {
+        statistics.add_time("write object", start.elapsed());
+    }
+    Ok(Compiled { object, warnings, statistics })
+}

@@ -1,0 +1,171 @@
+//! Fields of code and data that depend on where something lies.
+
+use super::{EntryId, Place, SectionId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Fixup {
+    pub offset: u32,
+    pub kind: FixupKind,
+    pub target: FixupTarget,
+    /// On x86-64 it includes the distance from the field to the end of the instruction.
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FixupTarget {
+    Entry(EntryId),
+    /// The start of a section.
+    Section(SectionId),
+}
+
+impl Place {
+    /// The target and addend of a fixup that names this place by its section.
+    pub fn by_section(self, addend: i64) -> (FixupTarget, i64) {
+        (FixupTarget::Section(self.section), addend.wrapping_add(self.offset as i64))
+    }
+}
+
+/// How a field is computed. The comments of those in instructions give ELF's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FixupKind {
+    /// An address in this many bytes.
+    Absolute(u8),
+    /// The same, less the address of the field.
+    Relative(u8),
+    /// As `Relative(4)`, for a function that may lie in another module and be reached through a stub.
+    FunctionDistance,
+    /// Four bytes that hold an offset within the target's section.
+    SectionOffset,
+    /// Eight bytes that hold a thread-local variable's offset in its module's block.
+    ThreadOffset,
+    /// `R_X86_64_PLT32`.
+    X86Call,
+    /// `R_X86_64_PC32`.
+    X86Relative,
+    /// `R_X86_64_GOTPCRELX`.
+    X86Got,
+    /// `R_X86_64_REX_GOTPCRELX`.
+    X86RexGot,
+    /// `R_X86_64_TLSGD`.
+    X86GeneralDynamic,
+    /// `R_X86_64_TLSLD`.
+    X86LocalDynamic,
+    /// `R_X86_64_DTPOFF32`.
+    X86ModuleOffset,
+    /// `R_X86_64_GOTTPOFF`.
+    X86InitialExec,
+    /// `R_X86_64_TPOFF32`.
+    X86LocalExec,
+
+    /// `R_AARCH64_CALL26`.
+    A64Call,
+    /// `R_AARCH64_JUMP26`.
+    A64Jump,
+    /// `R_AARCH64_ADR_PREL_PG_HI21`.
+    A64Page,
+    /// `R_AARCH64_ADD_ABS_LO12_NC`.
+    A64AddLow,
+    /// `R_AARCH64_LDSTn_ABS_LO12_NC`, for an access of this many bytes.
+    A64AccessLow(u8),
+    /// `R_AARCH64_ADR_GOT_PAGE`.
+    A64GotPage,
+    /// `R_AARCH64_LD64_GOT_LO12_NC`.
+    A64GotLow,
+    /// `R_AARCH64_TLSDESC_ADR_PAGE21`.
+    A64DescriptorPage,
+    /// `R_AARCH64_TLSDESC_LD64_LO12`.
+    A64DescriptorLoad,
+    /// `R_AARCH64_TLSDESC_ADD_LO12`.
+    A64DescriptorAdd,
+    /// `R_AARCH64_TLSDESC_CALL`.
+    A64DescriptorCall,
+    /// `R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21`.
+    A64InitialExecPage,
+    /// `R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC`.
+    A64InitialExecLow,
+    /// `R_AARCH64_TLSLE_ADD_TPREL_HI12`.
+    A64LocalExecHigh,
+    /// `R_AARCH64_TLSLE_ADD_TPREL_LO12_NC`.
+    A64LocalExecLow,
+}
+
+impl FixupKind {
+    /// The bytes of the field, or of the instruction that holds it.
+    pub fn size(self) -> usize {
+        match self {
+            FixupKind::Absolute(size) | FixupKind::Relative(size) => size.into(),
+            FixupKind::ThreadOffset => 8,
+            _ => 4,
+        }
+    }
+
+    /// Whether it depends only on how far the target is from the field.
+    pub fn is_distance(self) -> bool {
+        use FixupKind::*;
+        matches!(self, Relative(_) | FunctionDistance | X86Call | X86Relative | A64Call | A64Jump)
+    }
+
+    /// Whether it works on the target's own address, as opposed to a table entry or offset made for the symbol.
+    pub fn is_direct(self) -> bool {
+        use FixupKind::*;
+        self.is_distance() || matches!(self, Absolute(_) | A64Page | A64AddLow | A64AccessLow(_))
+    }
+
+    /// Fills in `field`, which lies at `address`. `value` is the target plus the addend; where the kind is not
+    /// direct, the target is the table entry or offset. Gives `None`, and changes nothing, if it does not fit.
+    pub fn apply(self, field: &mut [u8], address: u64, value: u64) -> Option<()> {
+        use FixupKind::*;
+        let distance = value.wrapping_sub(address) as i64;
+        let signed = |number: i64, bits: u32| matches!(number >> (bits - 1), 0 | -1).then_some(number as u64);
+        let low_twelve = |scale: u64| value.is_multiple_of(scale).then_some(((value & 0xfff) / scale) << 10);
+        let (bits, mask): (u64, u64) = match self {
+            Absolute(_) | SectionOffset | ThreadOffset => {
+                (value.checked_shr(8 * self.size() as u32).is_none_or(|rest| rest == 0).then_some(value)?, u64::MAX)
+            }
+            Relative(_) | FunctionDistance | X86Call | X86Relative | X86Got | X86RexGot | X86GeneralDynamic
+            | X86LocalDynamic | X86InitialExec => (signed(distance, 8 * self.size() as u32)?, u64::MAX),
+            X86ModuleOffset | X86LocalExec => (signed(value as i64, 32)?, u64::MAX),
+            A64Call | A64Jump => (signed(distance, 28)? >> 2, (1 << 26) - 1),
+            A64Page | A64GotPage | A64DescriptorPage | A64InitialExecPage => {
+                let pages = signed((value >> 12).wrapping_sub(address >> 12) as i64, 21)?;
+                ((pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5, 3 << 29 | 0x7ffff << 5)
+            }
+            A64AddLow | A64DescriptorAdd | A64LocalExecLow => (low_twelve(1)?, 0xfff << 10),
+            A64AccessLow(size) => (low_twelve(size.into())?, 0xfff << 10),
+            A64GotLow | A64DescriptorLoad | A64InitialExecLow => (low_twelve(8)?, 0xfff << 10),
+            A64LocalExecHigh => ((value < 1 << 24).then_some(value >> 12 << 10)?, 0xfff << 10),
+            A64DescriptorCall => (0, 0),
+        };
+        for ((byte, bits), mask) in field[..self.size()].iter_mut().zip(bits.to_le_bytes()).zip(mask.to_le_bytes()) {
+            *byte = *byte & !mask | bits & mask;
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FixupKind::*;
+
+    #[test]
+    fn fields_are_filled_in_when_they_fit() {
+        let cases = [
+            (X86Call, 0, 0x1001, 0x0ffc, Some(0xffff_fffb)),
+            (X86Call, 0, 0, 1 << 31, None),
+            (Absolute(4), 0, 0, 1 << 32, None),
+            (A64Call, 0x9400_0000, 0x1008, 0x1000, Some(0x97ff_fffe)),
+            (A64Call, 0x9400_0000, 0, 1 << 27, None),
+            (A64Page, 0x9000_0000, 0x1ffc, 0x6010, Some(0xb000_0020)),
+            (A64AccessLow(8), 0xf940_0000, 0, 0x6010, Some(0xf940_0800)),
+            (A64AccessLow(8), 0xf940_0000, 0, 0x6014, None),
+        ];
+        for (kind, word, address, value, expected) in cases {
+            let mut field = u32::to_le_bytes(word);
+            assert_eq!(
+                kind.apply(&mut field, address, value).map(|()| u32::from_le_bytes(field)),
+                expected,
+                "{kind:?}"
+            );
+        }
+    }
+}

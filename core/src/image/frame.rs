@@ -1,0 +1,69 @@
+//! The steps that build and remove a frame, and the unwind rows that follow from them.
+
+use super::{Register, RegisterSet};
+
+/// One or two registers of one class, side by side on the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub first: Register,
+    pub second: Option<Register>,
+    pub width: u8,
+    /// From the stack pointer, wrapping below it; 0 whenever `moves_by` is not.
+    pub offset: u32,
+    /// The stack pointer goes down by this before a save, and up by it after a restore.
+    pub moves_by: u32,
+}
+
+/// In the code for a step, only the last instruction changes the unwind state. No step touches a register that the
+/// allocator may use, except that one it names; steps may change the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameStep {
+    SignReturnAddress,
+    AuthenticateReturnAddress,
+    Save(Transfer),
+    Restore(Transfer),
+    Allocate(u32),
+    Release(u32),
+    /// Copies the stack pointer.
+    SetFramePointer,
+    /// Points the frame pointer at the word below the stack pointer, as Go does on AArch64.
+    SetLowFramePointer,
+    SetBasePointer,
+    /// Rounds the stack pointer down to this alignment.
+    Realign(u32),
+    /// Sets the stack pointer to this many bytes below the frame pointer.
+    RecoverStackPointer(u32),
+    /// Touches the word at the stack pointer.
+    Probe,
+    /// Sets `Machine::probe_register` to this many bytes below the stack pointer.
+    SetProbeLimit(u32),
+    /// Allocates and probes `interval` bytes at a time, `total` in all, until the stack pointer is at the limit.
+    ProbeLoop {
+        interval: u32,
+        total: u32,
+    },
+    /// Loads Go's goroutine from thread-local storage.
+    LoadGoroutine(Register),
+    /// Clears a float register.
+    Zero(Register),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unwind {
+    /// The steps of the prologue, each with the offset at which its code ends.
+    pub prologue: Vec<(u32, FrameStep)>,
+    /// Where each register lies while it is saved, as an offset from the CFA.
+    pub saves: Vec<(Register, i32)>,
+    /// The state from each offset on, in rising order. Before the first, it is the state at any function's entry.
+    pub rows: Vec<(u32, UnwindRow)>,
+    pub signs_with_b_key: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnwindRow {
+    pub cfa_register: Register,
+    pub cfa_offset: i32,
+    /// The registers whose callers' values are in the frame now.
+    pub saved: RegisterSet,
+    pub return_address_signed: bool,
+}

@@ -1,0 +1,21 @@
+//! Compiled code in no file format: first each function alone, then a module's sections, symbols and fixups.
+//!
+//! [`ImageBuilder`] lays the functions and variables out in an [`Image`], which an object format then serialises.
+//! That part is serial, and its output depends on the module alone.
+
+mod builder;
+pub mod convention_notes;
+mod fixup;
+mod frame;
+mod function;
+mod isa;
+mod model;
+mod register;
+
+pub use builder::{Contents, ImageBuilder, ObjectRules, Placed};
+pub use fixup::*;
+pub use frame::*;
+pub use function::*;
+pub use isa::Isa;
+pub use model::*;
+pub use register::*;
