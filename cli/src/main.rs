@@ -13,7 +13,9 @@ fn main() -> ExitCode {
     // Like other Unix tools, end in silence when the reader of our output has gone.
     sigpipe::reset();
     memory::configure();
-    commands::Command::from_arguments().run().unwrap_or_else(|failure| {
+    let outcome = commands::Command::from_arguments().run();
+    // An input that changed is the cause of whatever else went wrong.
+    files::check_unchanged().map_err(Into::into).and(outcome).unwrap_or_else(|failure| {
         if let Some(usage) = failure.downcast_ref::<clap::Error>() {
             usage.exit();
         }

@@ -8,7 +8,7 @@ use crate::files;
 
 const DEEPEST: usize = 32;
 
-/// Replaces each `@FILE` by the words in that file, which may name more such files.
+/// Replaces each `@FILE` by the words in that file, which may name more such files. No output may replace one.
 pub fn expand(arguments: Vec<OsString>) -> Result<Vec<OsString>, String> {
     expand_at(arguments, 0)
 }
@@ -19,7 +19,10 @@ fn expand_at(arguments: Vec<OsString>, depth: usize) -> Result<Vec<OsString>, St
         // Like gcc, take the word as it stands if there is no such file.
         match argument.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name))) {
             Some(path) if depth == DEEPEST => return Err(format!("response file {} includes itself", path.display())),
-            Some(path) if path.exists() => expanded.extend(expand_at(split(&files::read(path)?), depth + 1)?),
+            Some(path) if path.exists() => {
+                files::protect(path);
+                expanded.extend(expand_at(split(&files::read(path)?), depth + 1)?);
+            }
             _ => expanded.push(argument),
         }
     }

@@ -53,6 +53,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         total.functions += report.functions;
         total.followed += report.followed;
     }
+    files::check_unchanged()?;
     let mut output = BufWriter::new(io::stdout().lock());
     let write = if arguments.json { write_json } else { write_text };
     write(&total, &mut output)?;

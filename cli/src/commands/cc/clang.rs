@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use super::Language;
-use crate::response_files;
+use crate::{files, response_files};
 
 /// The release that the tests use, then the system's choice, then every other whose IR we read.
 const NAMES: &str = "clang-19 clang clang-22 clang-21 clang-20 clang-18 clang-17 clang-16 clang-15 clang-14";
@@ -44,8 +44,8 @@ impl Clang {
         let mut command = Command::new(&self.program);
         command.args((self.language == Language::Cxx).then_some("--driver-mode=g++"));
         let is_long = arguments.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_COMMAND_LINE;
-        let mut response_file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
-        if let Some(file) = &mut response_file {
+        let mut response_file = is_long.then(|| files::temporaries::make(tempfile::NamedTempFile::new)).transpose()?;
+        if let Some((file, _)) = &mut response_file {
             file.write_all(&response_files::join(arguments))?;
             command.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
         } else {

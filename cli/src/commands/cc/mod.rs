@@ -43,6 +43,8 @@ pub fn is_probe(words: &[OsString]) -> bool {
 
 pub fn run(arguments: Arguments, language: Language) -> Outcome {
     let (line, for_clang) = CommandLine::parse(response_files::expand(arguments.words)?).map_err(usage_error)?;
+    line.inputs().for_each(|input| files::protect(&input.path));
+    line.output.iter().try_for_each(|output| files::refuse_protected(output))?;
     let clang = Clang::find(language)?;
     if line.goal == Goal::FrontEndOnly || !line.inputs().any(Input::is_source) {
         return hand_over(&clang, &for_clang);
@@ -52,9 +54,7 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
     }
     let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
     let options = CompileFlags::from_arg_matches(&parser.try_get_matches_from(&line.back_end_flags)?)?.options();
-    if let Some(output) = &line.output {
-        line.inputs().try_for_each(|input| files::refuse_overwrite(&input.path, output))?;
-    }
+
     let job = Job { clang, line, options };
     match job.line.goal {
         Goal::Link => job.compile_and_link(),
@@ -95,7 +95,8 @@ impl Job {
     }
 
     fn compile_and_link(&self) -> Outcome {
-        let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let (folder, _watch) = files::temporaries::make(tempfile::tempdir)
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let mut status = ExitCode::SUCCESS;
         let mut arguments: Vec<OsString> = vec![QUIET_ABOUT_UNUSED.into()];
         for (index, word) in self.line.words.iter().enumerate() {
