@@ -40,9 +40,7 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     let object = guarded("while writing the object", || {
         let image = build_image(module, &functions, options, |builder| {
             objwright_dwarf::add_unwind_tables(builder, &functions)?;
-            bodies
-                .metadata()
-                .map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &functions, metadata))
+            bodies.debug().map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &functions, metadata))
         })?;
         drop(functions);
         objwright_elf::write(image)

@@ -3,10 +3,10 @@
 use gimli::SectionId as DebugSection;
 use gimli::write::Address;
 
-use objwright_core::codegen::debug::{Metadata, Nodes};
 use objwright_core::error::Result;
 use objwright_core::image::{CompiledFunction, ImageBuilder, SectionFlags, SectionId, SectionKind};
 use objwright_core::ir::SymbolId;
+use objwright_core::ir::debug::{DebugSource, Nodes};
 
 use crate::debug::{Placement, debug_sections};
 use crate::section::{SectionData, address_of, address_of_entry};
@@ -35,7 +35,7 @@ fn kind_of(section: DebugSection) -> SectionKind {
 pub fn add_debug_sections(
     builder: &mut ImageBuilder,
     functions: &[CompiledFunction],
-    metadata: &dyn Metadata,
+    metadata: &dyn DebugSource,
 ) -> Result<()> {
     let (module, isa) = (builder.module, builder.image.isa);
     let starts: Vec<Address> = builder.functions.iter().copied().map(address_of).collect();

@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::codegen::debug::Metadata;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::image::{CompiledFunction, Image, ImageBuilder};
 use crate::input::text;
+use crate::ir::debug::DebugSource;
 use crate::ir::{Function, FunctionId, Module};
 use crate::options::Options;
 use crate::statistics::Statistics;
@@ -34,8 +34,8 @@ pub trait Bodies: Sync {
     /// About how many bytes of text the body is, or would be.
     fn size(&self, id: FunctionId) -> usize;
 
-    /// The nodes that the module's `MetadataId`s name, if it has debug information.
-    fn metadata(&self) -> Option<&dyn Metadata> {
+    /// The module's debug nodes, if it has any.
+    fn debug(&self) -> Option<&dyn DebugSource> {
         None
     }
 }
@@ -57,7 +57,7 @@ impl Bodies for text::Source<'_> {
         self.body_size(id)
     }
 
-    fn metadata(&self) -> Option<&dyn Metadata> {
+    fn debug(&self) -> Option<&dyn DebugSource> {
         (!self.units().is_empty()).then_some(self)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Bodies;
 use crate::codegen::context::Context;
-use crate::codegen::debug::{Describer, Nodes};
+use crate::codegen::debug::Describer;
 use crate::codegen::frame::{Frame, Plan, Wrapper};
 use crate::codegen::layout::{Layout, Tails};
 use crate::codegen::machine::{Allocatable, MachineFunction};
@@ -12,6 +12,7 @@ use crate::codegen::{allocate, convention, emit, legalize, prepare, select};
 use crate::error::{Error, Result, catch_panic};
 use crate::image::CompiledFunction;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::debug::Nodes;
 use crate::ir::{Function, FunctionId, Module, validate};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
@@ -121,7 +122,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         self.run(context, "select", Leaves::MachineIr, |it| {
             select::select(context, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
         })?;
-        let nodes = context.header.subprogram.and(bodies.metadata()).map(Nodes::new);
+        let nodes = context.header.subprogram.and(bodies.debug()).map(Nodes::new);
         self.describe(context, nodes, |it, nodes| {
             it.debug.read_records((context, nodes), (&it.function, &it.flow.loops), &it.select, &mut it.machine)
         })?;

@@ -27,10 +27,7 @@ crate::id! {
     /// A block whose address is taken, numbered across the module.
     pub struct LabelId = "label";
 }
-crate::id! {
-    /// A metadata node, by its number in the text.
-    pub struct MetadataId = "!";
-}
+pub use super::debug::NodeId as MetadataId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {

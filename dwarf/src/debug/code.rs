@@ -6,9 +6,10 @@
 use gimli::write::{
     Address, AttributeValue as Value, Expression, Location, LocationList, Range, RangeList, UnitEntryId,
 };
-use objwright_core::codegen::debug::{NodeFlags, NodeId, Residence, Scope, ScopeId, Variable};
+use objwright_core::codegen::debug::{Residence, Scope, ScopeId, Variable};
 use objwright_core::error::Result;
 use objwright_core::id::{IdVec, Span};
+use objwright_core::ir::debug::{NodeFlags, NodeId};
 
 use super::unit::UnitWriter;
 use super::{Code, advanced};
@@ -62,7 +63,7 @@ impl UnitWriter<'_, '_> {
             self.unit.add_reserved(entry, self.unit.root(), gimli::DW_TAG_subprogram);
             self.set_reference(entry, gimli::DW_AT_abstract_origin, node);
         } else {
-            self.fill(&self.shared.nodes.read(node)?, entry, None)?;
+            self.fill(node, entry, None)?;
         }
         let mut frame_base = Expression::new();
         frame_base.op(gimli::DW_OP_call_frame_cfa);
@@ -78,7 +79,7 @@ impl UnitWriter<'_, '_> {
         }
         for label in &description.labels {
             let entry = self.unit.add(entries[label.scope], gimli::DW_TAG_label);
-            self.set_common(entry, &self.shared.nodes.read(label.node)?)?;
+            self.set_common(entry, &self.shared.nodes.label(label.node)?)?;
             self.set(entry, gimli::DW_AT_low_pc, Value::Address(advanced(code.start, label.offset.into())));
         }
         for (id, scope) in shown() {
@@ -156,10 +157,10 @@ impl UnitWriter<'_, '_> {
     }
 
     fn declare_variable(&mut self, id: NodeId, parent: UnitEntryId, tag: gimli::DwTag) -> Result<UnitEntryId> {
-        let (node, entry) = (self.shared.nodes.read(id)?, self.unit.add(parent, tag));
-        self.set_common(entry, &node)?;
-        self.set_reference(entry, gimli::DW_AT_type, node.node("type"));
-        if node.flags.contains(NodeFlags::OBJECT_POINTER) && tag == gimli::DW_TAG_formal_parameter {
+        let (node, entry) = (self.shared.nodes.local_variable(id)?, self.unit.add(parent, tag));
+        self.set_common(entry, &node.head)?;
+        self.set_reference(entry, gimli::DW_AT_type, node.ty);
+        if node.head.flags.contains(NodeFlags::OBJECT_POINTER) && tag == gimli::DW_TAG_formal_parameter {
             self.set(parent, gimli::DW_AT_object_pointer, Value::UnitRef(entry));
         }
         Ok(entry)

@@ -1,7 +1,7 @@
 //! Formulas as DWARF expressions.
 
 use gimli::write::{Address, Expression};
-use objwright_core::codegen::debug::{Operator, Term};
+use objwright_core::codegen::debug::Term;
 use objwright_core::codegen::machine::Register;
 
 use super::{Shared, advanced};
@@ -43,7 +43,7 @@ impl Shared<'_> {
                 }
                 Term::Load(8) => expression.op_deref(),
                 Term::Load(bytes) => expression.op_deref_size(bytes),
-                Term::Operator(operator) => expression.op(opcode_of(operator)),
+                Term::Operator(operator) => expression.op(operator.code()),
                 Term::IsValue => expression.op(gimli::DW_OP_stack_value),
                 Term::Piece(bits) if bits % 8 == 0 => expression.op_piece((bits / 8).into()),
                 Term::Piece(bits) => expression.op_bit_piece(bits.into(), 0),
@@ -59,22 +59,4 @@ fn take_offsets(terms: &mut &[Term]) -> i64 {
         (sum, *terms) = (sum.wrapping_add(*offset), rest);
     }
     sum
-}
-
-fn opcode_of(operator: Operator) -> gimli::DwOp {
-    match operator {
-        Operator::Add => gimli::DW_OP_plus,
-        Operator::Subtract => gimli::DW_OP_minus,
-        Operator::Multiply => gimli::DW_OP_mul,
-        Operator::SignedDivide => gimli::DW_OP_div,
-        Operator::And => gimli::DW_OP_and,
-        Operator::Or => gimli::DW_OP_or,
-        Operator::Xor => gimli::DW_OP_xor,
-        Operator::ShiftLeft => gimli::DW_OP_shl,
-        Operator::ShiftRightLogical => gimli::DW_OP_shr,
-        Operator::ShiftRightArithmetic => gimli::DW_OP_shra,
-        Operator::Equal => gimli::DW_OP_eq,
-        Operator::NotEqual => gimli::DW_OP_ne,
-        Operator::Swap => gimli::DW_OP_swap,
-    }
 }

@@ -1,4 +1,4 @@
-//! Writes the `.debug_*` sections, as DWARF 4 or 5, from the metadata and the compiled functions' descriptions.
+//! Writes the `.debug_*` sections, as DWARF 4 or 5, from the debug nodes and the compiled functions' descriptions.
 //!
 //! The functions' threads have done what grows with the code. This part is serial, and reads each type once, when
 //! something first refers to it.
@@ -6,14 +6,15 @@
 mod code;
 mod declarations;
 mod formula;
-mod names;
+
 mod types;
 mod unit;
 
 use gimli::write::{Address, Dwarf, RelocationTarget, Sections, Writer};
-use objwright_core::codegen::debug::{Description, Field, NodeId, Nodes, ScopeId};
+use objwright_core::codegen::debug::{Description, ScopeId};
 use objwright_core::error::{Error, Result};
 use objwright_core::image::{CompiledFunction, Isa};
+use objwright_core::ir::debug::{NodeId, Nodes};
 use objwright_core::ir::{Module, SymbolId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -56,18 +57,19 @@ pub fn debug_sections<'a>(
     let mut by_unit: FxHashMap<NodeId, Vec<Code>> = FxHashMap::default();
     for (function, &start) in functions.iter().zip(placement.functions) {
         if let Some(description) = function.debug.as_deref().filter(|_| !function.code.is_empty()) {
-            let unit = nodes.read(description.scopes[ScopeId::FUNCTION].node)?.node("unit");
+            let unit = nodes.subprogram(description.scopes[ScopeId::FUNCTION].node)?.unit;
             by_unit.entry(unit).or_default().push(Code { description, start, size: function.code.len() as u64 });
         }
     }
-    let attachments = module.variables.iter().flat_map(|it| it.debug.iter().map(|&id| (nodes.find(id), it.symbol)));
+    let attachments = module.variables.iter().flat_map(|it| it.debug.iter().map(|&id| (id, it.symbol)));
     let (symbols, thread_locals) = (attachments.collect(), FxHashSet::default());
     let mut shared = Shared { module, nodes, placement, dwarf: Dwarf::new(), symbols, thread_locals };
     let (is_alone, mut seen) = (by_unit.len() == 1, FxHashSet::default());
-    for id in nodes.units().filter(|&id| seen.insert(id)) {
-        let node = nodes.read_as(id, "DICompileUnit")?;
-        if !matches!(node.field("emissionKind"), Field::Word(b"NoDebug")) {
-            unit::write(&mut shared, &node, by_unit.get(&id).map_or(&[], Vec::as_slice), is_alone)?;
+    for &id in nodes.units().iter().filter(|&&id| seen.insert(id)) {
+        let node = nodes.unit(id)?;
+        if !node.is_silent {
+            let functions = by_unit.get(&id).map_or(&[][..], Vec::as_slice);
+            unit::write(&mut shared, &node, functions, is_alone).map_err(|error| nodes.locate(id, error))?;
         }
     }
     let mut sections = Sections::new(SectionData::default());

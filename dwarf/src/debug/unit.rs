@@ -2,19 +2,17 @@
 //!
 //! A reference only reserves an entry, which is filled in later. So nothing recurses, however types nest or loop.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use gimli::write::{
     Address, AttributeValue as Value, FileId, FileInfo, LineProgram, LineString, Range, RangeList, Unit, UnitEntryId,
 };
 use gimli::{DwAt, DwLang, Encoding, Format, LineEncoding};
-use objwright_core::codegen::debug::{Node, NodeFlags, NodeId};
 use objwright_core::error::{Error, Result};
+use objwright_core::ir::debug::{self, Head, NodeFlags, NodeId, NodeKind};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::names::number_of;
 use super::{Code, Shared};
 
 /// A shorter string is cheaper in place than as a relocated offset.
@@ -43,18 +41,18 @@ pub struct UnitWriter<'a, 's> {
 }
 
 /// `is_alone` says that no other unit has code.
-pub fn write(shared: &mut Shared, node: &Node, functions: &[Code], is_alone: bool) -> Result<()> {
-    let (nodes, main_file) = (shared.nodes, node.node("file"));
+pub fn write(shared: &mut Shared, node: &debug::Unit, functions: &[Code], is_alone: bool) -> Result<()> {
+    let (nodes, main_file) = (shared.nodes, node.file);
     let version = shared.module.flags.dwarf_version.unwrap_or(4).clamp(4, 5);
     let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version };
     let minimum_instruction_length = shared.placement.isa.instruction_unit();
     let line_encoding = LineEncoding { minimum_instruction_length, ..LineEncoding::default() };
-    let file = nodes.read_as(main_file, "DIFile").map_err(|error| error.or_at(node.id.0))?;
-    let [directory, name] = [file.text("directory"), file_name(&file)]
+    let file = nodes.file(main_file)?;
+    let [directory, name] = [terminated(&file.directory), file_name(&file)]
         .map(|text| LineString::new(text, encoding, &mut shared.dwarf.line_strings));
     let mut lines = LineProgram::new(encoding, line_encoding, directory, None, name, None);
     lines.file_has_md5 = true;
-    let language = number_of(node.field("language")).map(DwLang);
+    let language = (node.language != 0).then_some(DwLang(node.language));
     let c_dialects = [gimli::DW_LANG_C89, gimli::DW_LANG_C, gimli::DW_LANG_C99, gimli::DW_LANG_C11, gimli::DW_LANG_C17];
     let mut writer = UnitWriter {
         shared,
@@ -71,25 +69,25 @@ pub fn write(shared: &mut Shared, node: &Node, functions: &[Code], is_alone: boo
     };
     let root = writer.unit.root();
     writer.file(main_file)?;
-    writer.set_text(root, gimli::DW_AT_producer, node.text("producer"));
+    writer.set_text(root, gimli::DW_AT_producer, &node.producer);
     if let Some(language) = language {
         writer.set(root, gimli::DW_AT_language, Value::Language(language));
     }
     writer.set_text(root, gimli::DW_AT_name, file_name(&file));
-    writer.set_text(root, gimli::DW_AT_comp_dir, file.text("directory"));
+    writer.set_text(root, gimli::DW_AT_comp_dir, &file.directory);
     writer.set_extent(functions, is_alone);
-    writer.write_contents(node, functions).map_err(|error| error.or_at(node.id.0))?;
+    writer.write_contents(node, functions)?;
     writer.shared.dwarf.units.add(writer.unit);
     Ok(())
 }
 
-fn file_name<'t>(file: &Node<'t>) -> Cow<'t, [u8]> {
-    Some(file.text("filename")).filter(|name| !name.is_empty()).unwrap_or(Cow::Borrowed(b"<unknown>"))
+/// The string up to any zero byte, which DWARF cannot hold.
+fn terminated(text: &[u8]) -> &[u8] {
+    std::ffi::CStr::from_bytes_until_nul(text).map_or(text, |text| text.to_bytes())
 }
 
-fn checksum(file: &Node) -> Option<[u8; 16]> {
-    let digits = Some(file.text("checksum")).filter(|digits| digits.len() == 32)?;
-    u128::from_str_radix(str::from_utf8(&digits).ok()?, 16).ok().map(u128::to_be_bytes)
+fn file_name<'f>(file: &'f debug::File) -> &'f [u8] {
+    Some(terminated(&file.name)).filter(|name| !name.is_empty()).unwrap_or(b"<unknown>")
 }
 
 impl UnitWriter<'_, '_> {
@@ -111,19 +109,19 @@ impl UnitWriter<'_, '_> {
         }
     }
 
-    fn write_contents(&mut self, unit: &Node, functions: &[Code]) -> Result<()> {
+    fn write_contents(&mut self, unit: &debug::Unit, functions: &[Code]) -> Result<()> {
         let nodes = self.shared.nodes;
         self.write_functions(functions)?;
-        for id in nodes.elements(unit.node("globals"))? {
-            let variable = nodes.read_as(id, "DIGlobalVariableExpression")?.node("var");
+        for id in nodes.list(unit.globals)? {
+            let variable = nodes.global_expression(id)?.variable;
             self.globals.entry(variable).or_default().push(id);
             self.entry(variable);
         }
-        for list in ["enums", "retainedTypes", "imports"] {
-            nodes.elements(unit.node(list))?.into_iter().filter_map(NodeId::get).for_each(|id| _ = self.entry(id));
+        for list in [unit.enums, unit.retained_types, unit.imports] {
+            nodes.list(list)?.into_iter().filter_map(NodeId::get).for_each(|id| _ = self.entry(id));
         }
         while let Some((id, entry, parent)) = self.pending.pop_front() {
-            self.fill(&nodes.read(id)?, entry, parent).map_err(|error| error.or_at(id.0))?;
+            self.fill(id, entry, parent).map_err(|error| nodes.locate(id, error))?;
         }
         self.check_tree()
     }
@@ -152,16 +150,16 @@ impl UnitWriter<'_, '_> {
     }
 
     /// What is declared in a lexical block belongs to its function, which may have many copies of the block or none.
-    pub fn parent_of(&mut self, node: &Node) -> Result<UnitEntryId> {
-        let (nodes, mut scope) = (self.shared.nodes, node.node("scope"));
+    pub fn parent_in(&mut self, mut scope: NodeId) -> Result<UnitEntryId> {
+        let nodes = self.shared.nodes;
         for _ in 0..MOST_DEPTH * MOST_DEPTH {
             match scope.get().map(|scope| nodes.kind(scope)) {
-                None | Some(b"DIFile" | b"DICompileUnit") => return Ok(self.unit.root()),
-                Some(b"DILexicalBlock" | b"DILexicalBlockFile") => scope = nodes.read(scope)?.node("scope"),
+                None | Some(NodeKind::File | NodeKind::Unit) => return Ok(self.unit.root()),
+                Some(NodeKind::LexicalBlock) => scope = nodes.lexical_block(scope)?.scope,
                 Some(_) => return Ok(self.entry(scope)),
             }
         }
-        Err(Error::at(scope.0, "this scope lies within itself"))
+        Err(nodes.locate(scope, Error::new("this scope lies within itself")))
     }
 
     #[inline]
@@ -171,13 +169,13 @@ impl UnitWriter<'_, '_> {
     }
 
     fn add_file(&mut self, id: NodeId) -> Result<FileId> {
-        let (file, encoding) = (self.shared.nodes.read_as(id, "DIFile")?, self.unit.encoding());
+        let (file, encoding) = (self.shared.nodes.file(id)?, self.unit.encoding());
         let (lines, strings) = (&mut self.unit.line_program, &mut self.shared.dwarf.line_strings);
-        let directory = match file.text("directory") {
-            directory if directory.is_empty() => lines.default_directory(),
+        let directory = match terminated(&file.directory) {
+            [] => lines.default_directory(),
             directory => lines.add_directory(LineString::new(directory, encoding, strings)),
         };
-        let info = checksum(&file).map(|md5| FileInfo { md5, ..FileInfo::default() });
+        let info = file.md5.map(|md5| FileInfo { md5, ..FileInfo::default() });
         lines.file_has_md5 &= info.is_some();
         let added = lines.add_file(LineString::new(file_name(&file), encoding, strings), directory, info);
         self.files.insert(id, added);
@@ -190,7 +188,8 @@ impl UnitWriter<'_, '_> {
     }
 
     /// Like the other setters, this leaves out an attribute that would say nothing.
-    pub fn set_text(&mut self, entry: UnitEntryId, attribute: DwAt, text: Cow<[u8]>) {
+    pub fn set_text(&mut self, entry: UnitEntryId, attribute: DwAt, text: &[u8]) {
+        let text = terminated(text);
         let value = match text.len() {
             0 => return,
             1..SHORTEST_SHARED_STRING => Value::String(text.into()),
@@ -221,11 +220,11 @@ impl UnitWriter<'_, '_> {
     }
 
     /// The name, the place in the source, and the flags that mean the same on every kind of node.
-    pub fn set_common(&mut self, entry: UnitEntryId, node: &Node) -> Result<()> {
+    pub fn set_common(&mut self, entry: UnitEntryId, node: &Head) -> Result<()> {
         self.unit.get_mut(entry).reserve(6);
-        self.set_text(entry, gimli::DW_AT_name, node.text("name"));
+        self.set_text(entry, gimli::DW_AT_name, &node.name);
         self.set_source(entry, node)?;
-        self.set_number(entry, gimli::DW_AT_alignment, node.number("align") / 8);
+        self.set_number(entry, gimli::DW_AT_alignment, (node.alignment / 8).into());
         if node.flags.is_empty() {
             return Ok(());
         }
@@ -256,11 +255,11 @@ impl UnitWriter<'_, '_> {
         Ok(())
     }
 
-    pub fn set_source(&mut self, entry: UnitEntryId, node: &Node) -> Result<()> {
-        if let line @ 1.. = node.number("line") {
-            let file = self.file(node.node("file"))?;
+    pub fn set_source(&mut self, entry: UnitEntryId, node: &Head) -> Result<()> {
+        if node.line != 0 {
+            let file = self.file(node.file)?;
             self.set(entry, gimli::DW_AT_decl_file, Value::FileIndex(Some(file)));
-            self.set_number(entry, gimli::DW_AT_decl_line, line);
+            self.set_number(entry, gimli::DW_AT_decl_line, node.line.into());
         }
         Ok(())
     }

@@ -3,12 +3,10 @@
 //! The IR computes in its own widths, and the upper bits of a narrow integer are undefined. So the builder follows
 //! each entry's width and extends it wherever those bits would count. What it cannot make exact, it refuses.
 
-use smallvec::SmallVec;
-
-use super::metadata::{Field, NodeId, Nodes};
 use crate::codegen::machine::{Anchor, Register};
 use crate::error::Result;
 use crate::ir::SymbolId;
+use crate::ir::debug::{Expression, Fragment, NodeId, Nodes, Operation, Operator};
 
 /// A formula leaves the variable's address on the stack, unless it ends in `IsValue`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,23 +23,6 @@ pub enum Term {
     IsValue,
     /// Ends the formula for this many bits of the variable. After no terms, they are unknown.
     Piece(u32),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    SignedDivide,
-    And,
-    Or,
-    Xor,
-    ShiftLeft,
-    ShiftRightLogical,
-    ShiftRightArithmetic,
-    Equal,
-    NotEqual,
-    Swap,
 }
 
 crate::id! {
@@ -63,53 +44,6 @@ pub(super) enum Step {
     /// The pointer in a slot.
     Pointer(Anchor),
     Tracked(Name),
-}
-
-/// The bits of a variable that a record speaks of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fragment {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Fragment {
-    pub const WHOLE: Fragment = Fragment { start: 0, end: u32::MAX };
-
-    pub fn overlaps(self, other: Fragment) -> bool {
-        self.start < other.end && other.start < self.end
-    }
-}
-
-/// A `DIExpression`: its operators and their operands, as written.
-pub(super) struct Expression<'t> {
-    items: SmallVec<[Field<'t>; 8]>,
-    pub fragment: Fragment,
-}
-
-impl<'t> Expression<'t> {
-    #[inline]
-    pub fn read(nodes: Nodes<'t>, id: NodeId) -> Result<Expression<'t>> {
-        let mut expression = Expression { items: SmallVec::new(), fragment: Fragment::WHOLE };
-        if id == NodeId::NONE {
-            return Ok(expression);
-        }
-        let mut lexer = nodes.open_as(id, "DIExpression")?;
-        while !lexer.eat(b')') {
-            expression.items.push(nodes.field(&mut lexer)?);
-            lexer.eat(b',');
-        }
-        if let [.., Field::Word(b"DW_OP_LLVM_fragment"), start, size] = expression.items[..] {
-            let [start, size] = [start, size].map(|field| field.number().min(1 << 30) as u32);
-            expression.fragment = Fragment { start, end: start + size.max(1) };
-            expression.items.truncate(expression.items.len() - 3);
-        }
-        Ok(expression)
-    }
-
-    /// Whether it gives its one operand unchanged.
-    pub fn is_plain(&self) -> bool {
-        matches!(self.items[..], [] | [Field::Word(b"DW_OP_stack_value")])
-    }
 }
 
 /// The width of a constant that fits whatever it is combined with.
@@ -245,70 +179,39 @@ impl Formula {
         is_address: bool,
         mut operand: impl FnMut(&mut Formula, usize) -> Option<()>,
     ) -> Option<()> {
-        let mut items: &[Field] = &expression.items;
-        let mut is_value = items.is_empty() && !is_address;
-        if !items.contains(&Field::Word(b"DW_OP_LLVM_arg")) {
+        let operations = &expression.operations[..];
+        let mut is_value = operations.is_empty() && !is_address;
+        if !operations.iter().any(|operation| matches!(operation, Operation::Argument(_))) {
             operand(self, 0)?;
         }
-        while let [Field::Word(word), rest @ ..] = items {
-            let number = || rest.first().map(|field| field.number());
-            let mut taken = 0;
-            match word.strip_prefix(b"DW_OP_")? {
-                b"stack_value" if rest.is_empty() => is_value = true,
+        for (index, &operation) in operations.iter().enumerate() {
+            let is_last = index + 1 == operations.len();
+            match operation {
+                Operation::IsValue if is_last => is_value = true,
                 // The value is what lies at the address.
-                b"deref" if rest.is_empty() && !is_address => {}
-                b"deref" => self.load(8)?,
-                b"deref_size" => (taken, ()) = (1, self.load(number()?)?),
-                b"LLVM_arg" => (taken, ()) = (1, operand(self, number()? as usize)?),
-                b"constu" | b"consts" => (taken, ()) = (1, self.constant(number()? as i64)),
-                b"plus_uconst" => (taken, ()) = (1, self.offset(number()? as i64)?),
-                b"LLVM_convert" => {
-                    self.resize(number()?.try_into().ok()?, *rest.get(1)? == Field::Word(b"DW_ATE_signed"))?;
-                    taken = 2;
-                }
-                b"lit0" => self.constant(0),
-                b"not" => {
+                Operation::Dereference if is_last && !is_address => {}
+                Operation::Dereference => self.load(8)?,
+                Operation::Load(bytes) => self.load(bytes.into())?,
+                Operation::Argument(index) => operand(self, index as usize)?,
+                Operation::Constant(value) => self.constant(value),
+                Operation::Offset(offset) => self.offset(offset)?,
+                Operation::Convert { bits, is_signed } => self.resize(bits, is_signed)?,
+                Operation::Not => {
                     self.constant(-1);
                     self.apply(Operator::Xor)?;
                 }
-                name => self.apply(operator_named(name)?)?,
+                Operation::Apply(operator) => self.apply(operator)?,
+                Operation::IsValue | Operation::Unknown => return None,
             }
-            items = &rest[taken..];
         }
-        match is_value {
-            _ if !items.is_empty() => None,
-            true => self.end_as_value(),
-            false => self.width().filter(|&bits| bits % 64 == 0).map(drop),
-        }
+        if is_value { self.end_as_value() } else { self.width().filter(|&bits| bits % 64 == 0).map(drop) }
     }
-}
-
-/// Remainders and ordered comparisons are missing, since LLVM writes them alike for signed and unsigned numbers.
-fn operator_named(name: &[u8]) -> Option<Operator> {
-    Some(match name {
-        b"plus" => Operator::Add,
-        b"minus" => Operator::Subtract,
-        b"mul" => Operator::Multiply,
-        b"div" => Operator::SignedDivide,
-        b"and" => Operator::And,
-        b"or" => Operator::Or,
-        b"xor" => Operator::Xor,
-        b"shl" => Operator::ShiftLeft,
-        b"shr" => Operator::ShiftRightLogical,
-        b"shra" => Operator::ShiftRightArithmetic,
-        b"eq" => Operator::Equal,
-        b"ne" => Operator::NotEqual,
-        _ => return None,
-    })
 }
 
 /// The formula of a global variable, or of a part of one. It is empty if there is none.
 pub fn global_formula(nodes: Nodes, id: NodeId, symbol: Option<SymbolId>) -> Result<(Fragment, Vec<Term>)> {
-    let (expression, mut formula) = (Expression::read(nodes, id)?, Formula::default());
-    let is_constant = matches!(
-        expression.items[..],
-        [Field::Word(b"DW_OP_constu" | b"DW_OP_consts"), _, Field::Word(b"DW_OP_stack_value")]
-    );
+    let (expression, mut formula) = (nodes.expression(id)?, Formula::default());
+    let is_constant = matches!(expression.operations[..], [Operation::Constant(_), Operation::IsValue]);
     let address = |formula: &mut Formula, _: usize| match symbol {
         _ if is_constant => Some(()),
         _ => symbol.map(|symbol| formula.push(Step::Term(Term::Symbol(symbol)), 64)),

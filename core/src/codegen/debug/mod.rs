@@ -5,13 +5,13 @@
 //! - Before layout, a dataflow finds which formulas hold, and where each of those registers is, as blocks begin.
 //! - After encoding, two walks over the emitter's marks give the line table, the scopes and the variables' places.
 //!
-//! Metadata stays text until a function needs it, so most of it is read on the functions' threads.
+//! A node stays undecoded until a function needs it, so most are decoded on the functions' threads.
 
 mod description;
 mod expression;
 mod flow;
 mod lines;
-mod metadata;
+
 mod operands;
 mod origins;
 mod promoted;
@@ -23,8 +23,8 @@ mod stays;
 mod variables;
 
 pub use description::*;
-pub use expression::{Fragment, Operator, Term, append_fragment, global_formula};
-pub use metadata::{Field, Metadata, Node, NodeFlags, NodeId, Nodes};
+pub use expression::{Term, append_fragment, global_formula};
+
 pub use promoted::Promoted;
 pub use records::{DebugInfo, Record, RecordKind, RecordOperand, settle};
 
@@ -38,6 +38,8 @@ use crate::codegen::select;
 use crate::error::{Position, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::Loops;
+use crate::ir::debug::Nodes;
+pub use crate::ir::debug::{Fragment, NodeId};
 use crate::ir::{Block, Function, Slot};
 
 /// The entries that the states of all blocks may hold together, and the range of what one may hold.
@@ -110,7 +112,7 @@ impl Describer {
         machine: &mut MachineFunction,
     ) -> Result<()> {
         let Facts { scopes, variables, names, first_spill_slot, .. } = &mut self.facts;
-        scopes.begin(nodes, context.header.subprogram.map_or(NodeId::NONE, |id| nodes.find(id)))?;
+        scopes.begin(nodes, context.header.subprogram.unwrap_or_default())?;
         variables.clear();
         *first_spill_slot = machine.slots.len();
         if function.debug.records.is_empty() {
@@ -172,7 +174,7 @@ impl Describer {
                 location = match near.or_else(|| attachments.binary_search_by_key(&position, |it| it.0).ok()) {
                     Some(found) => {
                         next = found;
-                        self.facts.scopes.location(nodes, nodes.find(attachments[found].1))?
+                        self.facts.scopes.location(nodes, attachments[found].1)?
                     }
                     None => LocationId::NONE,
                 };

@@ -3,12 +3,13 @@
 //! A value that got a register is followed under a name. One that was folded into its users is computed again from
 //! its own operands.
 
-use super::expression::{Formula, Fragment, Name, Operator, Step, Term};
+use super::expression::{Formula, Name, Step, Term};
 use super::records::RecordOperand;
 use crate::codegen::convention::Place;
 use crate::codegen::machine::{Anchor, MachineFunction, Operation, Register, VReg};
 use crate::codegen::select;
 use crate::id::IdVec;
+use crate::ir::debug::{Fragment, Operator};
 use crate::ir::{Block, CallFlags, Function, Module, Opcode, Predicate, SymbolId, Value};
 
 /// How many folded instructions are looked through.

@@ -1,6 +1,6 @@
 //! Turns the records that put variables in slots into records of their values, when those slots are promoted.
 
-use super::expression::Fragment;
+use super::Fragment;
 use super::{DebugInfo, NodeId, Record, RecordKind, RecordOperand};
 use crate::error::Position;
 use crate::id::Span;

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::description::{Point, Scope, ScopeId};
-use super::metadata::{NodeId, Nodes, misused, next_key};
+
 use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};
+use crate::ir::debug::{LexicalBlock, Node, NodeId, Nodes};
 
 /// Scopes that nest deeper count as one, which shows no variables.
 const MOST_DEPTH: u32 = 500;
@@ -68,9 +69,9 @@ impl Scopes {
         self.depths.reset(1, 0);
         self.calls.reset(1, NodeId::NONE);
         self.instances.insert((subprogram, NodeId::NONE), ScopeId::FUNCTION);
-        let node = nodes.read_as(subprogram, "DISubprogram")?;
-        let line = Some(node.number("scopeLine")).filter(|&line| line != 0).unwrap_or(node.number("line")) as u32;
-        let point = Point { file: node.node("file"), line, column: 0 };
+        let node = nodes.subprogram(subprogram)?;
+        let line = if node.scope_line == 0 { node.head.line } else { node.scope_line };
+        let point = Point { file: node.head.file, line, column: 0 };
         self.locations.reset(1, Location { point, scope: ScopeId::FUNCTION, inlined_at: NodeId::NONE });
         Ok(())
     }
@@ -99,22 +100,10 @@ impl Scopes {
         Ok(location)
     }
 
-    /// Most nodes are locations, so they have a reader of their own.
     fn read_location(&mut self, nodes: Nodes, id: NodeId) -> Result<(Point, NodeId, NodeId)> {
-        let mut lexer = nodes.open_as(id, "DILocation")?;
-        let (mut point, mut scope, mut inlined_at) = (Point::default(), NodeId::NONE, NodeId::NONE);
-        while let Some(key) = next_key(&mut lexer)? {
-            let field = nodes.field(&mut lexer)?;
-            match key {
-                b"line" => point.line = field.number() as u32,
-                b"column" => point.column = field.number() as u32,
-                b"scope" => scope = field.node(),
-                b"inlinedAt" => inlined_at = field.node(),
-                _ => {}
-            }
-        }
-        point.file = self.node(nodes, scope).map_err(|error| error.or_at(id.0))?.file;
-        Ok((point, scope, inlined_at))
+        let location = nodes.location(id)?;
+        let file = self.node(nodes, location.scope).map_err(|error| nodes.locate(id, error))?.file;
+        Ok((Point { file, line: location.line, column: location.column }, location.scope, location.inlined_at))
     }
 
     #[inline]
@@ -123,13 +112,13 @@ impl Scopes {
     }
 
     fn read_node(&mut self, nodes: Nodes, id: NodeId) -> Result<ScopeNode> {
-        let node = nodes.read(id)?;
-        let parent = match (node.kind, node.node("scope").get()) {
-            (b"DISubprogram", _) => NodeId::NONE,
-            (b"DILexicalBlock" | b"DILexicalBlockFile", Some(parent)) => parent,
-            _ => return Err(misused(id, "a function or a block within one")),
+        let scope = match nodes.read(id)? {
+            Node::Subprogram(node) => ScopeNode { parent: NodeId::NONE, file: node.head.file, only_names_file: false },
+            Node::LexicalBlock(LexicalBlock { scope, file, only_names_file }) if scope != NodeId::NONE => {
+                ScopeNode { parent: scope, file, only_names_file }
+            }
+            _ => return Err(nodes.misused(id, "a function or a block within one")),
         };
-        let scope = ScopeNode { parent, file: node.node("file"), only_names_file: node.kind == b"DILexicalBlockFile" };
         self.nodes.insert(id, scope);
         Ok(scope)
     }
@@ -146,7 +135,7 @@ impl Scopes {
                 break known;
             }
             if self.path.len() == LONGEST_CHAIN {
-                return Err(Error::at(key.0.0, "this scope lies within itself"));
+                return Err(nodes.locate(key.0, Error::new("this scope lies within itself")));
             }
             let ScopeNode { parent, only_names_file, .. } = self.node(nodes, key.0)?;
             let (outer, call) = match (parent.get(), key.1.get()) {

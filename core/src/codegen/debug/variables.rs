@@ -8,8 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::description::{ScopeId, Variable};
-use super::expression::{Expression, Formula, Fragment, Name, Step, Term};
-use super::metadata::{NodeId, Nodes};
+use super::expression::{Formula, Name, Step, Term};
+
 use super::operands::Operands;
 use super::origins::{Site, Sites};
 use super::records::{Record, RecordKind};
@@ -18,6 +18,7 @@ use crate::codegen::machine::{Anchor, MachineFunction};
 use crate::error::{Position, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::Block;
+use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes};
 
 /// How many followed values one formula may need.
 pub const MOST_NAMES: usize = 4;
@@ -136,10 +137,10 @@ impl Variables {
         let (mut finder, mut sites) = (debug.origins.finder(ends), Sites::new());
         for record in &debug.records {
             let is_found = finder.find(record.position, &mut sites).is_some();
-            let location = scopes.location(nodes, nodes.find(record.location))?;
-            let (node, inlined_at) = (nodes.find(record.subject), scopes.locations[location].inlined_at);
+            let location = scopes.location(nodes, record.location)?;
+            let (node, inlined_at) = (record.subject, scopes.locations[location].inlined_at);
             if record.kind == RecordKind::Label {
-                let scope = scopes.instance(nodes, nodes.read_as(node, "DILabel")?.node("scope"), inlined_at)?;
+                let scope = scopes.instance(nodes, nodes.label(node)?.scope, inlined_at)?;
                 // gdb looks for a label in its function's outermost scope only.
                 let scope = scopes.function_of(scope);
                 let site = sites.first().filter(|_| is_found);
@@ -189,8 +190,8 @@ impl Variables {
         if let Some(&known) = self.declarations.get(&id) {
             return Ok(known);
         }
-        let node = nodes.read_as(id, "DILocalVariable")?;
-        Ok(*self.declarations.entry(id).or_insert((node.node("scope"), node.number("arg") as u32)))
+        let node = nodes.local_variable(id)?;
+        Ok(*self.declarations.entry(id).or_insert((node.head.scope, node.argument)))
     }
 
     /// Adds the variables that no record names, so that they show as optimised out and still hide outer ones.
@@ -200,8 +201,8 @@ impl Variables {
             let list = match retained.entry(scope.node) {
                 std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
                 std::collections::hash_map::Entry::Vacant(place) => {
-                    let mut list = nodes.elements(nodes.read(scope.node)?.node("retainedNodes"))?;
-                    list.retain(|node| nodes.kind(*node) == b"DILocalVariable");
+                    let mut list = nodes.list(nodes.subprogram(scope.node)?.retained)?;
+                    list.retain(|node| nodes.kind(*node) == NodeKind::LocalVariable);
                     place.insert(list)
                 }
             };
@@ -221,10 +222,10 @@ impl Variables {
 
     fn bind(&mut self, nodes: Nodes, operands: &mut Operands, record: &Record) -> Result<(Fragment, BindingId)> {
         let list = &operands.function.debug.operands[record.operands.range()];
-        let mut expression = Expression::read(nodes, record.expression)?;
+        let mut expression = nodes.expression(record.expression)?;
         let fragment = if let RecordKind::Part(fragment) = record.kind { fragment } else { expression.fragment };
         if let RecordKind::Stored { address } = record.kind {
-            expression = Expression::read(nodes, address)?;
+            expression = nodes.expression(address)?;
         }
         self.formula.clear();
         let is_address = record.kind.is_address();

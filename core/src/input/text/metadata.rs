@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 use super::Source;
 use super::lexer::Lexer;
 use super::names::NumberedMap;
+use super::nodes::IN_PLACE;
 use super::parser::Parser;
-use crate::codegen::debug::Metadata;
 use crate::error::{Position, Result};
-use crate::ir::MetadataId;
+use crate::ir::debug::NodeId;
 
 #[derive(Default)]
 pub struct Index<'t> {
     /// The position after each node's `=`.
     nodes: NumberedMap<NonZeroU32>,
-    named: FxHashMap<&'t [u8], Vec<MetadataId>>,
+    named: FxHashMap<&'t [u8], Vec<NodeId>>,
     /// References from tuples to nodes that had not come yet.
     forward: Vec<(Position, u32)>,
 }
@@ -44,6 +44,9 @@ impl<'t> Index<'t> {
             return Ok(());
         }
         let number = lexer.number_after_sigil()?;
+        if number >= IN_PLACE {
+            return Err(lexer.token_error(position, "is too large a number for a node"));
+        }
         lexer.expect(b'=')?;
         if !self.nodes.insert(number, NonZeroU32::new(lexer.position()).unwrap_or(NonZeroU32::MIN)) {
             return Err(lexer.token_error(position, "is defined twice"));
@@ -52,7 +55,7 @@ impl<'t> Index<'t> {
         if lexer.peek_second().is_ascii_alphabetic() { lexer.skip_inline_node() } else { self.skip_tuple(lexer, drop) }
     }
 
-    fn skip_tuple(&mut self, lexer: &mut Lexer<'t>, mut visit: impl FnMut(MetadataId)) -> Result<()> {
+    fn skip_tuple(&mut self, lexer: &mut Lexer<'t>, mut visit: impl FnMut(NodeId)) -> Result<()> {
         lexer.expect(b'!')?;
         lexer.expect(b'{')?;
         let mut depth: usize = 1;
@@ -63,7 +66,7 @@ impl<'t> Index<'t> {
                     if self.nodes.get(number).is_none() {
                         self.forward.push((position, number));
                     }
-                    visit(MetadataId(number));
+                    visit(NodeId(number));
                 }
                 b',' => lexer.advance(1),
                 brace @ (b'{' | b'}') => {
@@ -77,6 +80,12 @@ impl<'t> Index<'t> {
         Ok(())
     }
 
+    /// Where a numbered node's definition goes on after its `=`.
+    #[inline]
+    pub fn position(&self, id: NodeId) -> Option<Position> {
+        self.nodes.get(id.0).map(|position| position.get())
+    }
+
     pub fn check_references(&mut self, lexer: &Lexer) -> Result<()> {
         match std::mem::take(&mut self.forward).into_iter().find(|&(_, number)| self.nodes.get(number).is_none()) {
             Some((position, _)) => Err(lexer.token_error(position, "is not defined")),
@@ -86,36 +95,16 @@ impl<'t> Index<'t> {
 }
 
 impl<'t> Source<'t> {
-    /// Where a node's definition goes on after its `=`, and the text from there to the end of the file.
-    pub fn metadata_text(&self, id: MetadataId) -> Option<(Position, &'t [u8])> {
-        let position = self.metadata.nodes.get(id.0)?.get();
-        Some((position, &self.text[position as usize..]))
-    }
-
     /// The operands of named metadata such as `llvm.dbg.cu`.
-    pub fn named_metadata(&self, name: &str) -> &[MetadataId] {
+    pub fn named_metadata(&self, name: &str) -> &[NodeId] {
         self.metadata.named.get(name.as_bytes()).map_or(&[], Vec::as_slice)
     }
 
     /// Visits the operands of a numbered tuple, and returns where it is.
-    pub(super) fn visit_tuple(&self, id: MetadataId, visit: impl FnMut(Operand<'t>)) -> Result<Position> {
-        let position = self.metadata_text(id).map_or(0, |(position, _)| position);
+    pub(super) fn visit_tuple(&self, id: NodeId, visit: impl FnMut(Operand<'t>)) -> Result<Position> {
+        let position = self.metadata.position(id).unwrap_or(0);
         Lexer::new(self.text, position).visit_tuple(visit)?;
         Ok(position)
-    }
-}
-
-impl Metadata for Source<'_> {
-    fn text(&self) -> &[u8] {
-        self.text
-    }
-
-    fn definition(&self, id: MetadataId) -> Option<Position> {
-        self.metadata.nodes.get(id.0).map(|position| position.get())
-    }
-
-    fn units(&self) -> &[MetadataId] {
-        self.named_metadata("llvm.dbg.cu")
     }
 }
 
@@ -170,14 +159,14 @@ impl<'t> Lexer<'t> {
 impl<'a> Parser<'a> {
     /// A reference to a node, which must be defined; `None` for a node that is written in place.
     #[inline(always)]
-    pub(super) fn node(&mut self) -> Result<Option<MetadataId>> {
+    pub(super) fn node(&mut self) -> Result<Option<NodeId>> {
         if !matches!(super::scan::window(self.text, self.at), [b'!', b'0'..=b'9']) {
             self.eat_word("distinct");
             return self.skip_inline_node().map(|()| None);
         }
         let (position, number) = (self.position(), self.number_after_sigil()?);
         match self.source.metadata.nodes.get(number) {
-            Some(_) => Ok(Some(MetadataId(number))),
+            Some(_) => Ok(Some(NodeId(number))),
             None => Err(self.token_error(position, "is not defined")),
         }
     }

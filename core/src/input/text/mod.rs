@@ -16,6 +16,7 @@ mod lexer;
 mod literal;
 mod metadata;
 mod names;
+mod nodes;
 mod outline;
 mod parser;
 mod scan;
@@ -25,7 +26,6 @@ mod tests;
 
 pub use body::Scratch;
 pub use data::MAX_DATA_BYTES;
-pub use lexer::{Lexer, unescape};
 
 use self::attributes::AttributeSet;
 use self::intrinsics::Intrinsic;

@@ -70,9 +70,9 @@ nodes! {
     Expression(Expression),
 }
 
-impl<'a> Node<'a> {
-    pub fn head(&self) -> Option<&Head<'a>> {
-        match self {
+macro_rules! head_of {
+    ($node:expr) => {
+        match $node {
             Node::Subprogram(Subprogram { head, .. })
             | Node::Namespace(Namespace { head, .. })
             | Node::Import(Import { head, .. })
@@ -85,6 +85,16 @@ impl<'a> Node<'a> {
             | Node::Label(head) => Some(head),
             _ => None,
         }
+    };
+}
+
+impl<'a> Node<'a> {
+    pub fn head(&self) -> Option<&Head<'a>> {
+        head_of!(self)
+    }
+
+    pub fn head_mut(&mut self) -> Option<&mut Head<'a>> {
+        head_of!(self)
     }
 }
 
@@ -141,6 +151,11 @@ impl Number {
     /// `bits` is between 1 and 128.
     pub fn new(value: i128, bits: u32) -> Number {
         Number { value: value << (128 - bits) >> (128 - bits), bits }
+    }
+
+    /// From at most two words, the least significant first.
+    pub fn from_words(words: &[u64], bits: u32) -> Number {
+        Number::new(words.iter().rev().fold(0, |high: i128, &low| high << 64 | i128::from(low)), bits)
     }
 }
 

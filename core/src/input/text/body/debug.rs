@@ -7,6 +7,7 @@ use crate::error::{Position, Result};
 use crate::id::Span;
 use crate::input::text::Global;
 use crate::input::text::intrinsics::DebugRecord;
+use crate::input::text::nodes::IN_PLACE;
 use crate::ir::MetadataId;
 
 /// An operand that names a value not yet defined: its index in the pool, the name, and where that stands.
@@ -83,8 +84,7 @@ impl Body<'_> {
             self.eat(b',');
             return Ok(NodeId::NONE);
         }
-        let numbered = self.debug_node()?.get().and_then(|id| self.source.metadata_text(id));
-        Ok(NodeId(numbered.map_or(position, |(definition, _)| definition)))
+        Ok(self.debug_node()?.get().unwrap_or(NodeId(IN_PLACE | position)))
     }
 
     /// Reads one value or a list, and adds at least one operand.
