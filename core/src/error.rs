@@ -3,9 +3,28 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// A byte offset in the IR text; in a built function, the number of the instruction.
-/// Positions rise through a block, and whatever a pass derives from an instruction inherits its position.
+/// A byte offset in the input; in a built function, the number of the step.
 pub type Position = u32;
+
+/// What an error points at. Passes name an `Origin`, which becomes a position before the error leaves its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Place {
+    Position(Position),
+    Origin(u32),
+}
+
+impl From<Position> for Place {
+    fn from(position: Position) -> Place {
+        Place::Position(position)
+    }
+}
+
+impl Place {
+    fn offset(self) -> Option<usize> {
+        if let Place::Position(position) = self { Some(position as usize) } else { None }
+    }
+}
 
 /// What is wrong with the input, and where.
 // Boxed so that a `Result` of a small value stays in registers on the reader's hot paths.
@@ -16,8 +35,8 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    offset: Option<Position>,
-    note: Option<(String, Position)>,
+    offset: Option<Place>,
+    note: Option<(String, Place)>,
 }
 
 /// Why something could not be done.
@@ -47,7 +66,7 @@ impl Error {
 
     #[cold]
     #[doc(hidden)]
-    pub fn at(position: Position, message: impl Into<String>) -> Error {
+    pub fn at(position: impl Into<Place>, message: impl Into<String>) -> Error {
         Error::new(message).or_at(position)
     }
 
@@ -78,14 +97,26 @@ impl Error {
 
     /// Gives the error a position unless it has one.
     #[doc(hidden)]
-    pub fn or_at(mut self, position: Position) -> Error {
-        self.0.offset.get_or_insert(position);
+    pub fn or_at(mut self, position: impl Into<Place>) -> Error {
+        self.0.offset.get_or_insert(position.into());
+        self
+    }
+
+    /// Replaces each origin with its position, or drops it if it has none.
+    #[doc(hidden)]
+    pub fn with_origins_at(mut self, position_of: impl Fn(u32) -> Option<Position>) -> Error {
+        let locate = |place: Place| match place {
+            Place::Origin(origin) => position_of(origin).map(Place::Position),
+            known => Some(known),
+        };
+        self.0.offset = self.0.offset.and_then(locate);
+        self.0.note = self.0.note.take().and_then(|(note, place)| Some((note, locate(place)?)));
         self
     }
 
     #[doc(hidden)]
-    pub fn with_note(mut self, position: Position, note: impl Into<String>) -> Error {
-        self.0.note = Some((note.into(), position));
+    pub fn with_note(mut self, position: impl Into<Place>, note: impl Into<String>) -> Error {
+        self.0.note = Some((note.into(), position.into()));
         self
     }
 
@@ -101,12 +132,12 @@ impl Error {
 
     /// The byte offset in the IR text at which the fault lies, if it has a place.
     pub fn offset(&self) -> Option<usize> {
-        self.0.offset.map(|offset| offset as usize)
+        self.0.offset.and_then(Place::offset)
     }
 
     /// A second place that bears on the fault: what to say of it, and its byte offset.
     pub fn note(&self) -> Option<(&str, usize)> {
-        self.0.note.as_ref().map(|(note, offset)| (note.as_str(), *offset as usize))
+        self.0.note.as_ref().and_then(|(note, place)| Some((note.as_str(), place.offset()?)))
     }
 }
 

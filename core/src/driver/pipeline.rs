@@ -93,6 +93,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         let symbol = &self.module.symbols[self.module.functions[id].symbol];
         let outcome = catch_panic(|| self.run_passes(id))
             .unwrap_or_else(|cause| Err(internal_error(self.module, id, self.pass, &cause)));
+        let outcome = outcome.map_err(|error| self.memory.function.origins.locate(error));
         if outcome.is_err() {
             // A pass that stopped halfway may have left its scratch memory in any state.
             (self.reading, self.memory) = Default::default();

@@ -6,7 +6,7 @@ use crate::options::FramePointer;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct FunctionFlags: u32 {
+    pub struct FunctionFlags: u64 {
         const NO_UNWIND = 1;
         const NO_RETURN = 1 << 1;
         const RETURNS_TWICE = 1 << 2;
@@ -38,6 +38,26 @@ bitflags::bitflags! {
         const SPLIT_STACK = 1 << 23;
         /// `"nosplit"`: a Go function with no stack check.
         const NO_SPLIT = 1 << 24;
+
+        // The rest are for the optimiser.
+        const NO_INLINE = 1 << 48;
+        const ALWAYS_INLINE = 1 << 49;
+        const INLINE_HINT = 1 << 50;
+        /// `noduplicate` or `convergent`.
+        const NO_DUPLICATE = 1 << 51;
+        const STRICT_FLOAT = 1 << 52;
+        const WILL_RETURN = 1 << 53;
+        /// A loop with no effect ends.
+        const MUST_PROGRESS = 1 << 54;
+        const NO_READ = 1 << 55;
+        const NO_WRITE = 1 << 56;
+        /// Of the memory that the module can see, it reaches only what its arguments point to.
+        const ARGUMENT_MEMORY = 1 << 57;
+        const NULL_IS_VALID = 1 << 58;
+        /// Of a call: a `new` or `delete` expression, which may be left out.
+        const BUILTIN = 1 << 59;
+        /// `"no-builtin-NAME"`, for any name.
+        const SOME_NO_BUILTIN = 1 << 60;
     }
 }
 

@@ -3,7 +3,7 @@
 //! Signatures keep the types that the front end wrote, even after legalization has split the values: a convention
 //! needs to know which parts belong together.
 
-use super::{FunctionFlags, SymbolId, Type};
+use super::{FunctionFlags, PointerFacts, SymbolId, Type};
 use crate::id::Span;
 
 /// A calling convention, by LLVM's number.
@@ -72,11 +72,21 @@ pub struct Parameter {
     pub flags: ParameterFlags,
     /// The logarithm of `alignstack`, or of a `byval` pointer's `align`.
     pub stack_alignment: Option<u8>,
+    pub facts: PointerFacts,
+    /// How many bytes at a pointer may be read at any time, saturating.
+    pub dereferenceable: u16,
 }
 
 impl Parameter {
     pub const fn new(ty: Type) -> Parameter {
-        Parameter { ty, pointee: Type::VOID, flags: ParameterFlags::empty(), stack_alignment: None }
+        Parameter {
+            ty,
+            pointee: Type::VOID,
+            flags: ParameterFlags::empty(),
+            stack_alignment: None,
+            facts: PointerFacts::empty(),
+            dereferenceable: 0,
+        }
     }
 }
 
@@ -91,7 +101,7 @@ pub struct Signature {
 bitflags::bitflags! {
     /// From the call's own markers and attributes, and from a direct callee's.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct CallFlags: u16 {
+    pub struct CallFlags: u32 {
         const VARIADIC = 1;
         /// `tail` or `musttail`: the callee reaches none of the caller's stack.
         const TAIL = 1 << 1;
@@ -105,6 +115,18 @@ bitflags::bitflags! {
         const STACK_MAP = 1 << 8;
         /// `llvm.experimental.patchpoint`, whose callee is null.
         const PATCH_POINT = 1 << 9;
+
+        // The rest are for the optimiser, and mean what the `FunctionFlags` of their names do.
+        const NO_INLINE = 1 << 20;
+        const ALWAYS_INLINE = 1 << 21;
+        const WILL_RETURN = 1 << 22;
+        const NO_READ = 1 << 23;
+        const NO_WRITE = 1 << 24;
+        const ARGUMENT_MEMORY = 1 << 25;
+        const BUILTIN = 1 << 26;
+        const NO_DUPLICATE = 1 << 27;
+        /// `notail`.
+        const NEVER_TAIL = 1 << 28;
     }
 }
 
@@ -112,12 +134,25 @@ impl CallFlags {
     /// What the attributes of a call, or of its callee, say about the call.
     #[inline]
     pub fn implied_by(attributes: FunctionFlags) -> CallFlags {
+        const PAIRS: [(FunctionFlags, CallFlags); 13] = [
+            (FunctionFlags::NO_RETURN, CallFlags::NO_RETURN),
+            (FunctionFlags::NO_UNWIND, CallFlags::NO_UNWIND),
+            (FunctionFlags::RETURNS_TWICE, CallFlags::RETURNS_TWICE),
+            (FunctionFlags::COLD, CallFlags::COLD),
+            (FunctionFlags::NO_BUILTIN, CallFlags::NO_BUILTIN),
+            (FunctionFlags::NO_INLINE, CallFlags::NO_INLINE),
+            (FunctionFlags::ALWAYS_INLINE, CallFlags::ALWAYS_INLINE),
+            (FunctionFlags::WILL_RETURN, CallFlags::WILL_RETURN),
+            (FunctionFlags::NO_READ, CallFlags::NO_READ),
+            (FunctionFlags::NO_WRITE, CallFlags::NO_WRITE),
+            (FunctionFlags::ARGUMENT_MEMORY, CallFlags::ARGUMENT_MEMORY),
+            (FunctionFlags::BUILTIN, CallFlags::BUILTIN),
+            (FunctionFlags::NO_DUPLICATE, CallFlags::NO_DUPLICATE),
+        ];
         let mut flags = CallFlags::empty();
-        flags.set(CallFlags::NO_RETURN, attributes.contains(FunctionFlags::NO_RETURN));
-        flags.set(CallFlags::NO_UNWIND, attributes.contains(FunctionFlags::NO_UNWIND));
-        flags.set(CallFlags::RETURNS_TWICE, attributes.contains(FunctionFlags::RETURNS_TWICE));
-        flags.set(CallFlags::COLD, attributes.contains(FunctionFlags::COLD));
-        flags.set(CallFlags::NO_BUILTIN, attributes.contains(FunctionFlags::NO_BUILTIN));
+        for (attribute, flag) in PAIRS {
+            flags.set(flag, attributes.contains(attribute));
+        }
         flags
     }
 }

@@ -3,23 +3,23 @@
 //! To rewrite a block, `restart` it and go through its old instructions, placing each again or adding others in
 //! its stead. A block that a pass leaves alone costs nothing.
 
+use super::Origin;
 use super::{
     Block, Call, CallFlags, Edge, FloatPredicate, Function, Instruction, Opcode, Parameter, Predicate, Slot, SlotData,
     SymbolId, Type, Value,
 };
-use crate::error::Position;
 use crate::id::Span;
 
 pub struct Cursor<'f> {
     pub function: &'f mut Function,
     pub block: Block,
     /// Given to each new instruction.
-    pub position: Position,
+    pub origin: Origin,
 }
 
 impl<'f> Cursor<'f> {
     pub fn new(function: &'f mut Function) -> Cursor<'f> {
-        Cursor { function, block: Block::NONE, position: 0 }
+        Cursor { function, block: Block::NONE, origin: Origin::UNKNOWN }
     }
 
     /// Empties `block` and appends to it from now on. Its old instructions stay at the returned span of `order`.
@@ -39,12 +39,12 @@ impl<'f> Cursor<'f> {
 
     #[inline]
     pub fn add(&mut self, instruction: Instruction) -> Value {
-        let value = self.function.create(instruction.at(self.position));
+        let value = self.function.create(instruction.at(self.origin));
         self.place(value)
     }
 
     pub fn add_tuple(&mut self, instruction: Instruction, results: &[Type]) -> Value {
-        let tuple = self.function.create_tuple(instruction.at(self.position), results);
+        let tuple = self.function.create_tuple(instruction.at(self.origin), results);
         self.place(tuple)
     }
 
@@ -145,7 +145,7 @@ impl<'f> Cursor<'f> {
 
     /// The address of a new stack slot.
     pub fn temporary(&mut self, size: u64, alignment: u64) -> Value {
-        let slot: Slot = self.function.slots.push(SlotData { size, alignment, ty: Type::VOID });
+        let slot: Slot = self.function.slots.push(SlotData::new(size, alignment, Type::VOID));
         self.function.create(Instruction::slot_address(slot, 0))
     }
 
@@ -164,6 +164,16 @@ impl<'f> Cursor<'f> {
         let callee = self.function.create(Instruction::symbol_address(callee, 0));
         let operands: smallvec::SmallVec<[Value; 8]> = [callee].into_iter().chain(arguments.iter().copied()).collect();
         self.function.pooled(Opcode::Call, result.ty, &operands).with_immediate(2, call.0)
+    }
+
+    /// Ends the block by unwinding on with `exception`, the `{ ptr, i32 }` that a landing pad caught.
+    pub fn resume_unwinding(&mut self, module: &super::Module, exception: Value) {
+        let pointer = self.add(Instruction::extract_member(Type::POINTER, exception, 0));
+        let callee = module.symbols.runtime("_Unwind_Resume", true);
+        let call = self.runtime_call(callee, Parameter::default(), [Parameter::new(Type::POINTER)], &[pointer]);
+        self.function.calls[call.call()].flags = CallFlags::NO_RETURN | CallFlags::COLD;
+        self.add(call);
+        self.add(Instruction::bare(Opcode::Unreachable));
     }
 
     /// Ends the block.

@@ -2,9 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::instruction::POOLED;
 use super::{
-    Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, Opcode, OpcodeSet, Parameter, Type, Value,
+    Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, Opcode, OpcodeSet, Origins, Parameter, Type,
+    Value,
 };
 use crate::codegen::debug::DebugInfo;
 use crate::id::{IdVec, Span};
@@ -61,6 +61,14 @@ pub struct SlotData {
     pub alignment: u64,
     /// The `alloca`'s type, an array of it when there is a count; void for a slot that a pass made.
     pub ty: Type,
+    /// A builder's variable: only loaded and stored, whole, and promoted at every level.
+    pub is_variable: bool,
+}
+
+impl SlotData {
+    pub fn new(size: u64, alignment: u64, ty: Type) -> SlotData {
+        SlotData { size, alignment, ty, is_variable: false }
+    }
 }
 
 /// Marks a lane of a shuffle whose value does not matter.
@@ -81,6 +89,7 @@ pub struct Function {
     /// The stack protector's slot, which the frame puts between the arrays and the return address.
     pub guard_slot: Option<Slot>,
     pub opcodes: OpcodeSet,
+    pub origins: Origins,
     pub debug: DebugInfo,
 
     pub order: Vec<Value>,
@@ -107,6 +116,7 @@ impl Function {
         self.assemblies.clear();
         self.guard_slot = None;
         self.opcodes = OpcodeSet::default();
+        self.origins.clear();
         self.debug.clear();
         self.order.clear();
         self.lists.clear();
@@ -129,7 +139,7 @@ impl Function {
         let tuple = self.create(Instruction { ty: Type::TUPLE, ..instruction });
         for (index, &ty) in results.iter().enumerate() {
             let result = Instruction::new(Opcode::Result, ty, &[tuple]).with_immediate(1, index as u32);
-            self.create(result.at(instruction.position));
+            self.create(result.at(instruction.origin));
         }
         tuple
     }
@@ -153,18 +163,18 @@ impl Function {
         range.map(Value::new)
     }
 
-    /// Changes what `value` is, where it stands and at the same position.
+    /// Changes what `value` is, where it stands and at the same origin.
     #[inline]
     pub fn set(&mut self, value: Value, instruction: Instruction) {
         self.opcodes.insert(instruction.opcode);
-        self.values[value] = instruction.at(self.values[value].position);
+        self.values[value] = instruction.at(self.values[value].origin);
     }
 
     /// An instruction with any number of operands; field 2 stays free for an immediate.
     #[inline]
     pub fn pooled(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Instruction {
         let span = self.list(operands);
-        Instruction { count: POOLED, ..Instruction::new(opcode, ty, &[Value(span.start), Value(span.end)]) }
+        Instruction::new(opcode, ty, &[]).with_pooled(span)
     }
 
     #[inline]
@@ -203,7 +213,7 @@ impl Function {
 
     #[inline]
     pub fn operands_of<'a>(&'a self, instruction: &'a Instruction) -> &'a [Value] {
-        match instruction.fields.get(..usize::from(instruction.count)) {
+        match instruction.fields.get(..usize::from(instruction.count())) {
             Some(inline) => inline,
             None => &self.lists[instruction.fields[0].index()..instruction.fields[1].index()],
         }
@@ -212,10 +222,10 @@ impl Function {
     #[inline]
     pub fn operands_mut(&mut self, value: Value) -> &mut [Value] {
         let instruction = &mut self.values[value];
-        if instruction.count == POOLED {
+        if instruction.is_pooled() {
             &mut self.lists[instruction.fields[0].index()..instruction.fields[1].index()]
         } else {
-            &mut instruction.fields[..usize::from(instruction.count)]
+            instruction.inline_operands_mut()
         }
     }
 

@@ -1,10 +1,10 @@
 //! One flat record for every value, so that passes walk and rewrite operands without looking at the opcode.
 
+use super::Origin;
 use super::{
     AtomicOperation, CallId, FloatPredicate, LabelId, MathFunction, Opcode, OpcodeClass, Ordering, Predicate,
     Reduction, Slot, SymbolId, Type,
 };
-use crate::error::Position;
 use crate::id::Span;
 
 crate::id! {
@@ -13,43 +13,43 @@ crate::id! {
 }
 
 bitflags::bitflags! {
-    /// The high four bits hold the atomic ordering.
+
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u8 {
+        /// Also `inbounds`, on an `Offset` or an `Index`.
         const NO_SIGNED_WRAP = 1;
-        const NO_UNSIGNED_WRAP = 2;
-        const EXACT = 4;
-        const DISJOINT = 4;
-        const NON_NEGATIVE = 4;
-        const ZERO_IS_POISON = 4;
-        const ALWAYS_INLINE = 4;
-        /// A float reduction that may add in any order.
-        const REASSOCIATE = 4;
-        /// A constrained comparison that signals on a quiet NaN.
-        const SIGNALING = 4;
+        const NO_UNSIGNED_WRAP = 1 << 1;
+        const EXACT = 1 << 2;
+        const DISJOINT = 1 << 3;
+        const NON_NEGATIVE = 1 << 4;
+        const ALWAYS_INLINE = 1 << 5;
+        /// A float sum or product that may be taken in any order.
+        const REASSOCIATE = 1 << 6;
         /// Must run exactly where it stands, used or not: a volatile access or a constrained float operation.
-        const VOLATILE = 8;
-        const _ = !0;
+        const VOLATILE = 1 << 7;
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub opcode: Opcode,
-    /// How many of `fields` are operands, or `POOLED` when the first two are a span of `Function::lists`.
-    pub(super) count: u8,
+    /// In the bits of `COUNT_MASK`, how many of `fields` are operands, or `POOLED` when the first two are a span of
+    /// `Function::lists`. Above them, the atomic ordering.
+    pub(super) shape: u8,
     /// A predicate, an alignment's logarithm or the like, as the opcode says.
     pub detail: u8,
     pub flags: Flags,
     pub ty: Type,
     /// The operands, then the opcode's immediates.
     pub fields: [Value; 3],
-    pub position: Position,
+    pub origin: Origin,
 }
 
 const _: () = assert!(size_of::<Instruction>() == 24);
 
-pub(super) const POOLED: u8 = u8::MAX;
+const COUNT_MASK: u8 = 7;
+pub(super) const POOLED: u8 = COUNT_MASK;
+const ORDERING_SHIFT: u8 = 3;
 
 impl Instruction {
     /// An instruction of at most three operands; see [`Function::pooled`](super::Function::pooled) for more.
@@ -57,7 +57,15 @@ impl Instruction {
     pub fn new(opcode: Opcode, ty: Type, operands: &[Value]) -> Instruction {
         let mut fields = [Value(0); 3];
         fields[..operands.len()].copy_from_slice(operands);
-        Instruction { opcode, count: operands.len() as u8, detail: 0, flags: Flags::empty(), ty, fields, position: 0 }
+        Instruction {
+            opcode,
+            shape: operands.len() as u8,
+            detail: 0,
+            flags: Flags::empty(),
+            ty,
+            fields,
+            origin: Origin::UNKNOWN,
+        }
     }
 
     /// A scalar constant of at most 64 bits.
@@ -98,7 +106,7 @@ impl Instruction {
 
     #[inline]
     pub fn with_ordering(self, ordering: Ordering) -> Instruction {
-        Instruction { flags: Flags::from_bits_retain(self.flags.bits() & 15 | (ordering as u8) << 4), ..self }
+        Instruction { shape: self.count() | (ordering as u8) << ORDERING_SHIFT, ..self }
     }
 
     #[inline]
@@ -118,8 +126,8 @@ impl Instruction {
     }
 
     #[inline]
-    pub fn at(self, position: Position) -> Instruction {
-        Instruction { position, ..self }
+    pub fn at(self, origin: Origin) -> Instruction {
+        Instruction { origin, ..self }
     }
 
     #[inline]
@@ -130,8 +138,42 @@ impl Instruction {
     /// Whether it must run even when its value is unused.
     #[inline]
     pub fn has_effect(&self) -> bool {
-        self.flags.bits() >= Flags::VOLATILE.bits()
-            || matches!(self.opcode.class(), OpcodeClass::Effect | OpcodeClass::Terminator)
+        self.is_ordered() || matches!(self.opcode.class(), OpcodeClass::Effect | OpcodeClass::Terminator)
+    }
+
+    /// Whether it is volatile or atomic.
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        self.flags.contains(Flags::VOLATILE) | self.is_atomic()
+    }
+
+    #[inline]
+    pub fn is_atomic(&self) -> bool {
+        self.shape > COUNT_MASK
+    }
+
+    #[inline]
+    pub(super) fn count(&self) -> u8 {
+        self.shape & COUNT_MASK
+    }
+
+    /// Whether its operands lie in `Function::lists`.
+    #[inline]
+    pub fn is_pooled(&self) -> bool {
+        self.count() == POOLED
+    }
+
+    /// Its operands, unless it is pooled.
+    #[inline]
+    pub fn inline_operands_mut(&mut self) -> &mut [Value] {
+        let count = usize::from(self.count());
+        self.fields.get_mut(..count).unwrap_or_default()
+    }
+
+    /// The same with its operands at `list` in `Function::lists`.
+    #[inline]
+    pub fn with_pooled(self, list: Span) -> Instruction {
+        Instruction { shape: self.shape | POOLED, ..self.with_pair(Value(list.start), Value(list.end)) }
     }
 
     #[inline]
@@ -171,7 +213,7 @@ impl Instruction {
 
     #[inline]
     pub fn ordering(&self) -> Ordering {
-        Ordering::from_byte(self.flags.bits() >> 4)
+        Ordering::from_byte(self.shape >> ORDERING_SHIFT)
     }
 
     #[inline]

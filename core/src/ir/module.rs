@@ -34,7 +34,7 @@ pub enum Linkage {
     /// Local, and absent from the symbol table.
     Private,
     Internal,
-    /// Also `available_externally`, whose definition is checked and dropped.
+    /// Also `available_externally`: see [`Symbol::local_copy`].
     #[default]
     External,
     /// `weak`, `linkonce` and their `_odr` forms when defined; `extern_weak` when not.
@@ -98,6 +98,15 @@ pub struct Symbol {
     /// For a function, declared or defined.
     pub convention: ConventionNumber,
     pub function_flags: FunctionFlags,
+    /// `weak_odr` or `linkonce_odr`: whichever definition the linker takes does what this one does.
+    pub is_odr: bool,
+    /// `linkonce` or `linkonce_odr`: the definition may be left out if nothing here uses it.
+    pub is_discardable: bool,
+    /// In `llvm.compiler.used`, or named by assembly: it has uses that the optimiser cannot see.
+    pub has_unseen_uses: bool,
+    /// For an `available_externally` function, an internal one with its body. It is kept for the optimiser to inline,
+    /// and for an `alwaysinline` function, whose calls go there since no other object need define it.
+    pub local_copy: Option<SymbolId>,
     pub position: Position,
 }
 
@@ -248,6 +257,8 @@ pub struct Module {
     pub destructors: Vec<Initializer>,
     pub symbol_versions: Vec<SymbolVersion>,
     pub flags: ModuleFlags,
+    /// The optimiser will run, so the readers keep facts for it and leave open what inlining may decide.
+    pub keeps_facts: bool,
 }
 
 impl Module {
@@ -265,6 +276,7 @@ impl Module {
             destructors: Vec::new(),
             symbol_versions: Vec::new(),
             flags: ModuleFlags::default(),
+            keeps_facts: false,
         }
     }
 }

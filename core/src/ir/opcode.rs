@@ -89,7 +89,7 @@ opcodes! {
         SignedMin,
         SignedMax,
         Absolute,
-        /// value; may have `Flags::ZERO_IS_POISON`.
+        /// value; `zero_is_poison()`.
         CountLeadingZeros,
         CountTrailingZeros,
         CountOnes,
@@ -176,6 +176,14 @@ opcodes! {
         Shuffle,
         /// vector, after a start value for `FloatAdd` and `FloatMultiply`; `reduction()`.
         Reduce,
+        /// value, the value that it likely is. This and the next three wait for the optimiser, which leaves none.
+        Expect,
+        /// value. Whether it turns out to be a constant.
+        IsConstant,
+        /// pointer. The bytes from there to its object's end; if unknown, 0 when `detail` is 1, and else all ones.
+        ObjectSize,
+        /// No operands; `symbol()`, which is none for a `catch` of everything. `llvm.eh.typeid.for`.
+        TypeSelector,
         /// One machine instruction that legalization chose; `detail` is a `NativeForm`, and `immediate(2)` is the
         /// target's word for it. The operands are always pooled.
         Native,
@@ -235,6 +243,8 @@ opcodes! {
         ReadState,
         /// No operands; `detail` is a [`TrapKind`], and `immediate(0)` the sanitizer's code.
         Trap,
+        /// No operands; `entry()` of the debug records. Holds a record's place while the optimiser moves code.
+        Note,
     }
     Terminator {
         /// One edge.
@@ -252,6 +262,8 @@ opcodes! {
         Invoke,
         /// The result if there is one; once legal, its parts.
         Return,
+        /// The `{ ptr, i32 }` that was caught. Waits for the optimiser, which leaves none.
+        Resume,
         Unreachable,
     }
 }

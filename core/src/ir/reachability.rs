@@ -24,13 +24,13 @@ impl Reachability {
             }
         }
         for block in function.blocks.ids().skip(1).filter(|&block| !self.is_reached[block]) {
-            let mut position = 0;
+            let mut origin = super::Origin::UNKNOWN;
             for index in function.blocks[block].instructions.range() {
                 let value = function.order[index];
-                position = function[value].position;
+                origin = function[value].origin;
                 function.set(value, Instruction::new(Opcode::Parameter, function[value].ty, &[]));
             }
-            let terminator = function.create(Instruction::new(Opcode::Unreachable, Type::VOID, &[]).at(position));
+            let terminator = function.create(Instruction::new(Opcode::Unreachable, Type::VOID, &[]).at(origin));
             let instructions = Span::append(&mut function.order, [terminator]);
             function.blocks[block] = BlockData { instructions, ..BlockData::default() };
         }

@@ -5,7 +5,7 @@
 
 use super::slots::widen;
 use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Operation, Place, Register, VReg};
-use crate::error::Position;
+use crate::ir::Origin;
 use crate::ir::Slot;
 use crate::statistics::Statistics;
 
@@ -25,7 +25,7 @@ pub struct Output<'a> {
     pub function: &'a mut MachineFunction,
     pub instructions: &'a mut Vec<Instruction>,
     pub statistics: &'a mut Statistics,
-    pub position: Position,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +123,7 @@ impl Resolver {
 impl Output<'_> {
     #[inline]
     fn push(&mut self, instruction: Instruction, operands: &[Operand]) {
-        let instruction = Instruction { position: self.position, ..instruction };
+        let instruction = Instruction { origin: self.origin, ..instruction };
         self.instructions.push(self.function.with_operands(instruction, operands));
     }
 

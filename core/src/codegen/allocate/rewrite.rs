@@ -92,7 +92,8 @@ impl Rewriter {
         self.resolver.spare = Slot::NONE;
         self.instructions.clear();
         self.instructions.reserve(function.instructions.len() + plan.transfers.len());
-        let mut output = Output { function, instructions: &mut self.instructions, statistics, position: 0 };
+        let mut output =
+            Output { function, instructions: &mut self.instructions, statistics, origin: crate::ir::Origin::UNKNOWN };
         let mut pending = &plan.transfers[..];
         let due = |pending: &[(Point, Transfer)]| pending.first().map_or(usize::MAX, |it| it.0.next_instruction());
         let mut next = due(pending);
@@ -103,7 +104,7 @@ impl Rewriter {
                     let point = pending[0].0;
                     let count = pending.iter().take_while(|it| it.0 == point).count();
                     self.resolver.moves.extend(pending[..count].iter().filter_map(|it| to_move(&plan.homes, &it.1)));
-                    output.position = output.function.instructions[point.instruction()].position;
+                    output.origin = output.function.instructions[point.instruction()].origin;
                     let first = output.instructions.len();
                     self.resolver.resolve(&mut output);
                     if point.is_departure() && first > start {
@@ -171,7 +172,7 @@ fn lift_over_comparison(function: &MachineFunction, branch: usize, tail: &mut [I
 /// Leads the edge through a new block, whose own edge takes over the arguments. Returns that block's jump.
 fn split_edge(function: &mut MachineFunction, block: Block, edge: usize) -> usize {
     let old = function.edges[edge];
-    let jump = Instruction { position: function.terminator(block).position, ..Instruction::new(Operation::Jump, 0) };
+    let jump = Instruction { origin: function.terminator(block).origin, ..Instruction::new(Operation::Jump, 0) };
     let data = MachineBlock {
         instructions: Span::append(&mut function.instructions, [jump]),
         parameters: Span::default(),

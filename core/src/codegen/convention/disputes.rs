@@ -27,7 +27,7 @@ pub fn warn_of_disputes(context: &Context, function: &Function, flow: &ControlFl
         let call = &function.calls[instruction.call()];
         let signature = (&function.arguments[call.arguments.range()], call.result);
         if is_disputed(context, call.convention, signature, call.flags.contains(CallFlags::VARIADIC)) {
-            warnings.push(Error::at(instruction.position, WARNING));
+            warnings.push(function.origins.locate(Error::at(instruction.origin, WARNING)));
         }
     }
 }

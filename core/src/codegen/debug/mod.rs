@@ -13,11 +13,11 @@ mod flow;
 mod lines;
 
 mod operands;
-mod origins;
 mod promoted;
 mod records;
 mod residences;
 mod scopes;
+mod source_blocks;
 mod state;
 mod stays;
 mod variables;
@@ -35,8 +35,9 @@ use crate::codegen::context::Context;
 use crate::codegen::frame::Frame;
 use crate::codegen::machine::{Anchor, MachineFunction};
 use crate::codegen::select;
-use crate::error::{Position, Result};
+use crate::error::Result;
 use crate::id::{IdVec, Span};
+use crate::ir::Origin;
 use crate::ir::analysis::Loops;
 use crate::ir::debug::Nodes;
 pub use crate::ir::debug::{Fragment, NodeId};
@@ -65,7 +66,7 @@ fn extents(marks: &[(u32, Mark)]) -> impl Iterator<Item = (Span, Mark)> {
 #[derive(Default)]
 pub struct Describer {
     facts: Facts,
-    ends: Vec<(Position, Block)>,
+    ends: Vec<(Origin, Block)>,
     /// Each machine instruction's source, or none.
     locations: Vec<LocationId>,
     last_instructions: IdVec<ScopeId, u32>,
@@ -120,7 +121,7 @@ impl Describer {
         }
         self.ends.clear();
         let end_of =
-            |(place, &block): (usize, &Block)| (function[function.terminator(block)].position, Block::new(place));
+            |(place, &block): (usize, &Block)| (function[function.terminator(block)].origin, Block::new(place));
         self.ends.extend(loops.order.iter().enumerate().map(end_of));
         self.ends.sort_unstable();
         names.begin(function, selection, machine);
@@ -166,16 +167,11 @@ impl Describer {
     fn locate_instructions(&mut self, nodes: Nodes, function: &Function, machine: &MachineFunction) -> Result<()> {
         self.locations.clear();
         self.locations.resize(machine.instructions.len(), LocationId::NONE);
-        let attachments = &function.debug.locations;
-        let (mut position, mut location, mut next): (Position, LocationId, usize) = (0, LocationId::NONE, 0);
+        let (mut origin, mut location) = (Origin::UNKNOWN, LocationId::NONE);
         for index in machine.blocks.iter().flat_map(|block| block.instructions.range()) {
-            if std::mem::replace(&mut position, machine.instructions[index].position) != position {
-                let near = (next..attachments.len()).take(4).find(|&near| attachments[near].0 == position);
-                location = match near.or_else(|| attachments.binary_search_by_key(&position, |it| it.0).ok()) {
-                    Some(found) => {
-                        next = found;
-                        self.facts.scopes.location(nodes, attachments[found].1)?
-                    }
+            if std::mem::replace(&mut origin, machine.instructions[index].origin) != origin {
+                location = match function.origins.sources[origin].location.get() {
+                    Some(node) => self.facts.scopes.location(nodes, node)?,
                     None => LocationId::NONE,
                 };
             }
@@ -229,7 +225,7 @@ impl Describer {
             }
         }
         description.labels.extend(self.facts.variables.labels.iter().filter_map(|label| {
-            let before = machine.instructions(label.block).partition_point(|it| it.position < label.position);
+            let before = machine.instructions(label.block).partition_point(|it| it.origin < label.origin);
             let index = machine.blocks[label.block].instructions.range().nth(before)?;
             Some(Label { node: label.node, scope: label.scope, offset: offsets[index]? })
         }));

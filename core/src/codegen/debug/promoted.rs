@@ -2,8 +2,8 @@
 
 use super::Fragment;
 use super::{DebugInfo, NodeId, Record, RecordKind, RecordOperand};
-use crate::error::Position;
 use crate::id::Span;
+use crate::ir::Origin;
 use crate::ir::{Function, Opcode, Slot, Value};
 
 /// The variables of the slots that are being promoted.
@@ -41,19 +41,19 @@ impl Promoted {
         self.parts.clear();
     }
 
-    /// The slot holds `value` from `position` on.
+    /// The slot holds `value` from `origin` on.
     #[inline]
-    pub fn assign(&self, debug: &mut DebugInfo, slot: Slot, value: Value, position: Position) {
+    pub fn assign(&self, debug: &mut DebugInfo, slot: Slot, value: Value, origin: Origin) {
         let from_first = &self.homes[self.homes.partition_point(|home| home.0 < slot)..];
         for &(_, record) in from_first.iter().take_while(|home| home.0 == slot) {
             let operands = Span::append(&mut debug.operands, [RecordOperand::Value(value)]);
-            debug.records.push(Record { position, operands, ..record });
+            debug.records.push(Record { origin, operands, ..record });
         }
     }
 
     pub fn finish(&self, debug: &mut DebugInfo) {
         if !self.homes.is_empty() {
-            debug.records.sort_by_key(|record| record.position);
+            debug.records.sort_by_key(|record| record.origin);
         }
     }
 }

@@ -1,39 +1,37 @@
 //! What a function's text says of its source: where each instruction comes from, and what its variables hold.
 
-use super::origins::{Origins, is_dead};
+use super::source_blocks::{SourceBlocks, is_dead};
 use super::{Fragment, NodeId};
-use crate::error::Position;
 use crate::id::Span;
+use crate::ir::Origin;
 use crate::ir::{Block, Function, MetadataId, Slot, SymbolId, Value};
 
 /// A store that was merged from or copied to more places than this leaves its variable without a value.
 const MOST_LINKED_STORES: usize = 16;
 
-/// Debug information lies beside the code, keyed by position, so that it cannot change the code.
+/// Debug information lies beside the code, keyed by origin, so that it cannot change the code.
 #[derive(Clone, Debug, Default)]
 pub struct DebugInfo {
-    /// The `!dbg` attachment of the instruction at each position, in rising order.
-    pub locations: Vec<(Position, MetadataId)>,
-    /// In rising order of position.
+    /// In rising order of origin.
     pub records: Vec<Record>,
     pub operands: Vec<RecordOperand>,
     /// The `!DIAssignID` attachments.
-    pub linked_stores: Vec<(MetadataId, Position)>,
+    pub linked_stores: Vec<(MetadataId, Origin)>,
     /// Addresses that a slot holds from their definitions on.
     pub kept_addresses: Vec<(Value, Slot)>,
-    pub origins: Origins,
+    pub source_blocks: SourceBlocks,
 }
 
-/// Takes effect before the first instruction of its block that has a later position.
+/// Takes effect before the first instruction of its block that has a later origin.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub kind: RecordKind,
-    /// As the function was read. Once [`settle`] has run, only the position counts.
+    /// As the function was read. Once [`settle`] has run, only the origin counts.
     pub block: Block,
-    pub position: Position,
+    pub origin: Origin,
     /// A `DILocalVariable` or `DILabel`.
     pub subject: MetadataId,
-    /// A `DILocation`; if none, [`settle`] takes the attachment at `position`.
+    /// A `DILocation`; if none, [`settle`] takes the attachment at `origin`.
     pub location: MetadataId,
     /// A `DIExpression`, or none for an empty one.
     pub expression: NodeId,
@@ -80,12 +78,11 @@ pub enum RecordOperand {
 
 impl DebugInfo {
     pub fn clear(&mut self) {
-        self.locations.clear();
         self.records.clear();
         self.operands.clear();
         self.linked_stores.clear();
         self.kept_addresses.clear();
-        self.origins.clear();
+        self.source_blocks.clear();
     }
 
     /// A variable is in memory once the store that assigns it has run. If the optimiser has removed that store or
@@ -104,17 +101,19 @@ impl DebugInfo {
             let has_address = self.operands[last as usize] != RecordOperand::Undefined;
             let stores = &from_first[..from_first.partition_point(|link| link.0 == store && has_address)];
             self.records[index] = match stores {
-                [(_, first), ..] if *first < record.position => stored,
+                [(_, first), ..] if *first < record.origin => stored,
                 _ if stores.len() > MOST_LINKED_STORES => Record { operands: Span::default(), ..value },
                 _ => {
-                    let after = |&(_, at): &(MetadataId, Position)| Record { position: at + 1, ..stored };
+                    let after = |&(_, at): &(MetadataId, Origin)| Record { origin: Origin(at.0 + 1), ..stored };
                     self.records.extend(stores.iter().map(after));
                     value
                 }
             };
         }
         if self.records.len() > count {
-            self.records.sort_by_key(|record| record.position);
+            // One that follows a store comes before any other that precedes the next instruction.
+            self.records.rotate_left(count);
+            self.records.sort_by_key(|record| record.origin);
         }
     }
 }
@@ -127,12 +126,11 @@ pub fn settle(function: &mut Function) {
     let mut debug = std::mem::take(&mut function.debug);
     debug.records.retain_mut(|record| {
         if record.location == MetadataId::NONE {
-            let found = debug.locations.binary_search_by_key(&record.position, |location| location.0);
-            record.location = found.map_or(MetadataId::NONE, |index| debug.locations[index].1);
+            record.location = function.origins.sources[record.origin].location;
         }
         !is_dead(function, record.block) && record.subject != MetadataId::NONE && record.location != MetadataId::NONE
     });
-    debug.origins.note(function, debug.records.iter().map(|record| (record.block, record.position)));
+    debug.source_blocks.note(function, debug.records.iter().map(|record| (record.block, record.origin)));
     debug.settle_assignments();
     function.debug = debug;
 }

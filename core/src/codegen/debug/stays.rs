@@ -148,7 +148,7 @@ impl Stays {
 #[inline]
 fn assign_before(program: &Program, state: &mut State, due: &mut &[Assignment], instruction: &Instruction) {
     while let [assignment, rest @ ..] = *due
-        && assignment.position <= instruction.position
+        && assignment.origin <= instruction.origin
     {
         state.assign(program, *assignment);
         *due = rest;

@@ -11,14 +11,14 @@ use super::description::{ScopeId, Variable};
 use super::expression::{Formula, Name, Step, Term};
 
 use super::operands::Operands;
-use super::origins::{Site, Sites};
 use super::records::{Record, RecordKind};
 use super::scopes::{Scopes, empty};
+use super::source_blocks::{Site, Sites};
 use crate::codegen::machine::{Anchor, MachineFunction};
-use crate::error::{Position, Result};
+use crate::error::Result;
 use crate::id::{IdVec, Span};
-use crate::ir::Block;
 use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes};
+use crate::ir::{Block, Origin};
 
 /// How many followed values one formula may need.
 pub const MOST_NAMES: usize = 4;
@@ -64,7 +64,7 @@ pub struct Piece {
 
 #[derive(Clone, Copy)]
 pub struct Assignment {
-    pub position: Position,
+    pub origin: Origin,
     pub piece: PieceId,
     /// None makes the piece unknown.
     pub binding: BindingId,
@@ -75,7 +75,7 @@ pub struct PendingLabel {
     pub node: NodeId,
     pub scope: ScopeId,
     pub block: Block,
-    pub position: Position,
+    pub origin: Origin,
 }
 
 /// A record, digested, at one of its sites.
@@ -105,7 +105,7 @@ pub struct Variables {
     formula: Formula,
     entries: Vec<Entry>,
     order: Vec<(u32, Fragment, u32)>,
-    first_positions: IdVec<Block, Position>,
+    first_origins: IdVec<Block, Origin>,
     /// The scope and argument number of each `DILocalVariable`; kept from function to function.
     declarations: FxHashMap<NodeId, (NodeId, u32)>,
     /// The variables among each subprogram's `retainedNodes`; likewise kept.
@@ -125,18 +125,18 @@ impl Variables {
         self.interned = HashTable::new();
     }
 
-    /// `ends` has the position of each machine block's terminator, sorted.
+    /// `ends` has the origin of each machine block's terminator, sorted.
     pub fn read_records(
         &mut self,
         nodes: Nodes,
         scopes: &mut Scopes,
         operands: &mut Operands,
-        ends: &[(Position, Block)],
+        ends: &[(Origin, Block)],
     ) -> Result<()> {
         let debug = &operands.function.debug;
-        let (mut finder, mut sites) = (debug.origins.finder(ends), Sites::new());
+        let (mut finder, mut sites) = (debug.source_blocks.finder(ends), Sites::new());
         for record in &debug.records {
-            let is_found = finder.find(record.position, &mut sites).is_some();
+            let is_found = finder.find(record.origin, &mut sites).is_some();
             let location = scopes.location(nodes, record.location)?;
             let (node, inlined_at) = (record.subject, scopes.locations[location].inlined_at);
             if record.kind == RecordKind::Label {
@@ -144,12 +144,7 @@ impl Variables {
                 // gdb looks for a label in its function's outermost scope only.
                 let scope = scopes.function_of(scope);
                 let site = sites.first().filter(|_| is_found);
-                self.labels.extend(site.map(|&Site { block, position, .. }| PendingLabel {
-                    node,
-                    scope,
-                    block,
-                    position,
-                }));
+                self.labels.extend(site.map(|&Site { block, origin, .. }| PendingLabel { node, scope, block, origin }));
                 continue;
             }
             let variable = match self.instances.get(&(node, inlined_at)) {
@@ -164,7 +159,7 @@ impl Variables {
             }
             let (fragment, binding) = self.bind(nodes, operands, record)?;
             if !is_found || sites.is_empty() {
-                sites = smallvec![Site { block: Block::NONE, position: record.position, distance: 0, is_sure: true }];
+                sites = smallvec![Site { block: Block::NONE, origin: record.origin, distance: 0, is_sure: true }];
             }
             let (is_address, piece) = (record.kind.is_address(), PieceId::NONE);
             self.entries.extend(sites.iter().map(|&site| Entry {
@@ -265,19 +260,19 @@ impl Variables {
         self.order = order;
         self.entries.retain(|entry| entry.piece != PieceId::NONE);
         // Each block's entries must be together and in order, which they mostly are.
-        let first_positions = &mut self.first_positions;
-        first_positions.reset(machine.blocks.len(), Position::MAX);
+        let first_origins = &mut self.first_origins;
+        first_origins.reset(machine.blocks.len(), Origin(u32::MAX));
         for Entry { site, .. } in &self.entries {
-            first_positions[site.block] = first_positions[site.block].min(site.position);
+            first_origins[site.block] = first_origins[site.block].min(site.origin);
         }
         self.entries.sort_by_key(|&Entry { site, .. }| {
-            (first_positions[site.block], site.block, site.position, Reverse(site.distance))
+            (first_origins[site.block], site.block, site.origin, Reverse(site.distance))
         });
         for &Entry { site, piece, binding, .. } in &self.entries {
             let (span, end) = (&mut machine.blocks[site.block].assignments, self.assignments.len() as u32 + 1);
             *span = Span { start: if span.is_empty() { end - 1 } else { span.start }, end };
             let binding = if site.is_sure { binding } else { BindingId::NONE };
-            self.assignments.push(Assignment { position: site.position, piece, binding });
+            self.assignments.push(Assignment { origin: site.origin, piece, binding });
         }
     }
 

@@ -107,7 +107,7 @@ impl Emitter<'_> {
     pub(super) fn special_call<A: Assembler>(&mut self, assembler: &mut A, call: &Instruction) -> Result<()> {
         let special: &SpecialCall = &self.function.runtime.calls[call.displacement as usize - 1];
         if let Some(patch) = &special.patch {
-            return self.patch(assembler, call, special, patch).map_err(|error| error.or_at(call.position));
+            return self.patch(assembler, call, special, patch).map_err(|error| error.or_at(call.origin));
         }
         if let Some(go) = special.go {
             self.restore_zero(assembler, go)?;

@@ -184,15 +184,15 @@ impl Wrapper {
 
     /// The block that holds the prologue and moves the stand-ins home.
     fn add_opener(&self, function: &mut MachineFunction, opening: Block) -> Block {
-        let (start, position) = (function.instructions.len(), function.instructions(opening)[0].position);
+        let (start, origin) = (function.instructions.len(), function.instructions(opening)[0].origin);
         for &Renaming { preserved, stand_in, value } in &self.renamings {
             let width = if preserved.class() == Class::Float { 16 } else { 8 };
             let operands = [Operand::write(value, width).at(preserved), Operand::read(value, width).at(stand_in)];
             let copy =
-                function.with_operands(Instruction { position, ..Instruction::new(Operation::Move, width) }, &operands);
+                function.with_operands(Instruction { origin, ..Instruction::new(Operation::Move, width) }, &operands);
             function.instructions.push(copy);
         }
-        function.instructions.push(Instruction { position, ..Instruction::new(Operation::Jump, 0) });
+        function.instructions.push(Instruction { origin, ..Instruction::new(Operation::Jump, 0) });
         let edge = MachineEdge { target: opening, arguments: Span::default(), probability: 1.0 };
         let data = function.blocks[opening];
         function.blocks.push(MachineBlock {
@@ -220,8 +220,7 @@ impl Wrapper {
             let operands = &mut function.operands[instruction.operand_range()];
             operands.iter_mut().for_each(|operand| operand.location = renamed(operand.location));
             if instruction.operation == Operation::Move && operands[0].location == operands[1].location {
-                *instruction =
-                    Instruction { position: instruction.position, ..Instruction::new(Operation::Nothing, 0) };
+                *instruction = Instruction { origin: instruction.origin, ..Instruction::new(Operation::Nothing, 0) };
             }
         }
     }

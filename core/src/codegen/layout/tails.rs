@@ -136,7 +136,7 @@ fn split(function: &mut MachineFunction, block: Block, start: usize) -> Block {
 /// Ends the block with a jump in place of the instruction at `index`.
 fn end_with_jump(function: &mut MachineFunction, block: Block, index: usize, target: Block) {
     let jump = &mut function.instructions[index];
-    *jump = Instruction { position: jump.position, ..Instruction::new(Operation::Jump, 0) };
+    *jump = Instruction { origin: jump.origin, ..Instruction::new(Operation::Jump, 0) };
     function.blocks[block].instructions.end = index as u32 + 1;
     let edge = MachineEdge { target, arguments: Span::default(), probability: 1.0 };
     function.blocks[block].edges = Span::append(&mut function.edges, [edge]);

@@ -92,7 +92,8 @@ impl Legalizer<'_> {
         };
         let mut types = self.part_types(ty);
         types.push(Type::I1);
-        let exchange = exchange.with_flags(access.flags).with_alignment(ty.bytes().into());
+        let exchange =
+            exchange.with_flags(access.flags).with_ordering(access.ordering()).with_alignment(ty.bytes().into());
         let tuple = self.cursor.add_tuple(exchange, &types);
         let results: super::Values = self.function().results(tuple).collect();
         [self.assemble(ty, &results[..results.len() - 1]), results[results.len() - 1]]

@@ -223,7 +223,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn new_parameters(&mut self, types: &[Type]) -> Values {
-        let parameter = |ty: Type| Instruction::new(Opcode::Parameter, ty, &[]).at(self.cursor.position);
+        let parameter = |ty: Type| Instruction::new(Opcode::Parameter, ty, &[]).at(self.cursor.origin);
         let instructions: smallvec::SmallVec<[Instruction; 4]> = types.iter().map(|&ty| parameter(ty)).collect();
         instructions.into_iter().map(|instruction| self.cursor.function.create(instruction)).collect()
     }

@@ -3,7 +3,7 @@
 use super::Legalizer;
 use super::casts::Extension;
 use super::layout::parts_of_scalar;
-use crate::ir::{Flags, Instruction, Opcode, Predicate, Type, Value};
+use crate::ir::{Instruction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
     pub(super) fn lower_integer(&mut self, instruction: Instruction) -> Value {
@@ -38,20 +38,16 @@ impl Legalizer<'_> {
         for (operand, extension) in operands.iter_mut().zip(extensions) {
             *operand = self.resize(extension, *operand, wide);
         }
-        let mut flags = Flags::empty();
         match opcode {
             Compare => return Some(self.compare(instruction.predicate(), operands[0], operands[1])),
-            CountLeadingZeros => flags = instruction.flags,
-            CountTrailingZeros => {
-                flags = Flags::ZERO_IS_POISON;
-                if !instruction.flags.contains(flags) {
-                    let stop = self.single_bit(wide, bits);
-                    operands[0] = self.binary(Or, operands[0], stop);
-                }
+            CountTrailingZeros if !instruction.zero_is_poison() => {
+                let stop = self.single_bit(wide, bits);
+                operands[0] = self.binary(Or, operands[0], stop);
             }
             _ => {}
         }
-        let result = self.emit(Instruction::new(opcode, wide, &operands).with_flags(flags));
+        let is_never_zero = opcode == CountTrailingZeros || opcode == CountLeadingZeros && instruction.zero_is_poison();
+        let result = self.emit(Instruction::new(opcode, wide, &operands).with_zero_as_poison(is_never_zero));
         let result = match opcode {
             CountLeadingZeros => self.binary_with(Subtract, result, wide.bits() - bits),
             SwapBytes | ReverseBits => self.binary_with(ShiftRightLogical, result, wide.bits() - bits),

@@ -3,7 +3,7 @@
 use super::casts::Extension;
 use super::layout::{held_parts, is_packed};
 use super::{Legalizer, Values, is_legal_type};
-use crate::ir::{Flags, Instruction, Opcode, Type, Value};
+use crate::ir::{Flags, Instruction, Opcode, Ordering, Type, Value};
 
 /// A place in memory, with what is known of it.
 #[derive(Clone, Copy)]
@@ -13,11 +13,18 @@ struct Place {
     /// Of `base`.
     alignment: u64,
     flags: Flags,
+    pub ordering: Ordering,
 }
 
 impl Place {
     fn of(access: &Instruction) -> Place {
-        Place { base: access.fields[0], offset: 0, alignment: access.alignment(), flags: access.flags }
+        Place {
+            base: access.fields[0],
+            offset: 0,
+            alignment: access.alignment(),
+            flags: access.flags,
+            ordering: access.ordering(),
+        }
     }
 
     fn plus(self, offset: impl Into<u64>) -> Place {
@@ -52,11 +59,14 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn load(&mut self, ty: Type, base: Value, offset: u64) -> Value {
-        self.load_from(ty, Place { base, offset, alignment: 1, flags: Flags::empty() })
+        self.load_from(ty, Place { base, offset, alignment: 1, flags: Flags::empty(), ordering: Ordering::NotAtomic })
     }
 
     pub(super) fn store(&mut self, value: Value, base: Value, offset: u64) {
-        self.store_to(value, Place { base, offset, alignment: 1, flags: Flags::empty() });
+        self.store_to(
+            value,
+            Place { base, offset, alignment: 1, flags: Flags::empty(), ordering: Ordering::NotAtomic },
+        );
     }
 
     /// `base + index * scale`, where `scale` is a power of two.
@@ -80,7 +90,9 @@ impl Legalizer<'_> {
             Some(value) => Instruction::new(Opcode::Store, ty, &[address, value]),
             None => Instruction::new(Opcode::Load, ty, &[address]),
         };
-        self.cursor.add(access.with_alignment(place.alignment | place.offset).with_flags(place.flags))
+        self.cursor.add(
+            access.with_alignment(place.alignment | place.offset).with_flags(place.flags).with_ordering(place.ordering),
+        )
     }
 
     fn load_from(&mut self, ty: Type, place: Place) -> Value {

@@ -107,7 +107,7 @@ impl Legalizer<'_> {
         let old = self.cursor.function.blocks[block];
         let mut is_rewriting = !self.function().parameters(block).iter().all(|&parameter| self.is_ready(parameter));
         if is_rewriting {
-            self.cursor.position = self.function()[self.function().instructions(block)[0]].position;
+            self.cursor.origin = self.function()[self.function().instructions(block)[0]].origin;
             self.cursor.restart(block);
             self.split_parameters(block)?;
         }
@@ -125,7 +125,7 @@ impl Legalizer<'_> {
                     self.cursor.place(self.function().order[kept]);
                 }
             }
-            self.cursor.position = self.function()[value].position;
+            self.cursor.origin = self.function()[value].origin;
             if !has_legal_edges {
                 self.split_edges(old.edges)?;
             }
@@ -241,7 +241,7 @@ impl Legalizer<'_> {
         if selectable::has_type(self.context, ty) {
             return Ok(());
         }
-        let refuse = |reason: String| Err(Error::at(self.cursor.position, reason));
+        let refuse = |reason: String| Err(Error::at(self.cursor.origin, reason));
         if self.types.leaves(ty) > MAX_PARTS as u64 || self.part_count(ty) > MAX_PARTS {
             let name = self.types.name(ty);
             return refuse(format!("a value of type `{name}` needs more than the limit of {MAX_PARTS} registers"));
@@ -255,7 +255,7 @@ impl Legalizer<'_> {
     /// Records that the instruction is not supported, and gives a stand-in for its value.
     #[cold]
     fn refuse(&mut self, ty: Type, message: String) -> Value {
-        self.error.get_or_insert(Error::at(self.cursor.position, message));
+        self.error.get_or_insert(Error::at(self.cursor.origin, message));
         self.cursor.undefined(ty)
     }
 }

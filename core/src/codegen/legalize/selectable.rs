@@ -78,9 +78,7 @@ pub fn is_selectable(context: &Context, function: &Function, instruction: &Instr
     // No branches, since neither types nor opcodes can be predicted.
     let common_types = [Type::VOID, Type::POINTER, Type::I64, Type::I32, Type::I16, Type::I8];
     let has_common_type = common_types.iter().fold(false, |found, &ty| found | (ty == instruction.ty));
-    let is_common = has_common_type
-        & COMMON[instruction.opcode as usize]
-        & (instruction.flags.bits() >> 4 == Ordering::NotAtomic as u8);
+    let is_common = has_common_type & COMMON[instruction.opcode as usize] & !instruction.is_atomic();
     is_common || is_other_selectable(context, function, instruction)
 }
 

@@ -149,7 +149,7 @@ impl MachineFunction {
     }
 
     pub fn new_slot(&mut self, size: u64, alignment: u64) -> Slot {
-        self.slots.push(SlotData { size, alignment, ty: Type::VOID })
+        self.slots.push(SlotData::new(size, alignment, Type::VOID))
     }
 
     /// Pools `operands` and gives them to `instruction`, which is not placed.

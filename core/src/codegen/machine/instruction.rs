@@ -1,7 +1,7 @@
 //! Machine instructions. The operations that shared passes make or must understand are named here; the rest are the
 //! target's own.
 
-use crate::error::Position;
+use crate::ir::Origin;
 use crate::ir::{LabelId, Slot, SymbolId};
 
 /// Each comment gives the operands in order, then after a semicolon the other fields.
@@ -107,7 +107,7 @@ pub struct Instruction {
     pub immediate: i32,
     pub displacement: i32,
     pub anchor: Anchor,
-    pub position: Position,
+    pub origin: Origin,
 }
 
 const _: () = assert!(size_of::<Instruction>() == 36);
@@ -145,7 +145,7 @@ impl Instruction {
             immediate: 0,
             displacement: 0,
             anchor: Anchor::None,
-            position: 0,
+            origin: Origin::UNKNOWN,
         }
     }
 

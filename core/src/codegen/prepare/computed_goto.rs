@@ -56,7 +56,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
 impl Scratch {
     fn isolate_edges(&mut self, function: &mut Function, flow: &mut ControlFlow, source: Block) {
         let mut cursor = Cursor::new(function);
-        cursor.position = cursor.function[cursor.function.terminator(source)].position;
+        cursor.origin = cursor.function[cursor.function.terminator(source)].origin;
         for index in cursor.function.blocks[source].edges.range() {
             let edge = cursor.function.edges[index];
             if self.landings[edge.target] != Block::NONE {
@@ -89,7 +89,7 @@ impl Scratch {
         for place in 0..self.sources.len() {
             let source = self.sources[place];
             let edges = cursor.function.blocks[source].edges;
-            cursor.position = cursor.function[cursor.function.terminator(source)].position;
+            cursor.origin = cursor.function[cursor.function.terminator(source)].origin;
             for index in edges.range() {
                 self.add_landing(types, &mut cursor, index);
             }
@@ -153,7 +153,7 @@ impl Scratch {
             let terminator = cursor.function.terminator(block);
             for index in cursor.restart(block).range() {
                 let user = cursor.function.order[index];
-                cursor.position = cursor.function[user].position;
+                cursor.origin = cursor.function[user].origin;
                 for operand in 0..cursor.function.operands(user).len() {
                     let value = cursor.function.operands(user)[operand];
                     cursor.function.operands_mut(user)[operand] = self.available(types, &mut cursor, flow, value);
@@ -194,13 +194,13 @@ impl Scratch {
             }
         };
         let old: Span = cursor.restart(block);
-        cursor.position = cursor.function[cursor.function.order[old.start as usize]].position;
+        cursor.origin = cursor.function[cursor.function.order[old.start as usize]].origin;
         for index in cursor.function.blocks[block].parameters.range() {
             store(cursor, cursor.function.lists[index]);
         }
         for index in old.range() {
             let value = cursor.place(cursor.function.order[index]);
-            cursor.position = cursor.function[value].position;
+            cursor.origin = cursor.function[value].origin;
             cursor.function.results(value).for_each(|result| store(cursor, result));
         }
     }

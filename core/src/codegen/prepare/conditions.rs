@@ -103,7 +103,7 @@ fn split(function: &mut Function, block: Block, connective: &Connective) -> Opti
     function.set_edges(block, ordered(weighted(Edge::to(next), half.weight.saturating_add(other.weight))));
 
     let mut cursor = Cursor::new(function);
-    cursor.position = cursor.function[branch].position;
+    cursor.origin = cursor.function[branch].origin;
     cursor.restart(next);
     let [if_true, if_false] = ordered(other);
     cursor.branch(connective.second, if_true, if_false);

@@ -79,7 +79,7 @@ fn refuse_for_go(context: &Context, function: &Function) -> Result<()> {
             _ => continue,
         };
         let error = Error::new(format!("a Go function cannot have {problem}"));
-        return Err(if instruction.position == 0 { error } else { error.or_at(instruction.position) });
+        return Err(error.or_at(instruction.origin));
     }
     Ok(())
 }
@@ -132,7 +132,7 @@ fn align_by_hand(cursor: &mut Cursor, stack_alignment: u64, uses: &IdVec<Value, 
             let rounded = cursor.binary_with(Opcode::And, bits, !mask);
             starts[slot] = cursor.cast(Opcode::Bitcast, rounded, Type::POINTER);
         }
-        cursor.function[value].position = cursor.position;
+        cursor.function[value].origin = cursor.origin;
         cursor
             .function
             .set(value, Instruction::new(Opcode::Offset, Type::POINTER, &[starts[slot]]).with_offset(address.offset()));

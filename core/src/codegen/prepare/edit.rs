@@ -71,7 +71,7 @@ pub fn cut(cursor: &mut Cursor, block: Block, kept: usize) -> Span {
     let old = cursor.restart(block);
     let rest = Span { start: old.start + kept as u32, end: old.end };
     place_all(cursor, Span { start: old.start, end: rest.start });
-    cursor.position = cursor.function[cursor.function.order[rest.start as usize]].position;
+    cursor.origin = cursor.function[cursor.function.order[rest.start as usize]].origin;
     rest
 }
 
@@ -89,7 +89,7 @@ pub fn append_to_blocks(function: &mut Function, values: &mut [(Block, Value)]) 
     for values in values.chunk_by(|first, second| first.0 == second.0) {
         let terminator = reopen(&mut cursor, values[0].0);
         for &(_, value) in values {
-            cursor.function[value].position = cursor.position;
+            cursor.function[value].origin = cursor.origin;
             cursor.place(value);
         }
         cursor.place(terminator);
@@ -110,7 +110,7 @@ pub fn rewrite(
     for index in cut(&mut cursor, block, first).range() {
         let value = cursor.function.order[index];
         if is_wanted(cursor.function, value) {
-            cursor.position = cursor.function[value].position;
+            cursor.origin = cursor.function[value].origin;
             expand(&mut cursor, value);
         } else {
             cursor.place(value);

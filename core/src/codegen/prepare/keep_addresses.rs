@@ -27,7 +27,7 @@ pub fn run(context: &Context, function: &mut Function, _: &mut ControlFlow, _: &
     let unsaved: Vec<Value> = pointers.map(|(&value, _)| value).filter(|&value| !is_stored(value)).collect();
     if let Some(&first) = unsaved.first() {
         let mut cursor = Cursor::new(function);
-        cursor.position = cursor.function[first].position;
+        cursor.origin = cursor.function[first].origin;
         let body = cursor.restart(Block::ENTRY);
         unsaved.into_iter().for_each(|parameter| keep(&mut cursor, parameter));
         place_all(&mut cursor, body);

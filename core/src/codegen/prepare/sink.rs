@@ -62,7 +62,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
         let opening = cursor.function[cursor.function.instructions(block)[0]].opcode;
         let rest = cut(&mut cursor, block, usize::from(matches!(opening, Opcode::InvokeResult | Opcode::Caught)));
         for &(_, value) in values.iter().rev() {
-            cursor.function[value].position = cursor.position;
+            cursor.function[value].origin = cursor.origin;
             cursor.place(value);
         }
         place_all(&mut cursor, rest);

@@ -87,15 +87,12 @@ impl Selector<'_> {
         };
         if let Some(assembly) = self.out.instructions.iter().find(changes_goroutine) {
             let name = self.context.name_of(rules.goroutine);
-            return Err(Error::at(
-                assembly.position,
-                format!("this assembly changes {name}, which holds the goroutine"),
-            ));
+            return Err(Error::at(assembly.origin, format!("this assembly changes {name}, which holds the goroutine")));
         }
         let is_misaligned =
             |it: &&Instruction| matches!(it.anchor, Anchor::Slot(slot) if self.out.slots[slot].alignment > 16);
         match self.out.instructions.iter().find(is_misaligned) {
-            Some(access) => Err(Error::at(access.position, "this needs more alignment than a goroutine's stack has")),
+            Some(access) => Err(Error::at(access.origin, "this needs more alignment than a goroutine's stack has")),
             None => Ok(()),
         }
     }

@@ -120,7 +120,7 @@ impl<'a> Selector<'a> {
             self.pending = rest;
             if function[value].has_effect() || self.is_demanded(value) {
                 self.root = value;
-                self.select_root(value).map_err(|error| error.or_at(function[value].position))?;
+                self.select_root(value).map_err(|error| error.or_at(function[value].origin))?;
                 self.end_root();
             }
         }
@@ -237,8 +237,8 @@ impl<'a> Selector<'a> {
     /// Appends one of the root's instructions.
     #[inline]
     pub fn emit(&mut self, instruction: Instruction, operands: &[Operand]) {
-        let position = self.function[self.root].position;
-        let instruction = self.out.with_operands(Instruction { position, ..instruction }, operands);
+        let origin = self.function[self.root].origin;
+        let instruction = self.out.with_operands(Instruction { origin, ..instruction }, operands);
         self.out.instructions.push(instruction);
     }
 
@@ -264,6 +264,6 @@ impl<'a> Selector<'a> {
     pub fn unsupported(&self, value: Value) -> Error {
         let instruction = self.at(value);
         let ty = self.context.module.types.name(instruction.ty);
-        Error::at(instruction.position, format!("unsupported on this target: {:?} giving {ty}", instruction.opcode))
+        Error::at(instruction.origin, format!("unsupported on this target: {:?} giving {ty}", instruction.opcode))
     }
 }

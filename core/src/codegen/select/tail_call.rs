@@ -58,7 +58,7 @@ impl Selector<'_> {
                 Err(_) => Ok(false),
             }
         });
-        outcome.map_err(|error| error.or_at(self.at(value).position))
+        outcome.map_err(|error| error.or_at(self.at(value).origin))
     }
 
     fn returns_result_of(&self, value: Value, call: &Call) -> bool {

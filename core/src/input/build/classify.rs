@@ -182,7 +182,7 @@ impl Classifier<'_> {
             None => {
                 let (pointee, flags) = (self.module.bytes_type(layout.size)?, ParameterFlags::BY_VALUE);
                 let stack_alignment = Some(layout.alignment.max(8).trailing_zeros() as u8);
-                (Mode::ByValue, Parameter { ty: ir::Type::POINTER, pointee, flags, stack_alignment })
+                (Mode::ByValue, Parameter { pointee, flags, stack_alignment, ..Parameter::new(ir::Type::POINTER) })
             }
         })
     }

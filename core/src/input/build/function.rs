@@ -226,7 +226,7 @@ impl FunctionBuilder<'_> {
             return Err(self.contents[block]
                 .last()
                 .into_iter()
-                .fold(error, |error, &last| error.or_at(function[last].position)));
+                .fold(error, |error, &last| error.or_at(function.origins.position(function[last].origin))));
         }
         self.variables.resolve(function, flow, &mut self.description);
         let attributes = self.attributes.clone();
@@ -303,7 +303,8 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn create(&mut self, instruction: Instruction) -> ir::Value {
-        self.function.create(instruction.at(self.position))
+        let origin = self.function.origins.add(self.position);
+        self.function.create(instruction.at(origin))
     }
 
     pub(super) fn add(&mut self, instruction: Instruction) -> ir::Value {

@@ -163,7 +163,7 @@ pub fn locate(module: &Module, input: &Input, error: &Error) -> Error {
     let Input::Text(text) = input else { return module.locate(error) };
     // The printer ends each instruction's line with its position.
     let line = error.offset().and_then(|offset| text.get(offset..)?.lines().next());
-    let position = line.and_then(|line| line.rsplit_once("; ")?.1.parse().ok());
+    let position = line.and_then(|line| line.rsplit_once("; ")?.1.parse::<Position>().ok());
     module
         .locate(&position.map_or_else(|| Error::new(error.message()), |position| Error::at(position, error.message())))
 }

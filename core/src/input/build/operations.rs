@@ -282,7 +282,7 @@ impl FunctionBuilder<'_> {
         let size = size.max(least_size).max(1);
         let ty =
             if self.convention.is_go() { self.module.mapped_type(ty, size) } else { self.module.bytes_type(size) }?;
-        let slot = self.function.slots.push(SlotData { size, alignment, ty });
+        let slot = self.function.slots.push(SlotData::new(size, alignment, ty));
         Ok(self.create(Instruction::slot_address(slot, 0)))
     }
 

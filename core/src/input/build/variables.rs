@@ -147,7 +147,7 @@ impl Variables {
                 marks[block].on_entry = if block == Block::ENTRY {
                     accesses.zero
                 } else if marks[block].merges == id {
-                    let position = function[function.instructions(block)[0]].position;
+                    let position = function[function.instructions(block)[0]].origin;
                     let parameter =
                         function.create(Instruction::new(Opcode::Parameter, accesses.ty.ir, &[]).at(position));
                     parameters[block].push(parameter);

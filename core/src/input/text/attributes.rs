@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::lexer::Lexer;
 use super::parser::Parser;
 use crate::error::{Error, Position, Result};
-use crate::ir::{Attributes, ConventionNumber, FunctionFlags, Parameter, ParameterFlags, Type};
+use crate::ir::{Attributes, ConventionNumber, FunctionFlags, Parameter, ParameterFlags, PointerFacts, Type};
 use crate::options::FramePointer;
 
 /// The attributes of a group, or all those of a function or call.
@@ -89,6 +89,7 @@ impl AttributeSet {
             // A named probe function does what inline probes do.
             b"probe-stack" => self.state(FunctionFlags::PROBE_STACK, true),
             b"no-builtins" => self.state(FunctionFlags::NO_BUILTIN, is_on),
+            _ if key.starts_with(b"no-builtin-") => self.state(FunctionFlags::SOME_NO_BUILTIN, true),
             b"no-jump-tables" => self.state(FunctionFlags::NO_JUMP_TABLES, is_on),
             b"disable-tail-calls" => self.state(FunctionFlags::NO_TAIL_CALLS, is_on),
             b"stackrealign" => self.state(FunctionFlags::REALIGN_STACK, is_on),
@@ -112,25 +113,20 @@ impl AttributeSet {
 #[rustfmt::skip]
 fn is_function_hint(word: &[u8]) -> bool {
     matches!(word,
-        b"allockind" | b"allocsize" | b"alwaysinline" | b"argmemonly" | b"builtin" | b"convergent"
-        | b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"denormal_fpenv"
-        | b"disable_sanitizer_instrumentation" | b"hot" | b"inaccessiblemem_or_argmemonly" | b"inaccessiblememonly"
-        | b"inlinehint" | b"jumptable" | b"memory" | b"mustprogress" | b"nocallback" | b"nocreateundeforpoison"
-        | b"nodivergencesource" | b"noduplicate" | b"nofree" | b"noinline" | b"nomerge" | b"nooutline" | b"noprofile"
-        | b"norecurse" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"nosync" | b"null_pointer_is_valid"
-        | b"optdebug" | b"optforfuzzing" | b"presplitcoroutine" | b"readnone" | b"readonly" | b"sanitize_address"
+        b"allockind" | b"allocsize" |  b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"denormal_fpenv"
+        | b"disable_sanitizer_instrumentation" | b"hot" |  b"jumptable"  | b"nocallback" | b"nocreateundeforpoison"
+        | b"nodivergencesource" |  b"nofree" |  b"nomerge" | b"nooutline" | b"noprofile"
+        | b"norecurse" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"nosync" |  b"optdebug" | b"optforfuzzing" | b"presplitcoroutine" | b"sanitize_address"
         | b"sanitize_alloc_token" | b"sanitize_hwaddress" | b"sanitize_memory" | b"sanitize_numerical_stability"
         | b"sanitize_realtime" | b"sanitize_realtime_blocking" | b"sanitize_thread" | b"sanitize_type"
-        | b"skipprofile" | b"speculatable" | b"strictfp" | b"uwtable" | b"vscale_range" | b"willreturn" | b"writeonly")
+        | b"skipprofile" | b"speculatable" | b"uwtable" | b"vscale_range")
 }
 
 #[rustfmt::skip]
 fn is_parameter_hint(word: &[u8]) -> bool {
     matches!(word,
-        b"allocalign" | b"allocptr" | b"byref" | b"captures" | b"dead_on_return" | b"dead_on_unwind"
-        | b"dereferenceable" | b"dereferenceable_or_null" | b"immarg" | b"initializes" | b"inreg" | b"noalias"
-        | b"nocapture" | b"noext" | b"nofpclass" | b"nofree" | b"nonnull" | b"noundef" | b"range" | b"readnone"
-        | b"readonly" | b"returned" | b"writable" | b"writeonly")
+        b"allocalign" | b"allocptr" | b"byref" |  b"dead_on_return" | b"dead_on_unwind"
+        | b"dereferenceable_or_null" | b"immarg" | b"initializes" | b"inreg" |  b"noext" | b"nofpclass" | b"nofree" | b"noundef" | b"range" | b"returned" | b"writable" | b"writeonly")
 }
 
 fn function_flag(word: &[u8]) -> Option<FunctionFlags> {
@@ -150,6 +146,19 @@ fn function_flag(word: &[u8]) -> Option<FunctionFlags> {
         b"sspstrong" => FunctionFlags::PROTECT_STACK_STRONG,
         b"sspreq" => FunctionFlags::PROTECT_STACK_ALWAYS,
         b"nocf_check" => FunctionFlags::NO_CONTROL_FLOW_CHECK,
+        b"noinline" => FunctionFlags::NO_INLINE,
+        b"alwaysinline" => FunctionFlags::ALWAYS_INLINE,
+        b"inlinehint" => FunctionFlags::INLINE_HINT,
+        b"noduplicate" | b"convergent" => FunctionFlags::NO_DUPLICATE,
+        b"strictfp" => FunctionFlags::STRICT_FLOAT,
+        b"willreturn" => FunctionFlags::WILL_RETURN,
+        b"mustprogress" => FunctionFlags::MUST_PROGRESS,
+        b"readnone" => FunctionFlags::NO_READ | FunctionFlags::NO_WRITE,
+        b"readonly" => FunctionFlags::NO_WRITE,
+        b"writeonly" => FunctionFlags::NO_READ,
+        b"argmemonly" | b"inaccessiblememonly" | b"inaccessiblemem_or_argmemonly" => FunctionFlags::ARGUMENT_MEMORY,
+        b"null_pointer_is_valid" => FunctionFlags::NULL_IS_VALID,
+        b"builtin" => FunctionFlags::BUILTIN,
         _ => return is_function_hint(word).then_some(FunctionFlags::empty()),
     })
 }
@@ -194,6 +203,7 @@ impl Lexer<'_> {
         let word = self.word();
         match word {
             b"align" => set.alignment = Some(self.alignment()?),
+            b"memory" => set.attributes.flags |= self.memory_effects()?,
             b"alignstack" => set.attributes.stack_alignment = self.stack_alignment()? as u32,
             b"safestack"
             | b"shadowcallstack"
@@ -256,7 +266,9 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     pub(super) fn parameter_attributes(&mut self, parameter: &mut Parameter) -> Result<u64> {
         self.eat_word("noundef");
-        self.eat_word("nonnull");
+        if self.eat_word("nonnull") {
+            parameter.facts |= PointerFacts::NON_NULL;
+        }
         if self.peek().is_ascii_lowercase() || self.peek() == b'"' {
             self.more_parameter_attributes(parameter)
         } else {
@@ -281,6 +293,17 @@ impl<'a> Parser<'a> {
                 }
                 b"zeroext" => parameter.flags |= ParameterFlags::ZERO_EXTEND,
                 b"signext" => parameter.flags |= ParameterFlags::SIGN_EXTEND,
+                b"noalias" => parameter.facts |= PointerFacts::NO_ALIAS,
+                b"nonnull" => parameter.facts |= PointerFacts::NON_NULL,
+                b"nocapture" => parameter.facts |= PointerFacts::NO_CAPTURE,
+                b"readonly" | b"readnone" => parameter.facts |= PointerFacts::READ_ONLY,
+                b"captures" if self.eat_word("(none)") => parameter.facts |= PointerFacts::NO_CAPTURE,
+                b"captures" => self.skip_optional_parentheses()?,
+                b"dereferenceable" => {
+                    self.expect(b'(')?;
+                    parameter.dereferenceable = self.unsigned()?.try_into().unwrap_or(u16::MAX);
+                    self.expect(b')')?;
+                }
                 b"nest" => parameter.flags |= ParameterFlags::NEST,
                 b"swiftself" => parameter.flags |= ParameterFlags::SWIFT_SELF,
                 b"swifterror" => parameter.flags |= ParameterFlags::SWIFT_ERROR,

@@ -68,8 +68,27 @@ fn read_function(
     let (presence, mut header, set) = parser.function_header(item, symbol)?;
     let signature = &header.signature;
     let described = || [signature.result].into_iter().chain(signature.parameters.iter().copied());
-    let prototype = described().any(|parameter| !parameter.flags.is_empty()).then(|| described().collect());
+    let says_something = |it: Parameter| !it.flags.is_empty() || module.keeps_facts && !it.facts.is_empty();
+    let prototype = described().any(says_something).then(|| described().collect());
+    let is_inlinable = module.keeps_facts || set.attributes.flags.contains(FunctionFlags::ALWAYS_INLINE);
     match (item.body, presence) {
+        (Some(braces), Presence::Dropped) if is_inlinable && set.refused.is_none() => {
+            symbol.comdat = None;
+            let copy = Symbol {
+                name: [&symbol.name[..], b".local"].concat().into(),
+                definition: Definition::Function(module.functions.next_id()),
+                linkage: Linkage::Internal,
+                visibility: Visibility::Default,
+                is_dso_local: true,
+                ..symbol.clone()
+            };
+            (header.symbol, header.attributes) = (module.symbols.declared.push(copy), set.attributes);
+            header.attributes.flags |= defaults - set.stated;
+            module.symbols.declared[id].local_copy = Some(header.symbol);
+            module.functions.push(header);
+            source.bodies.push(BodyText { parameters: item.name_span.end, braces });
+            source.prototypes.push(prototype.clone());
+        }
         (None, Presence::Unstated | Presence::Declared) | (Some(_), Presence::Dropped) => symbol.comdat = None,
         (None, _) => return Err(Error::at(symbol.position, "a declaration can only be `external` or `extern_weak`")),
         (Some(_), _)
@@ -159,7 +178,8 @@ fn read_directive(source: &Source, module: &mut Module, item: &Item) -> Result<(
         Name::Text(name) if **name == *b"llvm.global_ctors" => Some(&mut module.constructors),
         Name::Text(name) if **name == *b"llvm.global_dtors" => Some(&mut module.destructors),
         Name::Text(name) if **name == *b"llvm.used" => None,
-        Name::Text(name) if matches!(&**name, b"llvm.compiler.used" | b"llvm.global.annotations") => return Ok(()),
+        Name::Text(name) if **name == *b"llvm.compiler.used" => None,
+        Name::Text(name) if **name == *b"llvm.global.annotations" => return Ok(()),
         _ => return Err(parser.unsupported(item.name_span.start)),
     };
     parser.expect_word("appending")?;
@@ -174,7 +194,11 @@ fn read_directive(source: &Source, module: &mut Module, item: &Item) -> Result<(
         Referent::Label(_) => None,
     });
     let Some(list) = list else {
-        symbols.for_each(|(_, symbol)| module.symbols.declared[symbol].is_retained = true);
+        let is_for_linker = matches!(&item.name, Name::Text(name) if **name == *b"llvm.used");
+        for (_, symbol) in symbols {
+            module.symbols.declared[symbol].is_retained |= is_for_linker;
+            module.symbols.declared[symbol].has_unseen_uses = true;
+        }
         return Ok(());
     };
     let entry = parser.intern_struct(&[Type::I32, Type::POINTER, Type::POINTER], false)?;
@@ -203,7 +227,8 @@ impl Parser<'_> {
                 b"private" => (symbol.linkage, presence) = (Linkage::Private, Presence::Defined),
                 b"internal" => (symbol.linkage, presence) = (Linkage::Internal, Presence::Defined),
                 b"common" => (symbol.linkage, presence) = (Linkage::Common, Presence::Defined),
-                b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" => {
+                word @ (b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr") => {
+                    (symbol.is_odr, symbol.is_discardable) = (word.ends_with(b"_odr"), word.starts_with(b"linkonce"));
                     (symbol.linkage, presence) = (Linkage::Weak, Presence::Defined);
                 }
                 b"external" => presence = Presence::Declared,

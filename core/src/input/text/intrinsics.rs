@@ -29,6 +29,7 @@ pub enum Intrinsic {
     Masked {
         stores: bool,
     },
+    Expect,
     IsConstant,
     ObjectSize,
     TypeSelector,
@@ -111,7 +112,6 @@ impl Intrinsic {
             | "var.annotation" => Nothing,
             "annotation"
             | "arithmetic.fence"
-            | "expect"
             | "expect.with.probability"
             | "launder.invariant.group"
             | "ptr.annotation"
@@ -127,6 +127,7 @@ impl Intrinsic {
             "memmove" => Memory { opcode: Opcode::MemoryMove, inline: false },
             "masked.load" | "masked.gather" => Masked { stores: false },
             "masked.store" | "masked.scatter" => Masked { stores: true },
+            "expect" => Expect,
             "is.constant" => IsConstant,
             "objectsize" => ObjectSize,
             "eh.typeid.for" => TypeSelector,

@@ -27,6 +27,7 @@ pub enum Operand<'t> {
     Integer(i64),
     /// With its escapes still in it.
     String(&'t [u8]),
+    Node(NodeId),
     Other,
 }
 
@@ -141,6 +142,7 @@ impl<'t> Lexer<'t> {
                     self.at += 1;
                     Operand::String(self.raw_string()?)
                 }
+                (b'!', b'0'..=b'9') => Operand::Node(NodeId(self.number_after_sigil()?)),
                 (b'i', b'0'..=b'9') => {
                     self.word();
                     let is_true = self.is_at_word("true");

@@ -9,6 +9,7 @@
 mod attributes;
 mod body;
 mod data;
+mod facts;
 mod globals;
 mod intrinsics;
 mod labels;

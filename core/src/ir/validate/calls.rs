@@ -1,7 +1,7 @@
 //! Signatures, calls and the rules for `musttail`.
 
 use super::Validator;
-use crate::error::{Error, Position, Result};
+use crate::error::{Error, Place, Result};
 use crate::ir::{
     Call, CallFlags, ConventionNumber, Definition, Kind, MAX_ALIGNMENT, MAX_FRAME_SIZE, Opcode, Parameter,
     ParameterFlags, Symbol, Type, Value,
@@ -18,11 +18,11 @@ impl Validator<'_> {
         let header = &self.module.functions[self.function.id];
         let position = self.module.symbols[header.symbol].position;
         self.check_size(header.signature.result.ty, position)?;
-        self.check_passing(&header.signature.result, &header.signature.parameters, position)
+        self.check_passing(&header.signature.result, &header.signature.parameters, position.into())
     }
 
     #[inline]
-    fn check_passing(&self, result: &Parameter, parameters: &[Parameter], position: Position) -> Result<()> {
+    fn check_passing(&self, result: &Parameter, parameters: &[Parameter], position: Place) -> Result<()> {
         let (mut copied, mut roles): (u64, _) = (0, ParameterFlags::empty());
         for parameter in parameters.iter().chain([result]).filter(|parameter| !parameter.flags.is_empty()) {
             let flags = parameter.flags;
@@ -62,19 +62,19 @@ impl Validator<'_> {
         if callee.ty != Type::POINTER || !types.eq(described.iter().map(|argument| argument.ty)) {
             return Err(self.ill_typed(instruction));
         }
-        self.check_passing(&call.result, described, instruction.position)?;
+        self.check_passing(&call.result, described, instruction.origin.into())?;
         if callee.opcode == Opcode::Symbol
             && callee.offset() == 0
             && let symbol = &self.module.symbols[callee.symbol()]
             && let Some(disagreement) = self.disagreement(call, symbol)
         {
-            let warning = Error::at(instruction.position, disagreement);
+            let warning = Error::at(instruction.origin, disagreement);
             self.scratch.warnings.push(warning.with_note(symbol.position, "the function is declared here"));
         }
         if call.flags.contains(CallFlags::MUST_TAIL)
             && let Some(problem) = self.tail_call_problem(value, call, following)
         {
-            return Err(Error::at(instruction.position, format!("a `musttail` call {problem}")));
+            return Err(Error::at(instruction.origin, format!("a `musttail` call {problem}")));
         }
         Ok(())
     }

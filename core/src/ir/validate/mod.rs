@@ -6,8 +6,9 @@
 mod calls;
 mod operations;
 
-use crate::error::{Error, Position, Result};
+use crate::error::{Error, Place, Result};
 use crate::id::IdVec;
+use crate::ir::Origin;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{
     Block, Function, Instruction, MAX_AGGREGATE_LEAVES, MAX_ALIGNMENT, MAX_FRAME_SIZE, Module, Opcode, OpcodeClass,
@@ -35,13 +36,21 @@ struct Validator<'a> {
 pub fn validate(module: &Module, function: &Function, flow: &mut ControlFlow, scratch: &mut Scratch) -> Result<()> {
     flow.invalidate();
     flow.require_dominators(function);
-    let mut validator = Validator { module, function, flow, scratch };
-    validator.check_limits()?;
-    validator.check_header()?;
-    flow.graph.order.iter().try_for_each(|&block| validator.check_block(block))
+    let known_warnings = scratch.warnings.len();
+    let outcome = Validator { module, function, flow, scratch }.check();
+    for warning in &mut scratch.warnings[known_warnings..] {
+        *warning = function.origins.locate(warning.clone());
+    }
+    outcome.map_err(|error| function.origins.locate(error))
 }
 
 impl Validator<'_> {
+    fn check(&mut self) -> Result<()> {
+        self.check_limits()?;
+        self.check_header()?;
+        self.flow.graph.order.iter().try_for_each(|&block| self.check_block(block))
+    }
+
     /// Also makes the entry block the home of each constant.
     fn check_limits(&mut self) -> Result<()> {
         let mut has_aggregates = false;
@@ -54,20 +63,22 @@ impl Validator<'_> {
             self.function
                 .values
                 .iter()
-                .try_for_each(|instruction| self.check_size(instruction.ty, instruction.position))?;
+                .try_for_each(|instruction| self.check_size(instruction.ty, instruction.origin))?;
         }
         let mut frame_size: u64 = 0;
         for (slot, data) in self.function.slots.entries() {
             frame_size += data.size + data.alignment;
             if frame_size > MAX_FRAME_SIZE || data.alignment > MAX_ALIGNMENT {
                 let is_it = |value: &&Instruction| value.opcode == Opcode::SlotAddress && value.slot() == slot;
-                return Err(frame_too_large(self.function.values.iter().find(is_it).map_or(0, |value| value.position)));
+                return Err(frame_too_large(
+                    self.function.values.iter().find(is_it).map_or(Origin::UNKNOWN, |value| value.origin),
+                ));
             }
         }
         Ok(())
     }
 
-    fn check_size(&self, ty: Type, position: Position) -> Result<()> {
+    fn check_size(&self, ty: Type, position: impl Into<Place>) -> Result<()> {
         if ty.is_aggregate() && self.module.types.leaves(ty) > MAX_AGGREGATE_LEAVES {
             let limit = format!("the limit of {MAX_AGGREGATE_LEAVES} scalars: keep it in memory");
             return Err(Error::at(position, format!("this struct or array value holds more than {limit}")));
@@ -84,7 +95,7 @@ impl Validator<'_> {
         for (index, &value) in instructions.iter().enumerate() {
             let instruction = &function[value];
             let operands = function.operands_of(instruction);
-            let check = |operand: Value| self.check_use(operand, block, instruction.position);
+            let check = |operand: Value| self.check_use(operand, block, instruction.origin);
             let types = match *operands {
                 [] => [Type::VOID; 3],
                 [a] => [check(a)?, Type::VOID, Type::VOID],
@@ -99,7 +110,7 @@ impl Validator<'_> {
                 _ if self.is_well_typed(value, instruction, types) => {}
                 _ => return Err(self.ill_typed(instruction)),
             }
-            if instruction.flags.bits() > 15 {
+            if instruction.is_atomic() {
                 self.check_atomic(instruction, types)?;
             }
             self.scratch.homes[value].0 = block;
@@ -109,7 +120,7 @@ impl Validator<'_> {
 
     /// Returns the value's type.
     #[inline(always)]
-    fn check_use(&self, value: Value, block: Block, position: Position) -> Result<Type> {
+    fn check_use(&self, value: Value, block: Block, position: Origin) -> Result<Type> {
         let (home, ty) = self.scratch.homes[value];
         // Asked of every use, since a test for the common cases would be mispredicted.
         if home != Block::NONE && self.flow.dominators.dominates(home, block) {
@@ -120,9 +131,9 @@ impl Validator<'_> {
     }
 
     #[cold]
-    fn not_dominated(&self, value: Value, position: Position) -> Error {
+    fn not_dominated(&self, value: Value, position: Origin) -> Error {
         let error = Error::at(position, "this uses a value that is not defined on every path that leads here");
-        error.with_note(self.function[value].position, "the value is defined here")
+        error.with_note(self.function[value].origin, "the value is defined here")
     }
 
     #[cold]
@@ -132,13 +143,13 @@ impl Validator<'_> {
         let operands = operands.collect::<Vec<String>>().join(", ");
         let result =
             if instruction.ty == Type::VOID { String::new() } else { format!(" and give {}", name(instruction.ty)) };
-        Error::at(instruction.position, format!("`{}` cannot take ({operands}){result} here", instruction.spelling()))
+        Error::at(instruction.origin, format!("`{}` cannot take ({operands}){result} here", instruction.spelling()))
     }
 
     fn check_edges(&mut self, block: Block) -> Result<()> {
         let function = self.function;
         let last = function.instructions(block).last().copied();
-        let position = last.map_or(0, |last| function[last].position);
+        let position = last.map_or(Origin::UNKNOWN, |last| function[last].origin);
         let Some(terminator) = last.filter(|&last| function[last].opcode.class() == OpcodeClass::Terminator) else {
             return Err(Error::at(position, "a block does not end with a terminator"));
         };
@@ -148,7 +159,7 @@ impl Validator<'_> {
                 return Err(Error::at(position, "this leads to the entry block, or passes the wrong number of values"));
             }
             for (&argument, &parameter) in arguments.iter().zip(parameters) {
-                if self.check_use(argument, block, function[parameter].position)? != function[parameter].ty {
+                if self.check_use(argument, block, function[parameter].origin)? != function[parameter].ty {
                     return Err(Error::at(position, "this branch passes a value of the wrong type"));
                 }
             }
@@ -158,7 +169,7 @@ impl Validator<'_> {
 
     fn check_cases(&mut self, switch: Value) -> Result<()> {
         let (function, narrow) = (self.function, &mut self.scratch.cases);
-        let invalid = |problem: &str| Err(Error::at(function[switch].position, format!("this `switch` has {problem}")));
+        let invalid = |problem: &str| Err(Error::at(function[switch].origin, format!("this `switch` has {problem}")));
         let mut wide: Vec<&[u64]> = Vec::new();
         narrow.clear();
         for case in function.cases(switch) {
@@ -181,7 +192,7 @@ fn has_duplicates<T: Ord>(items: &mut [T]) -> bool {
 }
 
 #[cold]
-fn frame_too_large(position: Position) -> Error {
+fn frame_too_large(position: Origin) -> Error {
     let limit = format!("{MAX_FRAME_SIZE} bytes, aligned to at most {MAX_ALIGNMENT}");
     Error::at(position, format!("this takes the stack frame past the limit of {limit}"))
 }

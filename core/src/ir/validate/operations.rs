@@ -151,7 +151,11 @@ impl Validator<'_> {
             Trap | Fence | LifetimeStart | LifetimeEnd | Unreachable => has_signature([VOID; 3], VOID),
             Switch => is_scalar_integer(a),
             Return => a == self.module.functions[self.function.id].signature.result.ty,
-            InvokeResult | Caught | TargetIntrinsic | Builtin => true,
+            Expect => binary,
+            IsConstant => ty == Type::I1,
+            ObjectSize => a == POINTER && is_scalar_integer(ty),
+            Resume => self.pair(a) == Some((POINTER, Type::I32)),
+            TypeSelector | Note | InvokeResult | Caught | TargetIntrinsic | Builtin => true,
             // The others lie in no block, or come only from passes.
             _ => false,
         }
@@ -195,6 +199,6 @@ impl Validator<'_> {
             }
             _ => return Ok(()),
         };
-        Err(Error::at(instruction.position, format!("an atomic `{}` {problem}", instruction.spelling())))
+        Err(Error::at(instruction.origin, format!("an atomic `{}` {problem}", instruction.spelling())))
     }
 }

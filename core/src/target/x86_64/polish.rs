@@ -85,7 +85,7 @@ fn drop_if_redundant(pool: &[Operand], instructions: &mut [Instruction], index: 
             } as u8;
         }
     }
-    instructions[index] = Instruction { position: compare.position, ..Instruction::new(Operation::Nothing, 0) };
+    instructions[index] = Instruction { origin: compare.origin, ..Instruction::new(Operation::Nothing, 0) };
 }
 
 /// Whether `setter` leaves its result in `tested`, and the zero and sign flags to match.

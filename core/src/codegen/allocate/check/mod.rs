@@ -47,7 +47,7 @@ pub fn check(original: &MachineFunction, function: &MachineFunction, registers: 
     let checker = Checker { original, function, needs: name_values(original) };
     let failure = |block: Block, instruction: &Instruction, reason: String| {
         let place = format!("{:?} in {block:?}", instruction.operation);
-        Error::at(instruction.position, format!("wrong register allocation at {place}: {reason}"))
+        Error::at(instruction.origin, format!("wrong register allocation at {place}: {reason}"))
     };
     for block in function.blocks.ids() {
         shape::check_block(original, function, block).map_err(|why| failure(block, function.terminator(block), why))?;

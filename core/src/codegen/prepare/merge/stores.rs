@@ -3,7 +3,7 @@
 use super::{Base, split};
 use crate::codegen::context::Context;
 use crate::codegen::prepare::edit::rewrite;
-use crate::ir::{Block, Cursor, Flags, Function, Opcode, Type, Value};
+use crate::ir::{Block, Cursor, Function, Opcode, Type, Value};
 use crate::options::Architecture;
 use crate::target::aarch64::immediates;
 
@@ -52,8 +52,7 @@ impl Merger {
                 continue;
             }
             let ty = if is_store { function[stored].ty } else { instruction.ty };
-            let is_plain =
-                (is_store || instruction.opcode == Opcode::Load) && instruction.flags.bits() < Flags::VOLATILE.bits();
+            let is_plain = (is_store || instruction.opcode == Opcode::Load) && !instruction.is_ordered();
             if !is_plain || ty.is_aggregate() {
                 self.end_run(context);
                 continue;

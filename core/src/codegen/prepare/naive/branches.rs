@@ -113,8 +113,8 @@ fn passed_condition(function: &Function, edge: Edge) -> Option<Value> {
 
 /// An edge of `edge`'s target, as `edge`'s source would take it.
 fn beyond(function: &mut Function, edge: Edge, side: usize) -> Edge {
-    let position = function[function.terminator(edge.target)].position;
-    function.debug.origins.bypass(position);
+    let origin = function[function.terminator(edge.target)].origin;
+    function.debug.source_blocks.bypass(origin);
     let mut onward = function.edges(edge.target)[side];
     if !edge.arguments.is_empty() {
         let substitute = |&argument: &Value| passed(function, edge, argument).unwrap_or(argument);
@@ -150,10 +150,10 @@ fn join_successors(cursor: &mut Cursor, flow: &ControlFlow, block: Block) {
         && jump.opcode == Opcode::Jump
         && let edge = cursor.function.edges(block)[0]
         && flow.graph.predecessors(edge.target).len() == 1
-        && let position = cursor.function[cursor.function.instructions(edge.target)[0]].position
-        && position >= jump.position
+        && let origin = cursor.function[cursor.function.instructions(edge.target)[0]].origin
+        && origin >= jump.origin
     {
-        cursor.function.debug.origins.join(jump.position, edge.target, position);
+        cursor.function.debug.source_blocks.join(jump.origin, edge.target, origin);
         if cursor.block == block {
             cursor.function.order.pop();
             cursor.function.blocks[block].instructions.end -= 1;

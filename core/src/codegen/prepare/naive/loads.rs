@@ -78,7 +78,7 @@ impl Loads {
                 }
                 self.remember(cell);
             }
-            Store if instruction.flags.is_empty() && !function[stored].ty.is_aggregate() => {
+            Store if !instruction.is_ordered() && !function[stored].ty.is_aggregate() => {
                 let cell = Cell::new(module, function, address, stored);
                 self.cells.retain(|known| known.is_apart_from(&cell));
                 self.remember(cell);

@@ -44,7 +44,7 @@ impl Scratch {
                 _ => Value::NONE,
             });
             if usage != Usage::Fixed {
-                function.slots[slot] = SlotData { size: 0, alignment: 1, ty: Type::VOID };
+                function.slots[slot] = SlotData::new(0, 1, Type::VOID);
             }
         }
         self.add_parameters(function);
@@ -66,9 +66,9 @@ impl Scratch {
         self.added.reset(function.blocks.len(), Span::default());
         for (place, &(block, slot)) in self.placement.parameters.iter().enumerate() {
             let parameter = function.add_parameter(block, function[self.current[slot]].ty);
-            let position = function[function.instructions(block)[0]].position;
-            function[parameter].position = position;
-            self.variables.assign(&mut function.debug, slot, parameter, position);
+            let origin = function[function.instructions(block)[0]].origin;
+            function[parameter].origin = origin;
+            self.variables.assign(&mut function.debug, slot, parameter, origin);
             self.added[block] = Span::new(place - self.added[block].len(), place + 1);
         }
     }
@@ -99,7 +99,7 @@ impl Scratch {
                     let stored = function.resolved(instruction.fields[1]);
                     held_addresses |= function[stored].opcode == Opcode::SlotAddress;
                     self.assign(slot, stored);
-                    self.variables.assign(&mut function.debug, slot, stored, instruction.position);
+                    self.variables.assign(&mut function.debug, slot, stored, instruction.origin);
                 }
                 (Opcode::LifetimeStart | Opcode::LifetimeEnd, _) => return usages[instruction.slot()] == Usage::Fixed,
                 _ => return true,

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::codegen::frame::holds_pointers;
 use crate::id::IdVec;
 use crate::ir::analysis::Graph;
-use crate::ir::{Flags, Function, Opcode, Slot, Type, Types, Value};
+use crate::ir::{Function, Opcode, Slot, Type, Types, Value};
 
 /// A slot is split only if each of its bytes has a bit in a mask.
 const LARGEST_SPLIT: u64 = 64;
@@ -104,7 +104,7 @@ impl Survey {
         offset: u64,
     ) -> Option<Usage> {
         let (user, size) = (&function[user], function.slots[slot].size);
-        if (user.flags - Flags::ALWAYS_INLINE) != Flags::empty() {
+        if user.is_ordered() {
             return None;
         }
         if self.guards_pointers && holds_pointers(types, function.slots[slot].ty) {

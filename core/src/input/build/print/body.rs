@@ -37,7 +37,7 @@ impl Printer<'_> {
                 self.phis(output, function, block, &incoming[block])?;
             }
             for &value in function.instructions(block) {
-                let position = function[value].position;
+                let position = function.origins.position(function[value].origin);
                 while let Some(record) = records.next_if(|record| (record.block, record.position) < (block, position)) {
                     let is_known = function[record.value].is_constant() || is_placed[record.value];
                     if let Some(scope) = scope.as_ref().filter(|_| record.block == block && is_known) {

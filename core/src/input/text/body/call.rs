@@ -90,7 +90,13 @@ impl Body<'_> {
             return if self.eat_word("asm") { self.assembly() } else { self.operand(Type::POINTER) }.map(Callee::Value);
         }
         match self.global()? {
-            Some(Global::Symbol(symbol)) => Ok(Callee::Value(self.symbol_address(symbol))),
+            Some(Global::Symbol(symbol)) => {
+                let declared = &self.module.symbols.declared[symbol];
+                let copy = declared.local_copy.filter(|&copy| {
+                    declared.function_flags.contains(FunctionFlags::ALWAYS_INLINE) && copy != self.header.symbol
+                });
+                Ok(Callee::Value(self.symbol_address(copy.unwrap_or(symbol))))
+            }
             Some(Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
             // Since LLVM 19, an intrinsic needs no declaration.
             _ => match Lexer::new(self.text, position).name()? {
@@ -182,7 +188,9 @@ impl Body<'_> {
             return Err(self.invalid(format!("this call has {given} arguments, but its type has {wanted} parameters")));
         }
         match arguments.iter().zip(named).find(|(argument, wanted)| argument.ty != **wanted) {
-            Some((argument, &wanted)) => Err(self.mismatch(self.cursor.position, argument.ty, wanted)),
+            Some((argument, &wanted)) => {
+                Err(self.mismatch(self.cursor.function.origins.position(self.cursor.origin), argument.ty, wanted))
+            }
             None => Ok(()),
         }
     }
@@ -193,9 +201,11 @@ impl Body<'_> {
         let Some(Some(prototype)) = self.parser.source.prototypes.get(callee.index()) else { return };
         let arguments = &mut self.cursor.function.arguments[call.arguments.range()];
         for (given, declared) in [&mut call.result].into_iter().chain(arguments).zip(prototype) {
-            if given.ty == declared.ty && given.flags.is_empty() {
-                *given = *declared;
+            if given.ty != declared.ty {
+                continue;
             }
+            let facts = given.facts | declared.facts;
+            *given = Parameter { facts, ..if given.flags.is_empty() { *declared } else { *given } };
         }
     }
 

@@ -6,8 +6,7 @@ use super::locals::Local;
 use crate::error::{Position, Result};
 use crate::id::Span;
 use crate::ir::{
-    Block, CallFlags, CallId, Case, Clause, Edge, Handler, Instruction, Opcode, Parameter, Referent, SymbolId, Type,
-    Value,
+    Block, CallFlags, CallId, Case, Clause, Edge, Handler, Instruction, Opcode, Referent, SymbolId, Type, Value,
 };
 
 impl Body<'_> {
@@ -199,13 +198,13 @@ impl Body<'_> {
     pub(super) fn resume(&mut self) -> Result<Value> {
         let ty = self.exception_type()?;
         self.expect_type(ty)?;
-        let exception = self.operand(ty).map(|pair| self.extract_member(pair, (0, Type::POINTER)))?;
-        let callee = self.module.symbols.runtime("_Unwind_Resume", true);
-        let call =
-            self.cursor.runtime_call(callee, Parameter::default(), [Parameter::new(Type::POINTER)], &[exception]);
-        self.cursor.function.calls[call.call()].flags = CallFlags::NO_RETURN | CallFlags::COLD;
-        self.cursor.add(call);
-        Ok(self.terminate(Instruction::new(Opcode::Unreachable, Type::VOID, &[])))
+        let exception = self.operand(ty)?;
+        if self.module.keeps_facts {
+            return Ok(self.terminate(Instruction::new(Opcode::Resume, Type::VOID, &[exception])));
+        }
+        self.cursor.resume_unwinding(self.module, exception);
+        self.block = Block::NONE;
+        Ok(Value::NONE)
     }
 
     pub(super) fn landing_pad(&mut self, is_at_head: bool) -> Result<Value> {

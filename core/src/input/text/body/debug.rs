@@ -47,15 +47,15 @@ impl Body<'_> {
             }
         };
         let location = if self.peek() == b')' { MetadataId::NONE } else { self.debug_node()? };
-        let (block, position, debug) = (self.cursor.block, self.cursor.position, &mut self.cursor.function.debug);
+        let (block, origin, debug) = (self.cursor.block, self.cursor.origin, &mut self.cursor.function.debug);
         let operands = Span::new(first, debug.operands.len());
-        debug.records.push(Record { kind, block, position, subject, location, expression, operands });
+        debug.records.push(Record { kind, block, origin, subject, location, expression, operands });
         self.expect(b')')
     }
 
     /// Reads what follows `!DIAssignID`.
     pub(super) fn link_store(&mut self) -> Result<()> {
-        let link = self.node()?.map(|id| (id, self.cursor.position));
+        let link = self.node()?.map(|id| (id, self.cursor.origin));
         self.cursor.function.debug.linked_stores.extend(link);
         Ok(())
     }

@@ -18,7 +18,18 @@ impl Body<'_> {
             b'l' if self.eat_word("load") => self.load(),
             b's' if self.eat_word("store") => self.store(),
             b'b' if self.eat_word("br") => self.branch(),
-            b'g' if self.eat_word("getelementptr") => self.skip_address_flags().and_then(|()| self.element_address()),
+            b'g' if self.eat_word("getelementptr") => {
+                let is_in_bounds = self.module.keeps_facts && self.is_at_word("inbounds");
+                let first = self.cursor.function.values.len();
+                let address = self.skip_address_flags().and_then(|()| self.element_address())?;
+                if is_in_bounds {
+                    let added = self.cursor.function.values.iter_mut().skip(first);
+                    let steps =
+                        added.filter(|it| matches!(it.opcode, Opcode::Offset | Opcode::Index | Opcode::Multiply));
+                    steps.for_each(|step| step.flags |= Flags::NO_SIGNED_WRAP);
+                }
+                Ok(address)
+            }
             b'c' if self.eat_word("call") => self.call(CallFlags::empty()),
             b'i' if self.eat_word("icmp") => self.binary(Opcode::Compare),
             b'p' if self.eat_word("phi") => self.phi(was_at_head),
@@ -70,7 +81,7 @@ impl Body<'_> {
                 self.call(match word {
                     b"tail" => CallFlags::TAIL,
                     b"musttail" => CallFlags::TAIL | CallFlags::MUST_TAIL,
-                    _ => CallFlags::empty(),
+                    _ => CallFlags::NEVER_TAIL,
                 })
             }
             b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => self.reinterpretation(word),
@@ -109,6 +120,7 @@ impl Body<'_> {
                 (b"disjoint", Or) => Flags::DISJOINT,
                 (b"nneg", ZeroExtend | UnsignedToFloat) => Flags::NON_NEGATIVE,
                 (b"fast" | b"reassoc", Call) => Flags::REASSOCIATE,
+                (b"fast" | b"reassoc", FloatAdd | FloatMultiply) if self.module.keeps_facts => Flags::REASSOCIATE,
                 (b"fast" | b"reassoc" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn", _) => {
                     Flags::empty()
                 }

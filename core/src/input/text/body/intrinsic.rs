@@ -85,7 +85,10 @@ impl<'a> Body<'a> {
         let is_number = ty.is_integer_like() && ty.bits() <= 64;
         Some(match (intrinsic, values) {
             (Intrinsic::Nothing | Intrinsic::Debug(_), _) => Value::NONE,
-            (Intrinsic::Identity, &[first, ..]) => first,
+            (Intrinsic::Expect, &[_, _]) if is_number && self.module.keeps_facts => {
+                self.emit(Opcode::Expect, ty, values)
+            }
+            (Intrinsic::Identity | Intrinsic::Expect, &[first, ..]) => first,
             (Intrinsic::Constant(bits), _) if is_number => self.cursor.constant(ty, bits.into()),
             (Intrinsic::Operation(opcode, detail), _) => {
                 let instruction = self.operation(opcode, detail, ty, values)?;
@@ -97,9 +100,12 @@ impl<'a> Body<'a> {
             }
             (Intrinsic::ConstrainedCompare { signals }, &[_, _]) => {
                 let predicate = FloatPredicate::from_keyword(arguments.string?)?;
-                let flags = if signals { Flags::VOLATILE | Flags::SIGNALING } else { Flags::VOLATILE };
+
                 self.emit_result(
-                    Instruction::new(Opcode::FloatCompare, ty, values).with_detail(predicate as u8).with_flags(flags),
+                    Instruction::new(Opcode::FloatCompare, ty, values)
+                        .with_detail(predicate as u8)
+                        .with_signaling(signals)
+                        .with_flags(Flags::VOLATILE),
                 )
             }
             (Intrinsic::Lifetime(opcode), &[address] | &[_, address]) => self.lifetime(opcode, address),
@@ -117,6 +123,11 @@ impl<'a> Body<'a> {
             (Intrinsic::Masked { stores: true }, &[stored, address, .., mask]) => {
                 self.masked(address, mask, stored, true)?
             }
+            (Intrinsic::IsConstant, &[_]) if self.module.keeps_facts => self.emit(Opcode::IsConstant, Type::I1, values),
+            (Intrinsic::ObjectSize, &[pointer, wants_least, ..]) if is_number && self.module.keeps_facts => {
+                let wants_least = self.immediate(wants_least)? != 0;
+                self.cursor.add(Instruction::new(Opcode::ObjectSize, ty, &[pointer]).with_detail(wants_least.into()))
+            }
             (Intrinsic::IsConstant, &[operand]) => {
                 let is_constant = matches!(self.value(operand).opcode, Opcode::Constant | Opcode::WideConstant);
                 self.cursor.constant(Type::I1, is_constant.into())
@@ -130,6 +141,9 @@ impl<'a> Body<'a> {
                     address @ Instruction { opcode: Opcode::Symbol, .. } => Some(address.symbol()),
                     _ => self.immediate(type_info).map(|_| None)?,
                 };
+                if self.module.keeps_facts {
+                    return Some(self.cursor.add(Instruction::type_selector(type_info.unwrap_or_default())));
+                }
                 let selector = self.selector(type_info);
                 self.cursor.constant(Type::I32, selector.into())
             }
@@ -201,7 +215,7 @@ impl<'a> Body<'a> {
             |value: Value, limit: u64| self.immediate(value).filter(|&bits| bits <= limit).map(|bits| bits as u32);
         Some(match (opcode, values) {
             (CountLeadingZeros | CountTrailingZeros, &[_, poison]) => {
-                with(1).with_flags(if small(poison, 1)? == 1 { Flags::ZERO_IS_POISON } else { Flags::empty() })
+                with(1).with_zero_as_poison(small(poison, 1)? == 1)
             }
             (Absolute, &[_, poison]) => small(poison, 1).map(|_| with(1))?,
             (FloatClass, &[_, mask]) => with(1).with_immediate(1, small(mask, 0x3ff)?),

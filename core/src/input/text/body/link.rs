@@ -7,7 +7,7 @@ use super::Body;
 use super::locals::Local;
 use crate::error::{Error, Position, Result};
 use crate::id::{IdVec, Span};
-use crate::ir::{Block, CallId, Handler, HandlerId, Opcode, Value};
+use crate::ir::{Block, CallId, Handler, HandlerId, Opcode, Origin, Value};
 
 #[derive(Default)]
 pub struct Links {
@@ -85,11 +85,11 @@ impl Links {
 
 impl Body<'_> {
     /// `start` is where the body opens.
-    pub(super) fn link(&mut self, start: Position) -> Result<()> {
+    pub(super) fn link(&mut self, start: Origin) -> Result<()> {
         if let Some(&unknown) =
             self.scratch.locals.stand_ins.iter().find(|&&value| self.value(value).fields[0] == Value::NONE)
         {
-            return Err(self.token_error(self.value(unknown).position, "is not defined"));
+            return Err(self.token_error(self.position_of(unknown), "is not defined"));
         }
         self.link_edges()?;
         if !self.scratch.links.phis.is_empty() || !self.scratch.links.handlers.is_empty() {
@@ -104,7 +104,7 @@ impl Body<'_> {
         if !self.scratch.hoisted.is_empty() {
             let old = self.cursor.restart(Block::ENTRY);
             for &value in &self.scratch.hoisted {
-                self.cursor.function[value].position = start;
+                self.cursor.function[value].origin = start;
                 self.cursor.place(value);
             }
             old.range().for_each(|index| _ = self.cursor.place(self.cursor.function.order[index]));
@@ -164,7 +164,7 @@ impl Body<'_> {
                 predecessors += 1;
                 // Checked as the lists are made, so that their memory stays in proportion to the text.
                 if let Some(phi) = shortest.filter(|phi| phi.incoming.len() < predecessors) {
-                    return Err(lacks_entry(function[phi.value].position));
+                    return Err(lacks_entry(function[phi.value].origin));
                 }
                 *passes = (block, function.lists.len() as u32);
                 function.lists.extend(std::iter::repeat_n(Value::NONE, phis.len()));
@@ -197,7 +197,7 @@ impl Body<'_> {
                 return Err(self.token_error(incoming.from_position, "gives this `phi` two different values"));
             }
         }
-        if predecessors == 0 { Ok(()) } else { Err(lacks_entry(self.value(phi.value).position)) }
+        if predecessors == 0 { Ok(()) } else { Err(lacks_entry(self.value(phi.value).origin)) }
     }
 
     /// Compares the kinds of constant that hold their whole value in themselves.
@@ -220,6 +220,6 @@ impl Body<'_> {
 }
 
 #[cold]
-fn lacks_entry(position: Position) -> Error {
-    Error::at(position, "this `phi` lacks an entry for a block that branches to it")
+fn lacks_entry(phi: Origin) -> Error {
+    Error::at(phi, "this `phi` lacks an entry for a block that branches to it")
 }

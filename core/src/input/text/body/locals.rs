@@ -164,7 +164,8 @@ impl Body<'_> {
         if self.scratch.locals.meaning(local) != UNKNOWN {
             return Err(self.not_a_value(local, ty, position));
         }
-        let value = self.cursor.function.create(Instruction::new(Opcode::Alias, ty, &[Value::NONE]).at(position));
+        let origin = self.cursor.function.origins.add(position);
+        let value = self.cursor.function.create(Instruction::new(Opcode::Alias, ty, &[Value::NONE]).at(origin));
         self.scratch.locals.exchange(local, value.0);
         self.scratch.locals.stand_ins.push(value);
         Ok(value)
@@ -204,7 +205,9 @@ impl Body<'_> {
         let (used, defined) = (*self.value(stand_in), self.type_of(value));
         if used.ty != defined {
             let problem = format!("has type {}, but is used as {}", self.types.name(defined), self.types.name(used.ty));
-            return Err(self.token_error(used.position, &problem).with_note(position, "it is defined here"));
+            return Err(self
+                .token_error(self.position_of(stand_in), &problem)
+                .with_note(position, "it is defined here"));
         }
         self.cursor.function[stand_in].fields[0] = value;
         Ok(())
@@ -214,7 +217,7 @@ impl Body<'_> {
         match self.scratch.locals.exchange(local, self.block.0 | IS_BLOCK) {
             UNKNOWN => Ok(()),
             earlier if self.is_stand_in(Value(earlier)) => {
-                Err(self.token_error(self.value(Value(earlier)).position, "is a block, but is used as a value"))
+                Err(self.token_error(self.position_of(Value(earlier)), "is a block, but is used as a value"))
             }
             _ => Err(self.token_error(position, "is defined twice")),
         }

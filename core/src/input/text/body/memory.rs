@@ -36,7 +36,7 @@ impl Body<'_> {
         let bytes = match count.filter(|_| known.is_none()) {
             None if self.block == Block::ENTRY => {
                 // Even an empty object has an address of its own.
-                let slot = self.cursor.function.slots.push(SlotData { size: size.max(1), alignment, ty });
+                let slot = self.cursor.function.slots.push(SlotData::new(size.max(1), alignment, ty));
                 return Ok(self.create(Instruction::slot_address(slot, 0)));
             }
             None => self.cursor.constant(Type::I64, size),

@@ -23,8 +23,9 @@ use self::locals::{Local, Locals};
 use super::Source;
 use super::metadata::Operand;
 use super::parser::Parser;
-use crate::error::{Error, Result};
+use crate::error::{Error, Position, Result};
 use crate::id::Span;
+use crate::ir::{AliasTag, LoadedRange, MetadataId};
 use crate::ir::{
     Block, Cursor, Function, FunctionHeader, FunctionId, Instruction, Module, Opcode, Reachability, SymbolId, Type,
     Value,
@@ -45,6 +46,8 @@ pub struct Scratch {
     /// The selector of each type that the function catches.
     selectors: FxHashMap<Option<SymbolId>, u32>,
     later_values: Vec<debug::LaterValue>,
+    /// Kept from function to function.
+    alias_tags: FxHashMap<MetadataId, AliasTag>,
 }
 
 struct Body<'a> {
@@ -105,7 +108,7 @@ impl Source<'_> {
             is_at_head: false,
             has_stray_lifetime: false,
         };
-        body.read(text.braces).map_err(|error| error.or_at(body.cursor.position))?;
+        body.read(text.braces).map_err(|error| body.cursor.function.origins.locate(error.or_at(body.cursor.origin)))?;
         scratch.reachability.empty_unreachable_blocks(function);
         crate::codegen::debug::settle(function);
         Ok(())
@@ -114,8 +117,9 @@ impl Source<'_> {
 
 impl Body<'_> {
     fn read(&mut self, braces: Span) -> Result<()> {
-        self.cursor.position = self.module.symbols[self.header.symbol].position;
+        self.cursor.origin = self.cursor.function.origins.add(self.module.symbols[self.header.symbol].position);
         let parameters = self.parameters()?;
+        let opening = self.cursor.function.origins.add(braces.start);
         self.seek(braces.start as usize + 1);
         self.read_block()?;
         self.cursor.function.blocks[Block::ENTRY].parameters = parameters;
@@ -130,7 +134,7 @@ impl Body<'_> {
             }
         }
         self.link_debug_operands()?;
-        self.link(braces.start)
+        self.link(opening)
     }
 
     fn parameters(&mut self) -> Result<Span> {
@@ -169,7 +173,7 @@ impl Body<'_> {
     #[inline(always)]
     fn statement(&mut self) -> Result<()> {
         let position = self.position();
-        self.cursor.position = position;
+        self.cursor.origin = self.cursor.function.origins.add(position);
         let mut name: Option<Local> = None;
         match self.peek() {
             b'%' => {
@@ -191,19 +195,23 @@ impl Body<'_> {
                 self.define(name, value, position)?;
             }
         }
-        if self.peek() == b',' { self.attachments() } else { Ok(()) }
+        if self.peek() == b',' { self.attachments(value) } else { Ok(()) }
     }
 
-    fn attachments(&mut self) -> Result<()> {
+    fn attachments(&mut self, value: Value) -> Result<()> {
         while self.peek() == b',' {
             if self.skip_to_sigil(b", !tbaa !") {
-                self.node()?;
+                if let Some(tag) = self.node()?.filter(|_| self.module.keeps_facts) {
+                    self.tag_access(tag);
+                }
             } else if self.skip_to_sigil(b", !dbg !") || self.eat(b',') && self.eat_word("!dbg") {
                 if let Some(location) = self.node()? {
-                    self.cursor.function.debug.locations.push((self.cursor.position, location));
+                    self.cursor.function.origins.sources[self.cursor.origin].location = location;
                 }
             } else if self.eat_word("!DIAssignID") {
                 self.link_store()?;
+            } else if self.module.keeps_facts && (self.is_at_word("!range") || self.is_at_word("!nonnull")) {
+                self.bound_load(value)?;
             } else if self.attachment_kind()? == b"prof" && self.block == Block::NONE {
                 let (weights, mut is_weights) = (&mut self.scratch.weights, false);
                 weights.clear();
@@ -220,6 +228,39 @@ impl Body<'_> {
         Ok(())
     }
 
+    /// Gives the load or store just read its `!tbaa`.
+    fn tag_access(&mut self, node: MetadataId) {
+        let source = self.parser.source;
+        let tag = *self.scratch.alias_tags.entry(node).or_insert_with(|| source.alias_tag(node).unwrap_or_default());
+        let (function, origin) = (&mut *self.cursor.function, self.cursor.origin);
+        let is_access =
+            |it: &&mut Instruction| matches!(it.opcode, Opcode::Load | Opcode::Store) && it.origin == origin;
+        if let Some(access) = function.values.last_mut().filter(is_access) {
+            *access = access.with_alias_tag(tag);
+        }
+    }
+
+    /// Reads `!range` or `!nonnull`.
+    fn bound_load(&mut self, value: Value) -> Result<()> {
+        let is_range = self.attachment_kind()? == b"range";
+        let mut bounds: smallvec::SmallVec<[Operand; 2]> = smallvec::SmallVec::new();
+        self.parser.visit_node(|operand| bounds.push(operand))?;
+        let is_own_load = |load: &Instruction| load.opcode == Opcode::Load && load.origin == self.cursor.origin;
+        if let Some(load) = value.get().map(|value| *self.value(value)).filter(is_own_load) {
+            self.cursor.function[value] = load.with_loaded_range(match bounds[..] {
+                _ if !load.ty.is_integer_like() || load.ty.bits() > 64 => LoadedRange::ANY,
+                _ if !is_range => LoadedRange::NON_ZERO,
+                [Operand::Integer(low), Operand::Integer(high)] => LoadedRange::between(low, high),
+                _ => LoadedRange::ANY,
+            });
+        }
+        Ok(())
+    }
+
+    fn position_of(&self, value: Value) -> Position {
+        self.cursor.function.origins.position(self.value(value).origin)
+    }
+
     /// Takes a comma, unless it only begins the metadata attachments.
     #[inline(always)]
     fn has_more_operands(&mut self) -> bool {
@@ -234,7 +275,7 @@ impl Body<'_> {
     /// Makes a value that lies in no block.
     #[inline(always)]
     fn create(&mut self, instruction: Instruction) -> Value {
-        self.cursor.function.create(instruction.at(self.cursor.position))
+        self.cursor.function.create(instruction.at(self.cursor.origin))
     }
 
     #[inline(always)]
@@ -261,6 +302,6 @@ impl Body<'_> {
 
     #[cold]
     fn invalid(&self, message: impl Into<String>) -> Error {
-        Error::at(self.cursor.position, message)
+        Error::at(self.cursor.origin, message)
     }
 }

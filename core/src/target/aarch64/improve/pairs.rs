@@ -66,7 +66,7 @@ fn find_partner(function: &mut MachineFunction, framed: Framed, first: Access, i
             if function.instructions[index + 1..later].iter().all(|it| may_pass(function, framed, &moved, it))
                 && let Some(merged) = merge(function, framed, low, high)
             {
-                function.instructions[kept] = Instruction { position: function.instructions[kept].position, ..merged };
+                function.instructions[kept] = Instruction { origin: function.instructions[kept].origin, ..merged };
                 function.instructions[dropped] = NOTHING;
                 return;
             }

@@ -8,7 +8,7 @@ use super::super::opcodes::*;
 use super::{Lowering, ZERO};
 use crate::codegen::machine::{Instruction, Operand, Operation, VReg};
 use crate::codegen::select::Test;
-use crate::ir::{Flags, FloatPredicate, Opcode, Predicate, Type, Value};
+use crate::ir::{FloatPredicate, Opcode, Predicate, Type, Value};
 
 /// How many conditional comparisons may follow one another.
 const LONGEST_CHAIN: u32 = 6;
@@ -278,9 +278,8 @@ impl Lowering<'_, '_> {
     }
 
     fn compare_floats(&mut self, predicate: FloatPredicate, left: Value, right: Value, comparison: Value) -> Condition {
-        let (double, flags) = (self.is_wide(left), self.at(comparison).flags);
-        let (signals, condition) =
-            (flags.contains(Flags::SIGNALING | Flags::VOLATILE), Condition::of_floats(predicate));
+        let (double, signals) = (self.is_wide(left), self.at(comparison).is_signaling());
+        let condition = Condition::of_floats(predicate);
         let first = self.register(left);
         if let Some(condition) = condition.filter(|_| !signals && self.constant(right) == Some(0)) {
             self.put(FCMP_ZERO.double(double), &[first]);

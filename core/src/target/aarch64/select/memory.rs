@@ -88,7 +88,7 @@ impl Lowering<'_, '_> {
     }
 
     fn volatility(&self) -> InstructionFlags {
-        let is_volatile = self.at(self.root).flags.bits() >= crate::ir::Flags::VOLATILE.bits();
+        let is_volatile = self.at(self.root).is_ordered();
         if is_volatile { InstructionFlags::VOLATILE } else { InstructionFlags::empty() }
     }
 

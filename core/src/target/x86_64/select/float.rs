@@ -10,7 +10,7 @@ use super::operands::Source;
 use crate::codegen::machine::{Anchor, Instruction, InstructionFlags, Operand, Operation};
 use crate::codegen::select::width_of;
 use crate::error::Result;
-use crate::ir::{Flags, FloatPredicate, MathFunction, Opcode, Type, Value};
+use crate::ir::{FloatPredicate, MathFunction, Opcode, Type, Value};
 
 impl X86<'_, '_> {
     /// As `register_or_memory`, and a constant is read from the pool.
@@ -125,7 +125,7 @@ impl X86<'_, '_> {
             }
             True | False => unreachable!("legalization folds constant comparisons"),
         };
-        let (ty, signals) = (self.at(left).ty, self.at(comparison).flags.contains(Flags::VOLATILE | Flags::SIGNALING));
+        let (ty, signals) = (self.at(left).ty, self.at(comparison).is_signaling());
         if ty == Type::X87 {
             self.push_float(right);
             self.push_float(left);

@@ -306,7 +306,7 @@ impl X86<'_, '_> {
 
     pub fn bit_operation(&mut self, value: Value) {
         let ((width, destination), operation) = (self.result(value), self.at(value));
-        let (features, never_zero) = (self.context.features, operation.flags.contains(Flags::ZERO_IS_POISON));
+        let (features, never_zero) = (self.context.features, operation.zero_is_poison());
         if operation.opcode == Opcode::SwapBytes {
             let (swap, source) =
                 (by_width(width, Code::Bswap_r32, Code::Bswap_r64), self.register(operation.fields[0]));

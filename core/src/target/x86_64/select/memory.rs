@@ -15,7 +15,7 @@ use crate::ir::{Kind, Opcode, Ordering, Type, Value};
 impl X86<'_, '_> {
     /// Marks what the root has emitted last, if the root is volatile or atomic.
     fn mark_if_volatile(&mut self) {
-        if self.at(self.root).flags.bits() >= crate::ir::Flags::VOLATILE.bits()
+        if self.at(self.root).is_ordered()
             && let Some(access) = self.out.instructions.last_mut()
         {
             access.flags |= InstructionFlags::VOLATILE;
@@ -59,7 +59,7 @@ impl X86<'_, '_> {
             let source = self.register(value);
             return self.exchange(instruction(Form::TwoAddress, EXCHANGE.of(bytes)), bytes, old, source, address);
         }
-        if !store.flags.is_empty() || !self.update_in_memory(pointer, value) {
+        if store.is_ordered() || !self.update_in_memory(pointer, value) {
             let address = self.address(pointer);
             self.store_at(address, value);
             self.mark_if_volatile();
