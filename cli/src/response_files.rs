@@ -30,7 +30,7 @@ fn expand_at(arguments: Vec<OsString>, depth: usize) -> Result<Vec<OsString>, St
 }
 
 /// Not a shell's rules: `#` starts no comment, and a backslash escapes within single quotes too.
-fn split(text: &[u8]) -> Vec<OsString> {
+pub fn split(text: &[u8]) -> Vec<OsString> {
     let (mut words, mut word, mut quote) = (Vec::<OsString>::new(), None::<Vec<u8>>, None::<u8>);
     let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
     while let Some(byte) = bytes.next() {

@@ -1,7 +1,7 @@
 //! What every pass may know about the function that it works on.
 
 use crate::codegen::convention::Convention;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::Register;
 use crate::ir::{FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
 use crate::options::{Architecture, OptLevel, Options, RelocationModel};
@@ -23,11 +23,9 @@ impl<'a> Context<'a> {
     pub fn new(module: &'a Module, options: &'a Options, id: FunctionId) -> Result<Context<'a>> {
         let (header, architecture) = (&module.functions[id], module.target.architecture);
         let cpu = header.attributes.cpu.as_deref().or(options.cpu.as_deref());
-        let mut features = cpu.map_or(Features::empty(), |cpu| Features::of_cpu(architecture, cpu));
+        let mut features = Features::of_cpu(architecture, cpu.unwrap_or_default())?;
         for list in [header.attributes.features.as_deref(), options.features.as_deref()].into_iter().flatten() {
-            features = features
-                .apply(list)
-                .map_err(|name| Error::unsupported(format!("unsupported target feature `{name}`")))?;
+            features = features.apply(architecture, list)?;
         }
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;

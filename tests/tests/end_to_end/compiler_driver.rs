@@ -191,6 +191,71 @@ fn ccache_serves_the_second_compilation() {
     assert!(hits == 1 && statistics.contains("\ncache_miss\t1\n"), "{statistics}");
 }
 
+#[test]
+fn ccache_notices_another_clang() {
+    let folder = project();
+    fs::write(folder.path().join("version.c"), "int main(void) { return __clang_major__; }").unwrap();
+    // Neither the command line nor any file changes.
+    for version in [19, 22] {
+        let mut ccache = Command::new("ccache");
+        ccache.env("CCACHE_DIR", folder.path().join("cache")).env("OBJWRIGHT_CLANG", format!("clang-{version}"));
+        ccache.env("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime").current_dir(&folder);
+        ccache.arg(objwright().get_program()).args(["cc", "-c", "version.c"]).succeeds_quietly();
+        objwright_in(&folder, "cc version.o").succeeds_quietly();
+        Command::new(folder.path().join("a.out")).fails_with(version);
+    }
+}
+
+#[test]
+fn files_beside_the_object_have_clangs_names() {
+    let options = "--coverage -ftime-trace -fsave-optimization-record -MMD -MJ entry.json -c answer.c -o out/a.o";
+    let [ours, theirs] = [true, false].map(|is_ours| {
+        let folder = project();
+        fs::create_dir(folder.path().join("out")).unwrap();
+        let mut command = if is_ours { objwright_in(&folder, "cc") } else { Command::new("clang-19") };
+        command.current_dir(&folder).args(options.split(' ')).succeeds_quietly();
+        assert!(String::from_utf8_lossy(&read(&folder, "out/a.o")).contains("out/a.gcda"));
+        Command::new("ls").current_dir(&folder).arg("-R").succeeds()
+    });
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+fn what_only_clangs_back_end_would_do_is_refused_by_name() {
+    let folder = project();
+    for (option, name) in [
+        ("-fbasic-block-sections=all", "-fbasic-block-sections=all"),
+        ("-fforce-dwarf-frame", "-fforce-dwarf-frame"),
+        ("-fsjlj-exceptions", "sjlj"),
+        ("-mllvm -tailcallopt", "-tailcallopt"),
+        ("--target=aarch64-linux-gnu -mtp=el1", "tpidr-el1"),
+        ("--target=aarch64-linux-gnu -mtls-size=32", "-mtls-size=32"),
+        ("-Wobjwright,--features,+frobnicate", "frobnicate"),
+        ("-Wa,--frobnicate", "frobnicate"),
+    ] {
+        let message =
+            objwright_in(&folder, &format!("cc -c answer.c --target=x86_64-linux-gnu {option}")).fails_with(1);
+        assert!(message.contains(name) && !folder.path().join("answer.o").exists(), "{option}: {message}");
+    }
+}
+
+#[test]
+fn loops_for_a_processor_with_sve_get_fixed_width_vectors() {
+    let folder = project();
+    let source = "#define KEEP __attribute__((noinline))
+        KEEP void scale(int *restrict to, const int *from, int n) { for (int i = 0; i < n; i++) if (from[i]) to[i] += 3 * from[i]; }
+        KEEP unsigned differ(const char *a, const char *b, unsigned at, unsigned end) { while (++at != end && a[at] == b[at]) {} return at; }
+        int a[100], b[100] = {[98] = 12}; const char *volatile text = \"0123456789\";
+        int answer(void) { scale(a, b, *text + 51); return a[98] + differ(text, \"012345x789\", 0, 10); }";
+    fs::write(folder.path().join("loops.c"), source).unwrap();
+    for version in [19, 22] {
+        objwright_in(&folder, "cc --target=aarch64-linux-gnu -O3 -mcpu=neoverse-v2 loops.c main.c")
+            .env("OBJWRIGHT_CLANG", format!("clang-{version}"))
+            .succeeds_quietly();
+        assert_answers(Target::AArch64, &folder, "a.out");
+    }
+}
+
 struct Server(Child);
 
 impl Drop for Server {

@@ -18,6 +18,7 @@ mod operations;
 mod outputs;
 mod packaging;
 mod prepare;
+mod processors;
 mod programs;
 mod relink;
 mod stepping;

@@ -32,7 +32,7 @@ pub struct CommandLine {
     pub words: Vec<Word>,
     pub goal: Goal,
     pub output: Option<PathBuf>,
-    /// What the IR does not record, as options of `objwright compile`.
+    /// The level and what `-Wobjwright,` passes, as options of `objwright compile`.
     pub back_end_flags: Vec<OsString>,
     pub asks_for_lto: bool,
     writes_dependencies: bool,
@@ -56,8 +56,8 @@ impl CommandLine {
     pub fn parse(arguments: Vec<OsString>) -> Result<(CommandLine, Vec<OsString>), String> {
         let is_ours = |word: &OsString| word.as_bytes().starts_with(BACK_END_PREFIX.as_bytes());
         let (ours, for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
-        let defaults = vec!["-O0".into(), "--relocation-model=pie".into()];
-        let mut line = CommandLine { back_end_flags: defaults, ..CommandLine::default() };
+
+        let mut line = CommandLine { back_end_flags: vec!["-O0".into()], ..CommandLine::default() };
         let mut language: Option<OsString> = None;
         let mut options_ended = false;
         let mut words = for_clang.iter();
@@ -111,21 +111,28 @@ impl CommandLine {
             }
             "-O0" => self.back_end_flags.push("-O0".into()),
             _ if option.starts_with("-O") => self.back_end_flags.push("-O2".into()),
-            "-fpic" | "-fPIC" => self.back_end_flags.push("--relocation-model=pic".into()),
-            "-fpie" | "-fPIE" => self.back_end_flags.push("--relocation-model=pie".into()),
-            "-fno-pic" | "-fno-PIC" | "-fno-pie" | "-fno-PIE" => {
-                self.back_end_flags.push("--relocation-model=static".into())
-            }
-            "-ffunction-sections" | "-fdata-sections" => self.back_end_flags.push(format!("--{}", &option[2..]).into()),
-            "-fno-function-sections" | "-fno-data-sections" => {
-                self.back_end_flags.retain(|flag| *flag != *format!("--{}", &option[5..]))
-            }
             _ => {}
         }
     }
 
     pub fn options(&self) -> impl Iterator<Item = &OsString> {
         self.words.iter().filter_map(|word| if let Word::Option(option) = word { Some(option) } else { None })
+    }
+
+    /// Whether the result is preprocessed source with line markers.
+    pub fn preprocesses(&self) -> bool {
+        let has_any = |names: &[&str]| self.options().any(|option| names.iter().any(|name| option == name));
+        has_any(&["-E", "--preprocess"])
+            && !has_any(&["-P", "-Wp,-P", "--no-line-commands", "-dM", "-M", "-MM", "-###", "--version", "--help"])
+    }
+
+    /// The files that `-MF` names.
+    pub fn dependency_files(&self) -> impl Iterator<Item = &Path> {
+        let next = self.options().skip(1).map(Some).chain([None]);
+        self.options().zip(next).filter_map(|(option, next)| match option.as_bytes().strip_prefix(b"-MF")? {
+            [] => next.map(Path::new),
+            joined => Some(Path::new(OsStr::from_bytes(joined))),
+        })
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {

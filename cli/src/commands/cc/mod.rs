@@ -1,14 +1,17 @@
 //! `objwright cc` and `objwright c++`: clang makes the IR, we make the object, and the system's linker links.
 
+mod cache;
 mod clang;
 mod command_line;
+mod front_end;
+mod plan;
+mod requests;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 
 use clap::{Args, FromArgMatches};
-use objwright::Options;
 
 use self::clang::Clang;
 use self::command_line::{CommandLine, Goal, Input, Word};
@@ -45,17 +48,22 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
     let (line, for_clang) = CommandLine::parse(response_files::expand(arguments.words)?).map_err(usage_error)?;
     line.inputs().for_each(|input| files::protect(&input.path));
     line.output.iter().try_for_each(|output| files::refuse_protected(output))?;
+    line.dependency_files().try_for_each(files::refuse_protected)?;
     let clang = Clang::find(language)?;
     if line.goal == Goal::FrontEndOnly || !line.inputs().any(Input::is_source) {
-        return hand_over(&clang, &for_clang);
+        let status = hand_over(&clang, &for_clang)?;
+        if status == ExitCode::SUCCESS && line.preprocesses() {
+            cache::mark(&clang.program, line.output.as_deref())
+                .map_err(|error| format!("cannot write the preprocessed output: {error}"))?;
+        }
+        return Ok(status);
     }
     if line.asks_for_lto {
         diagnostics::print(Severity::Warning, "ignoring -flto: objwright compiles each file on its own");
     }
-    let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
-    let options = CompileFlags::from_arg_matches(&parser.try_get_matches_from(&line.back_end_flags)?)?.options();
+    parse_flags(&line.back_end_flags)?;
 
-    let job = Job { clang, line, options };
+    let job = Job { clang, line };
     match job.line.goal {
         Goal::Link => job.compile_and_link(),
         Goal::Objects => job.compile_each(),
@@ -65,6 +73,11 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
     }
 }
 
+fn parse_flags(words: &[OsString]) -> Result<CompileFlags, clap::Error> {
+    let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
+    CompileFlags::from_arg_matches(&parser.try_get_matches_from(words)?)
+}
+
 fn hand_over(clang: &Clang, arguments: &[OsString]) -> Outcome {
     Ok(clang.run(arguments, Stdio::inherit())?.err().unwrap_or(ExitCode::SUCCESS))
 }
@@ -72,7 +85,6 @@ fn hand_over(clang: &Clang, arguments: &[OsString]) -> Outcome {
 struct Job {
     clang: Clang,
     line: CommandLine,
-    options: Options,
 }
 
 impl Job {
@@ -117,16 +129,13 @@ impl Job {
     }
 
     fn compile(&self, input: &Input, object: &Path) -> Outcome {
-        let mut arguments: Vec<OsString> = self.line.options().cloned().collect();
-        arguments.extend((self.line.goal == Goal::Link).then(|| QUIET_ABOUT_UNUSED.into()));
-        arguments.extend(self.line.dependency_options(input));
-        arguments.extend(["-S", "-emit-llvm", "-o", "-"].map(OsString::from).into_iter().chain(input.arguments()));
-        let text = match self.clang.run(&arguments, Stdio::piped())? {
-            Ok(text) => text,
+        let unit = match front_end::translate(&self.clang, &self.line, input)? {
+            Ok(unit) => unit,
             Err(status) => return Ok(status),
         };
+        let flags = parse_flags(&[requests::translate(&unit.step)?, self.line.back_end_flags.clone()].concat())?;
         let name = format!("{} (IR)", input.path.display());
-        let status = compile::compile_text(&Source { name: &name, text: &text }, object, self.options.clone())?;
+        let status = compile::compile_text(&Source { name: &name, text: &unit.ir }, object, flags.options())?;
         if status != ExitCode::SUCCESS {
             diagnostics::print(Severity::Note, "add -S -emit-llvm to this command to see the IR");
         }

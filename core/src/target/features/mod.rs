@@ -1,0 +1,160 @@
+//! The optional instructions that a function may use, from `-mcpu`, `-mattr` and its attributes.
+//!
+//! Each architecture has one table of processors, features and implications. A name that it lacks is refused: an
+//! unknown feature may restrict the code, and an unknown processor may pass vectors in other registers.
+
+mod aarch64;
+mod x86_64;
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result};
+use crate::options::Architecture;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Features: u64 {
+        const POPCNT = 1;
+        const LZCNT = 1 << 1;
+        const BMI = 1 << 2;
+        const BMI2 = 1 << 3;
+        const MOVBE = 1 << 4;
+        const CX16 = 1 << 5;
+        const SSE3 = 1 << 6;
+        const SSSE3 = 1 << 7;
+        const SSE4_1 = 1 << 8;
+        const SSE4_2 = 1 << 9;
+        /// Changes how 256-bit vectors are passed, and makes aligned 16-byte accesses atomic.
+        const AVX = 1 << 10;
+        const AVX2 = 1 << 11;
+        const FMA = 1 << 12;
+        const F16C = 1 << 13;
+        /// Changes how 512-bit vectors are passed.
+        const AVX512F = 1 << 14;
+
+        const LSE = 1 << 32;
+        /// An aligned `ldp` or `stp` of 16 bytes is atomic.
+        const LSE2 = 1 << 33;
+        const FULL_FP16 = 1 << 34;
+        const OUTLINE_ATOMICS = 1 << 35;
+        /// Erratum 835769: a 64-bit multiply-accumulate must not directly follow a memory access.
+        const FIX_CORTEX_A53 = 1 << 36;
+    }
+}
+
+const NONE: Features = Features::empty();
+
+const fn all(list: &[Features]) -> Features {
+    match list {
+        [first, rest @ ..] => first.union(all(rest)),
+        [] => NONE,
+    }
+}
+
+/// Lists of names are separated by spaces. No entry needs to repeat what its features imply.
+struct Table {
+    processors: &'static [(Features, &'static str)],
+    /// The features that change our code, each with those that it implies, which come before it.
+    features: &'static [(&'static str, Features, Features)],
+    /// Features that matter only for what they imply.
+    implying: &'static [(Features, &'static str)],
+    /// These restrict or harden the code in ways that we do not implement.
+    refused: &'static str,
+    /// Turning one of these off forbids registers that our code needs.
+    required: &'static str,
+    /// These tune the code, permit instructions that we never choose, or reserve a register that we never allocate.
+    harmless: &'static str,
+    /// What the running processor has, if it is of this architecture.
+    detect: fn() -> Option<Features>,
+}
+
+/// What `+name` sets and what `-name` clears. `None` is a refusal.
+#[derive(Clone, Copy)]
+struct Effect {
+    on: Option<Features>,
+    off: Option<Features>,
+}
+
+/// A table by name, since each function looks up dozens.
+#[derive(Default)]
+struct Index {
+    processors: FxHashMap<&'static str, Features>,
+    features: FxHashMap<&'static str, Effect>,
+}
+
+impl Table {
+    fn with_implied(&self, features: Features) -> Features {
+        let add = |all: Features, &(_, flag, implied)| if all.contains(flag) { all | implied } else { all };
+        self.features.iter().rev().fold(features, add)
+    }
+
+    fn with_implying(&self, features: Features) -> Features {
+        let add = |all: Features, &(_, flag, implied)| if all.intersects(implied) { all | flag } else { all };
+        self.features.iter().fold(features, add)
+    }
+
+    fn index(&self) -> Index {
+        let mut index = Index::default();
+        for &(features, names) in self.processors {
+            let features = self.with_implied(features);
+            index.processors.extend(names.split(' ').map(|name| (name, features)));
+        }
+        let mut add = |names: &'static str, on: Option<Features>, off: Option<Features>| {
+            index.features.extend(names.split(' ').map(|name| (name, Effect { on, off })))
+        };
+        for &(name, flag, _) in self.features {
+            add(name, Some(self.with_implied(flag)), Some(self.with_implying(flag)));
+        }
+        for &(implied, names) in self.implying {
+            add(names, Some(self.with_implied(implied)), Some(NONE));
+        }
+        add(self.refused, None, Some(NONE));
+        add(self.required, Some(NONE), None);
+        add(self.harmless, Some(NONE), Some(NONE));
+        index
+    }
+}
+
+fn table(architecture: Architecture) -> (&'static Table, &'static Index) {
+    static INDEXES: [OnceLock<Index>; 2] = [const { OnceLock::new() }; 2];
+    let table = match architecture {
+        Architecture::X86_64 => &x86_64::TABLE,
+        Architecture::AArch64 => &aarch64::TABLE,
+    };
+    (table, INDEXES[architecture as usize].get_or_init(|| table.index()))
+}
+
+impl Features {
+    /// What a processor has. `native` is the one that is running.
+    pub fn of_cpu(architecture: Architecture, cpu: &str) -> Result<Features> {
+        let (table, index) = table(architecture);
+        let found = match cpu {
+            "" => Some(NONE),
+            "native" => (table.detect)(),
+            _ => index.processors.get(cpu).copied(),
+        };
+        found.ok_or_else(|| Error::unsupported(format!("`{cpu}` is not a known processor of this target")))
+    }
+
+    /// Applies a list such as `+popcnt,-bmi`.
+    pub fn apply(mut self, architecture: Architecture, list: &str) -> Result<Features> {
+        let known = &table(architecture).1.features;
+        for item in list.split(',').filter(|item| !item.is_empty()) {
+            let effect = known.get(item.trim_start_matches(['+', '-']));
+            let effect = effect.ok_or_else(|| Error::unsupported(format!("unknown target feature `{item}`")))?;
+            let applied = match item.starts_with('-') {
+                true => effect.off.map(|cleared| self - cleared),
+                false => effect.on.map(|set| self | set),
+            };
+            self = applied.ok_or_else(|| Error::unsupported(format!("unsupported target feature `{item}`")))?;
+        }
+        Ok(self)
+    }
+
+    /// LLVM's names for these features.
+    pub fn names(self, architecture: Architecture) -> impl Iterator<Item = &'static str> {
+        table(architecture).0.features.iter().filter(move |entry| self.contains(entry.1)).map(|entry| entry.0)
+    }
+}
