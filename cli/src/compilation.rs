@@ -1,8 +1,9 @@
 //! A module to an object in one call.
 
+use std::mem::take;
 use std::time::Instant;
 
-use objwright_core::driver::{Bodies, CompiledModule, build_image, compile_module};
+use objwright_core::driver::{Bodies, build_image, compile_module};
 use objwright_core::error::{Error, guarded};
 use objwright_core::input::text::read_module;
 use objwright_core::ir::Module;
@@ -35,14 +36,17 @@ pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
 
 /// Compiles a module that has been read or built, taking its functions from `bodies`.
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
-    let CompiledModule { functions, warnings, mut statistics } = compile_module(module, bodies, options)?;
+    let mut compiled = compile_module(module, bodies, options)?;
+    let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();
     let object = guarded("while writing the object", || {
-        let image = build_image(module, &functions, options, |builder| {
-            objwright_dwarf::add_unwind_tables(builder, &functions)?;
-            bodies.debug().map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &functions, metadata))
+        let image = build_image(module, &compiled, options, |builder| {
+            objwright_dwarf::add_unwind_tables(builder, &compiled.functions)?;
+            bodies
+                .debug()
+                .map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &compiled.functions, metadata))
         })?;
-        drop(functions);
+        drop(compiled);
         objwright_elf::write(image)
     })?;
     if options.time_passes {

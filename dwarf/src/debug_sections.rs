@@ -39,7 +39,9 @@ pub fn add_debug_sections(
 ) -> Result<()> {
     let (module, isa) = (builder.module, builder.image.isa);
     let starts: Vec<Address> = builder.functions.iter().copied().map(address_of).collect();
-    let placement = Placement { isa, functions: &starts, symbol: &mut |id| address_for_debugger(builder, id) };
+    let unused: Vec<bool> = builder.symbols.iter().map(|placed| placed.is_unused).collect();
+    let placement =
+        Placement { isa, unused: &unused, functions: &starts, symbol: &mut |id| address_for_debugger(builder, id) };
     let written = debug_sections(module, Nodes::new(metadata), functions, placement)?;
     let filled =
         |id: DebugSection| written.get(id).filter(|data| !data.bytes.slice().is_empty()).map(|data| (id, data));

@@ -135,7 +135,9 @@ mod tests {
 
     #[test]
     fn only_functions_that_use_the_b_key_say_so() {
-        let mut table = UnwindTable::new(objwright_core::target::aarch64::MACHINE.isa);
+        let mut table = UnwindTable::new(
+            objwright_core::target::backend_of(objwright_core::triple::Architecture::AArch64).machine.isa,
+        );
         for signs_with_b_key in [false, true] {
             let unwind = Unwind { signs_with_b_key, ..Unwind::default() };
             let function = CompiledFunction { code: vec![0; 4], unwind, ..CompiledFunction::default() };

@@ -26,6 +26,9 @@ pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFuncti
     }
     let (mut table, mut pointers) = (UnwindTable::new(builder.image.isa), Pointers::default());
     for ((id, header), function) in builder.module.functions.entries().zip(functions) {
+        if function.code.is_empty() {
+            continue;
+        }
         let (code, lead) = (builder.functions[id], builder.lead(id));
         let handlers = match header.personality.filter(|_| !function.call_sites.is_empty()) {
             Some(personality) => Some(Handlers {
@@ -34,9 +37,7 @@ pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFuncti
             }),
             None => None,
         };
-        if !function.code.is_empty() {
-            table.add(function, address_of(Place { offset: code.offset - lead, ..code }), lead as u32, handlers);
-        }
+        table.add(function, address_of(Place { offset: code.offset - lead, ..code }), lead as u32, handlers);
     }
     let section =
         builder.image.new_section(".eh_frame", SectionKind::loaded(SectionRole::Unwind, SectionFlags::empty()), None);

@@ -12,10 +12,11 @@ use crate::id::IdVec;
 use crate::image::{CompiledFunction, Image, ImageBuilder};
 use crate::input::text;
 use crate::ir::debug::DebugSource;
-use crate::ir::{Function, FunctionId, Module};
+use crate::ir::{Function, FunctionId, Module, SymbolId};
 use crate::options::Options;
 use crate::statistics::Statistics;
-use crate::target::{Machine, platform};
+use crate::target::backend_of;
+
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 
 /// A thread pays for itself from about this many bytes of function bodies.
@@ -65,6 +66,8 @@ impl Bodies for text::Source<'_> {
 #[derive(Default)]
 pub struct CompiledModule {
     pub functions: IdVec<FunctionId, CompiledFunction>,
+    /// The definitions that nothing needs, which the object leaves out. Empty means none.
+    pub unused: IdVec<SymbolId, bool>,
     /// In the order of the text.
     pub warnings: Vec<Error>,
     pub statistics: Statistics,
@@ -124,12 +127,14 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
 /// Lays a compiled module out. `describe` adds the unwind tables and debug information.
 pub fn build_image<'a>(
     module: &'a Module,
-    functions: &[CompiledFunction],
+    compiled: &CompiledModule,
     options: &'a Options,
     describe: impl FnOnce(&mut ImageBuilder<'a>) -> Result<()>,
 ) -> Result<Image<'a>> {
-    let isa = Machine::of(module.target.architecture).isa;
-    let mut builder = ImageBuilder::new(module, options, isa, platform::object_rules(module.target.platform));
+    let backend = backend_of(module.target);
+    let mut builder = ImageBuilder::new(module, options, backend.machine.isa, backend.objects);
+    builder.leave_out(&compiled.unused);
+    let functions = &compiled.functions;
     builder.add_definitions(functions)?;
     describe(&mut builder)?;
     builder.finish(functions)

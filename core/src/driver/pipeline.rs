@@ -8,7 +8,7 @@ use crate::codegen::debug::Describer;
 use crate::codegen::frame::{Frame, Plan, Wrapper};
 use crate::codegen::layout::{Layout, Tails};
 use crate::codegen::machine::{Allocatable, MachineFunction};
-use crate::codegen::{allocate, convention, emit, legalize, prepare, select};
+use crate::codegen::{allocate, disputes, emit, legalize, prepare, select};
 use crate::error::{Error, Result, catch_panic};
 use crate::image::CompiledFunction;
 use crate::ir::analysis::ControlFlow;
@@ -103,7 +103,8 @@ impl<'a, B: Bodies> Worker<'a, B> {
 
     fn run_passes(&mut self, id: FunctionId) -> Result<CompiledFunction> {
         let (module, bodies) = (self.module, self.bodies);
-        let context = &Context::new(module, self.options, id)?;
+        let backend = crate::target::backend_of(module.target);
+        let context = &Context::new(module, self.options, backend.machine, id)?;
         self.memory.flow.invalidate();
         self.memory.statistics.functions += 1;
 
@@ -112,16 +113,16 @@ impl<'a, B: Bodies> Worker<'a, B> {
         self.end_pass(context, Leaves::Nothing);
         self.run(context, "validate", Leaves::Ir, |it| {
             validate::validate(module, &it.function, &mut it.flow, &mut it.validate)?;
-            convention::warn_of_disputes(context, &it.function, &it.flow, &mut it.validate.warnings);
+            disputes::warn_of_disputes(context, &it.function, &it.flow, &mut it.validate.warnings);
             Ok(())
         })?;
         self.prepare(context, prepare::EARLY)?;
         self.run(context, "legalize", Leaves::Ir, |it| {
-            legalize::legalize(context, &mut it.function, &mut it.flow, &mut it.legalize)
+            legalize::legalize(context, backend.vectors, &mut it.function, &mut it.flow, &mut it.legalize)
         })?;
         self.prepare(context, prepare::LATE)?;
         self.run(context, "select", Leaves::MachineIr, |it| {
-            select::select(context, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
+            select::select(context, backend.selection, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
         })?;
         let nodes = context.header.subprogram.and(bodies.debug()).map(Nodes::new);
         self.describe(context, nodes, |it, nodes| {
@@ -154,7 +155,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         })?;
         if context.optimize {
             self.run(context, "polish", Leaves::Nothing, |it| {
-                (context.machine().polish)(context, &it.frame, &mut it.machine);
+                (backend.polish)(context, &it.frame, &mut it.machine);
                 it.tails.merge(&mut it.machine, &mut it.wrapper.coverage);
                 Ok(())
             })?;
@@ -170,7 +171,15 @@ impl<'a, B: Bodies> Worker<'a, B> {
 
         let mut compiled = CompiledFunction::default();
         self.run(context, "encode", Leaves::Nothing, |it| {
-            emit::emit(context, &it.machine, (&it.frame, &it.wrapper.coverage), &it.layout, &mut it.emit, &mut compiled)
+            emit::emit(
+                context,
+                backend.emit,
+                &it.machine,
+                (&it.frame, &it.wrapper.coverage),
+                &it.layout,
+                &mut it.emit,
+                &mut compiled,
+            )
         })?;
         self.describe(context, nodes, |it, _| {
             compiled.debug = Some(Box::new(it.debug.describe(context, &it.machine, &it.frame, &it.emit.marks)));

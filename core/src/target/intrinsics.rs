@@ -1,6 +1,6 @@
 //! The intrinsics that belong to one machine: their names and types. Selection knows them by their place here.
 //!
-//! Those of the vector units are in `legalize::vector`, which expands them.
+//! Those of the vector units are in each architecture's `vector`, which expands them.
 
 use crate::ir::Type;
 use crate::options::Architecture;
@@ -53,4 +53,9 @@ pub fn find(architecture: Architecture, name: &str) -> Option<(u32, Signature)> 
         Architecture::AArch64 => AArch64Intrinsic::TABLE,
     };
     table.iter().position(|entry| entry.0 == name).map(|index| (index as u32, table[index].1))
+}
+
+/// The immediate of the `Opcode::Builtin` for an intrinsic of the vector unit.
+pub fn find_builtin(architecture: Architecture, name: &str) -> Option<u32> {
+    super::backend_of(architecture).vectors.find_builtin(name).map(|index| index as u32)
 }

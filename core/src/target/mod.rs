@@ -1,17 +1,23 @@
-//! What is particular to each machine.
+//! What is particular to each architecture and each platform.
 
+mod aarch64;
+pub mod decode;
 mod features;
-mod native;
-pub mod neon;
-pub mod platform;
+pub mod intrinsics;
+#[cfg(test)]
+mod manual;
+mod platform;
+mod x86_64;
 
 pub use features::Features;
-pub use native::{NativeForm, SseWord};
 
-pub mod aarch64;
-pub mod decode;
-pub mod intrinsics;
-mod machine;
-pub mod x86_64;
+use crate::codegen::Backend;
+use crate::triple::{Architecture, Platform, Target};
 
-pub use machine::Machine;
+pub fn backend_of(target: impl Into<Target>) -> &'static Backend {
+    let Target { architecture, platform } = target.into();
+    match (architecture, platform) {
+        (Architecture::X86_64, Platform::Linux) => &x86_64::LINUX,
+        (Architecture::AArch64, Platform::Linux) => &aarch64::LINUX,
+    }
+}

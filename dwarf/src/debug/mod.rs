@@ -22,6 +22,8 @@ use crate::SectionData;
 
 /// Where the object's writer has put things.
 pub struct Placement<'a> {
+    /// By symbol, whether the object leaves it out.
+    pub unused: &'a [bool],
     pub isa: &'static Isa,
     /// The start of each function's code.
     pub functions: &'a [Address],
@@ -61,7 +63,11 @@ pub fn debug_sections<'a>(
             by_unit.entry(unit).or_default().push(Code { description, start, size: function.code.len() as u64 });
         }
     }
-    let attachments = module.variables.iter().flat_map(|it| it.debug.iter().map(|&id| (id, it.symbol)));
+    let attachments = module
+        .variables
+        .iter()
+        .filter(|it| !placement.unused[it.symbol.index()])
+        .flat_map(|it| it.debug.iter().map(|&id| (id, it.symbol)));
     let (symbols, thread_locals) = (attachments.collect(), FxHashSet::default());
     let mut shared = Shared { module, nodes, placement, dwarf: Dwarf::new(), symbols, thread_locals };
     let (is_alone, mut seen) = (by_unit.len() == 1, FxHashSet::default());

@@ -1,9 +1,8 @@
 //! Deals the parts of arguments and results to registers and the stack, by a convention's rules.
 
 use super::{Convention, Style, WideIntegers};
-use crate::codegen::legalize::{image_of_leaf, parts_of_leaf};
 use crate::codegen::machine::{Class, Register, RegisterSet};
-use crate::codegen::select::class_of;
+use crate::codegen::parts::{class_of, image_of_leaf, parts_of_leaf};
 use crate::error::{Error, Result};
 use crate::ir::{Kind, Parameter, ParameterFlags, Shape, Type, Types};
 

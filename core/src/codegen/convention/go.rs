@@ -4,25 +4,12 @@
 //! group padded to a word. Values have Go's layout, which pads a struct that ends in a field of no size.
 
 use super::{Assignment, Convention, Part, Place, Via};
-use crate::codegen::machine::Register;
+
 use crate::error::{Error, Result};
 use crate::ir::{Parameter, ParameterFlags, Shape, Type, Types};
 
 const SCALARS: [Type; 8] =
     [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::POINTER, Type::FLOAT, Type::DOUBLE];
-
-/// What Go's conventions ask beyond the dealing.
-#[derive(Debug)]
-pub struct GoRules {
-    /// Holds the current goroutine throughout a function's body.
-    pub goroutine: Register,
-    /// That register is undefined at calls and returns, so it is loaded from thread-local storage.
-    pub reloads_goroutine: bool,
-    /// Is zero at calls and returns.
-    pub zero: Option<Register>,
-    /// Give the callee, and the size of its argument area, to the routines that switch between Go's stack and C's.
-    pub switch_registers: [Register; 2],
-}
 
 pub(super) fn assign(
     convention: &Convention,

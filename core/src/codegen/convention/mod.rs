@@ -1,17 +1,14 @@
 //! Calling conventions as data. Callers, callees and the frame all read the same entry of a target's table.
 
 mod assign;
-mod disputes;
+
 mod go;
-#[cfg(test)]
-mod manual;
+
 mod windows;
 
 pub use assign::{Assignment, Part, Place, Via};
-pub use disputes::warn_of_disputes;
-pub use go::GoRules;
 
-use crate::codegen::machine::{Clobbers, Register, RegisterSet};
+use crate::codegen::machine::{Clobbers, GoRules, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::ir::{ConventionNumber, ParameterFlags, Type};
 
@@ -83,7 +80,7 @@ pub struct Convention {
     pub results: [&'static [Register]; 2],
     /// How many of the float result registers scalars may take; vectors may take all.
     pub scalar_float_results: usize,
-    /// How many more floats return on the x87 stack, where `x86_fp80` always does.
+    /// How many more floats return on the float stack, where an 80-bit float always does.
     pub float_stack_results: usize,
     /// Those that carry a function's results are exempt.
     pub preserved: RegisterSet,

@@ -1,4 +1,4 @@
-//! Deals arguments as Windows does on x86-64: each takes one position, and the first four positions are registers.
+//! Deals arguments as Microsoft's x64 convention does: each takes one position, and the first four positions are registers.
 
 use super::{Assignment, Convention, Part, Place, Via};
 use crate::error::Result;

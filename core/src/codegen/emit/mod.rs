@@ -101,6 +101,7 @@ pub struct Emitter<'a> {
 
 pub fn emit(
     context: &Context,
+    run: fn(&mut Emitter) -> Result<()>,
     function: &MachineFunction,
     (frame, coverage): (&Frame, &IdVec<Block, Coverage>),
     layout: &Layout,
@@ -114,7 +115,7 @@ pub fn emit(
     scratch.marks.clear();
     scratch.starts.reset(function.blocks.len() + runtime::LABELS, (0, 0));
     let state = State::at_entry(context.machine());
-    (context.machine().emit)(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state })
+    run(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state })
 }
 
 impl<'a> Emitter<'a> {

@@ -3,9 +3,8 @@
 
 use super::relax::Test;
 use super::{Assembler, Emitter};
-use crate::codegen::convention::GoRules;
 use crate::codegen::frame::{CheckKind, Coverage, StackCheck, State};
-use crate::codegen::machine::{Anchor, Instruction, Operation, Patch, Recorded, RegisterSet, SpecialCall};
+use crate::codegen::machine::{Anchor, GoRules, Instruction, Operation, Patch, Recorded, RegisterSet, SpecialCall};
 use crate::error::{Error, Result};
 use crate::image::{CallRecord, ConventionSummary, FrameStep, PointerMap, PointerSite, StackMap, StackMapLocation};
 use crate::ir::Block;

@@ -4,11 +4,9 @@
 
 use super::Frame;
 use crate::codegen::context::Context;
-use crate::codegen::convention::GoRules;
-use crate::codegen::machine::{Anchor, MachineFunction, Operation};
+use crate::codegen::machine::{Anchor, GoRules, MachineFunction, Operation};
 use crate::error::{Error, Result};
 use crate::ir::{ConventionNumber, FunctionFlags, ParameterFlags, SymbolId};
-use crate::options::Architecture;
 
 /// Where a goroutine keeps its stack guard.
 pub const GO_GUARD_OFFSET: i32 = 16;
@@ -52,7 +50,7 @@ impl Frame {
         let has_nest = || context.header.signature.parameters.iter().any(|it| it.flags.contains(ParameterFlags::NEST));
         if context.has(FunctionFlags::SPLIT_STACK) {
             let problem = match () {
-                () if context.architecture != Architecture::X86_64 => "on this target",
+                () if !context.machine().has_split_stacks => "on this target",
                 () if context.header.signature.variadic => "in a variadic function",
                 () if function.needs.dynamic_stack => "with an `alloca` of variable size",
                 () if !convention.is_ordinary => "under this calling convention",

@@ -1,8 +1,9 @@
 //! Stack frames. This is the policy, for all targets; each target's assembler maps the [`FrameStep`]s to instructions.
 //!
 //! From high addresses to low, a frame holds: the return address if calls push it, the saved registers, the slots,
-//! and the outgoing arguments; in a small frame on AArch64 the slots come first. A frame is a value beside the function, which it never changes, and the emitter writes
-//! its steps; so no function can be framed twice, and the unwind rows always follow from the steps.
+//! and the outgoing arguments; in a small frame with paired saves the slots come first. A frame is a value beside the
+//! function, which it never changes, and the emitter writes its steps;
+//! so no function can be framed twice, and the unwind rows always follow from the steps.
 
 mod check;
 mod plan;
@@ -13,7 +14,7 @@ mod wrap;
 
 pub use check::{CheckKind, GO_GUARD_OFFSET, StackCheck};
 pub use plan::Plan;
-pub use pointers::holds_pointers;
+
 pub use steps::{State, probe_interval};
 pub use wrap::{Coverage, Wrapper};
 
@@ -85,7 +86,7 @@ impl Frame {
         self.preserved = (convention.preserved | convention.preserved_low_half) - needs.results;
         self.choose_saved(context, function, convention.preserved);
 
-        let stack_alignment = if machine.link_register.is_some() { 16 } else { 8 };
+        let stack_alignment = machine.stack_pointer_alignment;
         let call_alignment =
             needs.outgoing_alignment.max(if needs.makes_calls { convention.stack_alignment } else { 0 });
         self.outgoing =
@@ -93,7 +94,7 @@ impl Frame {
         if let Some(link) = machine.link_register.filter(|_| convention.go.is_some()) {
             return self.lay_out_for_go(context, ir, function, link);
         }
-        let from_top = machine.link_register.is_none() && plan.frame_pointer && plan.realign.is_none();
+        let from_top = machine.prefers_frame_pointer && plan.frame_pointer && plan.realign.is_none();
         let (size, alignment) = self.pack(context, ir, function, from_top)?;
         if convention.go.is_some() && (size != 0 || needs.makes_calls) {
             self.plan.frame_pointer = true;

@@ -1,11 +1,10 @@
 //! What must be decided before allocation: which registers the frame keeps for itself.
 
-use crate::codegen::context::Context;
+use crate::codegen::context::{Context, Machine};
 use crate::codegen::machine::{Allocatable, MachineFunction, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::ir::FunctionFlags;
 use crate::options::FramePointer;
-use crate::target::Machine;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Plan {
@@ -62,9 +61,8 @@ impl Plan {
         }
     }
 
-    /// Offsets from the frame pointer are shorter on a machine that pushes, and longer on one that does not.
     pub(super) fn is_addressed_by_frame_pointer(&self, machine: &Machine) -> bool {
-        self.frame_pointer && (self.dynamic || self.realign.is_some() || machine.link_register.is_none())
+        self.frame_pointer && (self.dynamic || self.realign.is_some() || machine.prefers_frame_pointer)
     }
 
     /// The registers that the frame keeps from the allocator.

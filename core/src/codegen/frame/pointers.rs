@@ -8,19 +8,12 @@ use std::collections::BTreeSet;
 use super::Frame;
 use crate::codegen::context::Context;
 use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operation, Register, VReg};
+use crate::codegen::parts::holds_pointers;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
-use crate::ir::{Block, Function, Shape, Slot, Type, Types};
+use crate::ir::{Block, Function, Slot, Type, Types};
 
 const MOST_LOCAL_POINTERS: usize = 1 << 20;
-
-pub fn holds_pointers(types: &Types, ty: Type) -> bool {
-    match ty.is_aggregate().then(|| &types.aggregate(ty).shape) {
-        None => ty.lane() == Type::POINTER,
-        Some(&Shape::Array { element, length }) => length != 0 && holds_pointers(types, element),
-        Some(Shape::Struct { fields, .. }) => fields.iter().any(|&field| holds_pointers(types, field)),
-    }
-}
 
 /// Stops once there are too many.
 fn list_pointers(types: &Types, ty: Type, start: u32, offsets: &mut Vec<u32>) {

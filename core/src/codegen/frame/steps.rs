@@ -1,11 +1,10 @@
 //! The abstract steps of a prologue and an epilogue, and what each does to the unwind state.
 
 use super::Frame;
-use crate::codegen::context::Context;
+use crate::codegen::context::{Context, Machine, SaveLayout};
 use crate::codegen::machine::{Class, FrameNeeds, Register, RegisterSet};
 use crate::image::{FrameStep, Transfer, UnwindRow};
 use crate::ir::FunctionFlags;
-use crate::target::Machine;
 
 const DEFAULT_PROBE_INTERVAL: u32 = 4096;
 const MOST_UNROLLED_PROBES: u32 = 4;
@@ -83,9 +82,9 @@ impl Frame {
         self.prologue.clear();
         self.saves.clear();
         self.depth = machine.return_address_size();
-        match machine.link_register {
-            Some(link) => return self.save_in_pairs(context, link, headroom, slots),
-            None => self.save_by_pushing(machine, headroom),
+        match machine.saves {
+            SaveLayout::Paired => return self.save_in_pairs(context, headroom, slots),
+            SaveLayout::Pushed => self.save_by_pushing(machine, headroom),
         }
         None
     }
@@ -146,13 +145,8 @@ impl Frame {
     }
 
     /// The frame record lies lowest, where the first save, which also moves the stack pointer, puts it.
-    fn save_in_pairs(
-        &mut self,
-        context: &Context,
-        link: Register,
-        headroom: u32,
-        slots: Option<(u64, u64)>,
-    ) -> Option<u32> {
+    fn save_in_pairs(&mut self, context: &Context, headroom: u32, slots: Option<(u64, u64)>) -> Option<u32> {
+        let link = context.machine().link_register.expect("a frame record holds the link register");
         let low_halves = context.convention.preserved_low_half;
         let is_signed = context.has(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS)
             || context.has(FunctionFlags::SIGN_RETURN_ADDRESS) && self.saved.contains(link);

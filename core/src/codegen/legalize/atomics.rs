@@ -1,20 +1,18 @@
 //! Atomic operations that are not one instruction: loops round a compare-and-exchange, or library calls.
 
 use super::Legalizer;
-use super::selectable::outlines_atomics;
+use crate::codegen::context::{Capabilities, Context};
 use crate::ir::{AtomicOperation, Instruction, MathFunction, Opcode, Ordering, Predicate, Type, Value};
-use crate::options::Architecture;
-use crate::target::Features;
 
-/// The name of libgcc's routine for AArch64 that uses LSE if the processor has it.
-fn outlined(operation: &str, ty: Type, ordering: Ordering) -> String {
+/// The name of libgcc's routine that picks the processor's best instructions.
+fn outlined(context: &Context, operation: &str, ty: Type, ordering: Ordering) -> String {
     let model = match (ordering.acquires(), ordering.releases()) {
         (false, false) => "relax",
         (true, false) => "acq",
         (false, true) => "rel",
         (true, true) => "acq_rel",
     };
-    format!("__aarch64_{operation}{}_{model}", ty.bytes())
+    format!("{}{operation}{}_{model}", context.machine().outlined_atomics_prefix, ty.bytes())
 }
 
 impl Legalizer<'_> {
@@ -60,8 +58,7 @@ impl Legalizer<'_> {
     }
 
     fn needs_libatomic(&self, access: &Instruction, ty: Type) -> bool {
-        let has_pairs =
-            self.context.architecture == Architecture::AArch64 || self.context.features.contains(Features::CX16);
+        let has_pairs = self.context.can(Capabilities::ATOMIC_PAIRS);
         access.alignment() < u64::from(ty.bytes()) || ty.bytes() == 16 && !has_pairs
     }
 
@@ -81,8 +78,8 @@ impl Legalizer<'_> {
             let succeeded = self.call("__atomic_compare_exchange", Type::I1, &arguments);
             return [self.load(ty, slot, 0), succeeded];
         }
-        if outlines_atomics(self.context) {
-            let old = self.call(&outlined("cas", ty, access.ordering()), ty, &[expected, new, address]);
+        if self.context.can(Capabilities::OUTLINED_ATOMICS) {
+            let old = self.call(&outlined(self.context, "cas", ty, access.ordering()), ty, &[expected, new, address]);
             return [old, self.compare(Predicate::Equal, old, expected)];
         }
         let operands = self.all_parts(&[address, expected, new]);
@@ -112,7 +109,7 @@ impl Legalizer<'_> {
             return self.bitcast(old, instruction.ty);
         }
         let (name, operand) = match operation {
-            _ if !outlines_atomics(self.context) || instruction.ty != integer => {
+            _ if !self.context.can(Capabilities::OUTLINED_ATOMICS) || instruction.ty != integer => {
                 return self.update_in_loop(&instruction, operation, integer);
             }
             Exchange => ("swp", operand),
@@ -123,7 +120,7 @@ impl Legalizer<'_> {
             Xor => ("ldeor", operand),
             _ => return self.update_in_loop(&instruction, operation, integer),
         };
-        self.call(&outlined(name, integer, instruction.ordering()), integer, &[operand, address])
+        self.call(&outlined(self.context, name, integer, instruction.ordering()), integer, &[operand, address])
     }
 
     fn update_in_loop(&mut self, access: &Instruction, operation: AtomicOperation, integer: Type) -> Value {

@@ -2,14 +2,13 @@
 
 use super::casts::Extension;
 use super::layout::PartTypes;
-use super::parts::Passing;
-use super::{Legalizer, Values, image_of_leaf, is_legal_type, parts_of_leaf};
+use super::{Legalizer, Values};
+use crate::codegen::context::Capabilities;
+use crate::codegen::parts::{Passing, image_of_leaf, is_legal_type, parts_of_leaf};
 use crate::ir::{
     CallFlags, ConventionNumber, Instruction, MAX_INTEGER_BITS, Opcode, Parameter, ParameterFlags, SymbolId, Type,
     Value,
 };
-use crate::options::Architecture;
-use crate::target::Features;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Route {
@@ -56,7 +55,7 @@ impl Legalizer<'_> {
 
     /// With AVX, other compilers pass a wide vector in one register that we do not have. A local function is ours.
     pub(super) fn check_passing(&mut self, ty: Type, function: SymbolId) {
-        if !self.context.features.contains(Features::AVX)
+        if !self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS)
             || function.get().is_some_and(|symbol| self.context.module.symbols[symbol].is_local())
         {
             return;
@@ -66,9 +65,9 @@ impl Legalizer<'_> {
         }
     }
 
-    /// The type in which a short vector travels: AArch64 spreads integer lanes over 64 bits.
+    /// The type in which a short vector is passed.
     fn spread(&self, vector: Type) -> Type {
-        let spreads = self.context.architecture == Architecture::AArch64 && !vector.is_float() && vector.lanes() > 1;
+        let spreads = self.context.machine().spreads_short_vectors && !vector.is_float() && vector.lanes() > 1;
         if spreads { vector.with_lane(Type::integer(64 / vector.lanes().next_power_of_two())) } else { vector }
     }
 

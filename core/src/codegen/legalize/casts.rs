@@ -1,12 +1,12 @@
 //! Changes the width of integers, and reads one type's bits as another's.
 
-use super::layout::{VectorLayout, held_parts, integers, is_mask, is_packed, parts_of_scalar};
-use super::{Legalizer, Values, is_legal_type};
+use super::{Legalizer, Values};
+use crate::codegen::parts::{VectorLayout, held_parts, integers, is_legal_type, is_mask, is_packed, parts_of_scalar};
 use crate::ir::{Opcode, Type, Value};
 
 /// What the new bits of a widened integer hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Extension {
+pub enum Extension {
     Any,
     Zero,
     Sign,
@@ -20,7 +20,7 @@ impl Extension {
 
 impl Legalizer<'_> {
     /// Makes an integer, or a vector of them, as wide as `to`.
-    pub(super) fn resize(&mut self, extension: Extension, value: Value, to: Type) -> Value {
+    pub fn resize(&mut self, extension: Extension, value: Value, to: Type) -> Value {
         let from = self.type_of(value);
         if from.bits() == to.bits() {
             return value;
@@ -53,7 +53,7 @@ impl Legalizer<'_> {
     }
 
     /// Defines the bits of `value` above its low `bits`.
-    pub(super) fn extend_in_place(&mut self, extension: Extension, value: Value, bits: u32) -> Value {
+    pub fn extend_in_place(&mut self, extension: Extension, value: Value, bits: u32) -> Value {
         let spare = self.type_of(value).bits() - bits;
         match extension {
             Extension::Zero if spare != 0 => self.binary_with(Opcode::And, value, Type::integer(bits).mask()),
@@ -65,25 +65,25 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(super) fn bitcast(&mut self, value: Value, to: Type) -> Value {
+    pub fn bitcast(&mut self, value: Value, to: Type) -> Value {
         let definition = self.function()[value];
         let is_undone = definition.opcode == Opcode::Bitcast && self.type_of(definition.fields[0]) == to;
         if is_undone { definition.fields[0] } else { self.cast(Opcode::Bitcast, value, to) }
     }
 
     /// A float, or each lane of a vector, as an integer.
-    pub(super) fn bits_of(&mut self, value: Value) -> Value {
+    pub fn bits_of(&mut self, value: Value) -> Value {
         let ty = self.type_of(value);
         self.bitcast(value, ty.with_lane(Type::integer(ty.bits())))
     }
 
     /// The packed vector of type `ty` that lies in `registers`, whatever their types.
-    pub(super) fn reinterpret(&mut self, ty: Type, registers: &[Value]) -> Value {
+    pub fn reinterpret(&mut self, ty: Type, registers: &[Value]) -> Value {
         let parts: Values = registers.iter().map(|&register| self.bitcast(register, held_parts(ty).0)).collect();
         self.assemble(ty, &parts)
     }
 
-    pub(super) fn lower_bitcast(&mut self, value: Value, to: Type) -> Value {
+    pub fn lower_bitcast(&mut self, value: Value, to: Type) -> Value {
         let from = self.type_of(value);
         let is_integer = |ty: Type| ty.is_integer_like() && ty != Type::POINTER;
         match (from, to) {

@@ -6,16 +6,16 @@ use crate::ir::{Block, Edge, FloatPredicate, Function, Instruction, Opcode, Pred
 
 impl Legalizer<'_> {
     #[inline]
-    pub(super) fn function(&self) -> &Function {
+    pub fn function(&self) -> &Function {
         self.cursor.function
     }
 
     #[inline]
-    pub(super) fn type_of(&self, value: Value) -> Type {
+    pub fn type_of(&self, value: Value) -> Type {
         self.cursor.type_of(value)
     }
 
-    pub(super) fn operands(&self, instruction: &Instruction) -> Values {
+    pub fn operands(&self, instruction: &Instruction) -> Values {
         Values::from_slice(self.function().operands_of(instruction))
     }
 
@@ -29,7 +29,7 @@ impl Legalizer<'_> {
             && self.is_selectable(instruction)
     }
 
-    pub(super) fn emit(&mut self, instruction: Instruction) -> Value {
+    pub fn emit(&mut self, instruction: Instruction) -> Value {
         if !self.is_native(&instruction) {
             return self.lower(instruction);
         }
@@ -85,27 +85,27 @@ impl Legalizer<'_> {
         self.emit(new)
     }
 
-    pub(super) fn cast(&mut self, opcode: Opcode, operand: Value, ty: Type) -> Value {
+    pub fn cast(&mut self, opcode: Opcode, operand: Value, ty: Type) -> Value {
         if self.type_of(operand) == ty && opcode == Opcode::Bitcast {
             return operand;
         }
         self.emit(Instruction::new(opcode, ty, &[operand]))
     }
 
-    pub(super) fn unary(&mut self, opcode: Opcode, operand: Value) -> Value {
+    pub fn unary(&mut self, opcode: Opcode, operand: Value) -> Value {
         self.cast(opcode, operand, self.type_of(operand))
     }
 
-    pub(super) fn binary(&mut self, opcode: Opcode, left: Value, right: Value) -> Value {
+    pub fn binary(&mut self, opcode: Opcode, left: Value, right: Value) -> Value {
         self.emit(Instruction::new(opcode, self.type_of(left), &[left, right]))
     }
 
-    pub(super) fn binary_with(&mut self, opcode: Opcode, left: Value, right: impl Into<u128>) -> Value {
+    pub fn binary_with(&mut self, opcode: Opcode, left: Value, right: impl Into<u128>) -> Value {
         let right = self.number(self.type_of(left), right.into());
         self.binary(opcode, left, right)
     }
 
-    pub(super) fn not(&mut self, value: Value) -> Value {
+    pub fn not(&mut self, value: Value) -> Value {
         let ones = self.ones(self.type_of(value));
         self.binary(Opcode::Xor, value, ones)
     }
@@ -116,26 +116,26 @@ impl Legalizer<'_> {
     }
 
     /// All ones if `value` is negative, else zero.
-    pub(super) fn sign_of(&mut self, value: Value) -> Value {
+    pub fn sign_of(&mut self, value: Value) -> Value {
         self.binary_with(Opcode::ShiftRightArithmetic, value, self.type_of(value).bits() - 1)
     }
 
-    pub(super) fn compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
+    pub fn compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
         let ty = self.type_of(left).with_lane(Type::I1);
         self.emit(Instruction::new(Opcode::Compare, ty, &[left, right]).with_detail(predicate as u8))
     }
 
-    pub(super) fn compare_with(&mut self, predicate: Predicate, left: Value, right: u128) -> Value {
+    pub fn compare_with(&mut self, predicate: Predicate, left: Value, right: u128) -> Value {
         let right = self.number(self.type_of(left), right);
         self.compare(predicate, left, right)
     }
 
-    pub(super) fn float_compare(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+    pub fn float_compare(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
         let ty = self.type_of(left).with_lane(Type::I1);
         self.emit(Instruction::new(Opcode::FloatCompare, ty, &[left, right]).with_detail(predicate as u8))
     }
 
-    pub(super) fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         if if_true == if_false {
             return if_true;
         }
@@ -154,13 +154,13 @@ impl Legalizer<'_> {
         if ty.is_vector() { self.composite(ty, &Values::from_elem(scalar, ty.lanes() as usize)) } else { scalar }
     }
 
-    pub(super) fn composite(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    pub fn composite(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let instruction = self.cursor.function.pooled(Opcode::Composite, ty, lanes);
         self.cursor.function.create(instruction)
     }
 
     /// A scalar, or a vector of equal lanes, with these bits.
-    pub(super) fn number(&mut self, ty: Type, bits: u128) -> Value {
+    pub fn number(&mut self, ty: Type, bits: u128) -> Value {
         if bits == 0 && ty.is_vector() {
             return self.cursor.function.create(Instruction::new(Opcode::Zero, ty, &[]));
         }
@@ -168,7 +168,7 @@ impl Legalizer<'_> {
     }
 
     /// The legal vector with these bits.
-    pub(super) fn register_constant(&mut self, ty: Type, bits: u128) -> Value {
+    pub fn register_constant(&mut self, ty: Type, bits: u128) -> Value {
         let lane = |index: u32| self.cursor.constant(ty.lane(), (bits >> (index * ty.bits())) as u64);
         let lanes: Values = (0..ty.lanes()).map(lane).collect();
         self.composite(ty, &lanes)
@@ -178,7 +178,7 @@ impl Legalizer<'_> {
         self.constant_of_words(ty, |_| u64::from_le_bytes([byte; 8]))
     }
 
-    pub(super) fn ones(&mut self, ty: Type) -> Value {
+    pub fn ones(&mut self, ty: Type) -> Value {
         self.repeated_byte(ty, u8::MAX)
     }
 
@@ -186,7 +186,7 @@ impl Legalizer<'_> {
         self.constant_of_words(ty, |index| u64::from(index == bit / 64) << (bit % 64))
     }
 
-    pub(super) fn signed_minimum(&mut self, ty: Type) -> Value {
+    pub fn signed_minimum(&mut self, ty: Type) -> Value {
         self.single_bit(ty, ty.bits() - 1)
     }
 
@@ -196,7 +196,7 @@ impl Legalizer<'_> {
     }
 
     /// The value of a constant scalar, or of every defined lane of a constant vector, if it fits 64 bits.
-    pub(super) fn uniform_constant(&self, value: Value) -> Option<u64> {
+    pub fn uniform_constant(&self, value: Value) -> Option<u64> {
         let function = self.function();
         match function[value].opcode {
             Opcode::Zero => Some(0),
@@ -214,11 +214,11 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(super) fn is_zero(&self, value: Value) -> bool {
+    pub fn is_zero(&self, value: Value) -> bool {
         self.uniform_constant(value) == Some(0)
     }
 
-    pub(super) fn is_undefined(&self, value: Value) -> bool {
+    pub fn is_undefined(&self, value: Value) -> bool {
         self.function()[value].opcode == Opcode::Undefined
     }
 

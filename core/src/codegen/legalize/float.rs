@@ -1,12 +1,12 @@
 //! Float arithmetic that the target lacks: 16-bit floats go through `float`, and `fp128` through libgcc.
 
-use super::layout::integers;
 use super::{Legalizer, Values};
+use crate::codegen::parts::integers;
 use crate::ir::{FloatPredicate, Instruction, Kind, Opcode, Predicate, Type, Value};
 
 /// Where the fields of a float lie.
 #[derive(Clone, Copy)]
-pub(super) struct Format {
+pub struct Format {
     /// The bits below the exponent.
     significand: u32,
     bias: u32,
@@ -46,7 +46,7 @@ impl Format {
 }
 
 /// The two letters by which libgcc names a type.
-pub(super) fn mode(ty: Type) -> &'static str {
+pub fn mode(ty: Type) -> &'static str {
     match ty {
         Type::HALF => "hf",
         Type::FLOAT => "sf",
@@ -60,7 +60,7 @@ pub(super) fn mode(ty: Type) -> &'static str {
 }
 
 impl Legalizer<'_> {
-    pub(super) fn lower_float(&mut self, instruction: Instruction) -> Value {
+    pub fn lower_float(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
         let [left, right, addend] = instruction.fields;
         let name = match instruction.opcode {
@@ -99,7 +99,7 @@ impl Legalizer<'_> {
     }
 
     /// Does an operation on 16-bit floats in `float`, which is precise enough that rounding twice does no harm.
-    pub(super) fn through_float(&mut self, instruction: Instruction) -> Value {
+    pub fn through_float(&mut self, instruction: Instruction) -> Value {
         let operands: Values =
             self.operands(&instruction).into_iter().map(|value| self.at_least_float(value)).collect();
         if !instruction.ty.is_float() {
@@ -109,14 +109,14 @@ impl Legalizer<'_> {
         self.cast(Opcode::FloatTruncate, result, instruction.ty)
     }
 
-    pub(super) fn at_least_float(&mut self, value: Value) -> Value {
+    pub fn at_least_float(&mut self, value: Value) -> Value {
         match self.type_of(value) {
             Type::HALF | Type::BFLOAT => self.cast(Opcode::FloatExtend, value, Type::FLOAT),
             _ => value,
         }
     }
 
-    pub(super) fn change_sign(&mut self, instruction: Instruction) -> Value {
+    pub fn change_sign(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
         let ty = instruction.ty;
         // An `fp128` stays in its vector register.
@@ -165,7 +165,7 @@ impl Legalizer<'_> {
     }
 
     /// `llvm.is.fpclass`. Each class is a range of the bits, read as an integer, so neighbours make one test.
-    pub(super) fn float_class(&mut self, value: Value, classes: u32) -> Value {
+    pub fn float_class(&mut self, value: Value, classes: u32) -> Value {
         let format = Format::of(self.type_of(value));
         let bits = self.bits_of(value);
         let ty = self.type_of(bits);

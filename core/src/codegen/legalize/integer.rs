@@ -2,7 +2,7 @@
 
 use super::Legalizer;
 use super::casts::Extension;
-use super::layout::parts_of_scalar;
+use crate::codegen::parts::parts_of_scalar;
 use crate::ir::{Instruction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
@@ -126,7 +126,7 @@ impl Legalizer<'_> {
     }
 
     /// `-value` where `mask` is all ones, and `value` where it is zero.
-    pub(super) fn negate_if(&mut self, mask: Value, value: Value) -> Value {
+    pub fn negate_if(&mut self, mask: Value, value: Value) -> Value {
         let flipped = self.binary(Opcode::Xor, value, mask);
         self.binary(Opcode::Subtract, flipped, mask)
     }
@@ -191,7 +191,7 @@ impl Legalizer<'_> {
     }
 
     /// The result of one of the six overflow operations, and whether it overflowed.
-    pub(super) fn with_overflow(&mut self, opcode: Opcode, left: Value, right: Value) -> [Value; 2] {
+    pub fn with_overflow(&mut self, opcode: Opcode, left: Value, right: Value) -> [Value; 2] {
         use Opcode::*;
         let ty = self.type_of(left);
         if self.is_native(&Instruction::new(opcode, Type::TUPLE, &[left, right])) {

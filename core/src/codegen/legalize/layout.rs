@@ -1,98 +1,18 @@
-//! Which legal values hold a value of any type within a function.
-//!
-//! An aggregate is its leaves in order. An odd integer is the next legal one, and a wide one is `i64` words, lowest
-//! first; the bits above its width are undefined. For vectors see [`VectorLayout`].
+//! Takes values apart into the legal ones that hold them, and puts them together again.
 
 use smallvec::{SmallVec, smallvec};
 
 use super::{Legalizer, Values};
-use crate::ir::{Instruction, Kind, Opcode, Type, Value};
+use crate::codegen::parts::{held_parts, is_legal_type, is_mask, parts_of_scalar, parts_of_vector};
+use crate::ir::{Instruction, Opcode, Type, Value};
 
 /// The most legal values that one value may be split into.
 pub const MAX_PARTS: usize = crate::ir::MAX_AGGREGATE_LEAVES as usize;
 
 pub(super) type PartTypes = SmallVec<[Type; 4]>;
 
-#[inline]
-pub fn is_legal_type(ty: Type) -> bool {
-    if ty.is_vector() {
-        return ty.total_bits() == 128 && register_of(ty.lane()) == Some(ty);
-    }
-    match ty.kind() {
-        Kind::Integer => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
-        kind => kind != Kind::Aggregate,
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum VectorLayout {
-    /// Lanes side by side in as many registers as they need; the last one's spare lanes are undefined.
-    Packed,
-    /// `i1` lanes, packed as integers that are all ones or all zeros.
-    Mask,
-    /// Lanes that no register has, each held as a scalar.
-    Scalars,
-}
-
-impl VectorLayout {
-    pub fn of(vector: Type) -> VectorLayout {
-        match register_of(vector.lane()) {
-            Some(_) => VectorLayout::Packed,
-            None if vector.bits() == 1 => VectorLayout::Mask,
-            None => VectorLayout::Scalars,
-        }
-    }
-}
-
-pub(super) fn is_packed(ty: Type) -> bool {
-    ty.is_vector() && VectorLayout::of(ty) == VectorLayout::Packed
-}
-
-pub(super) fn is_mask(ty: Type) -> bool {
-    ty.is_vector() && ty.bits() == 1
-}
-
-/// The legal vector that holds such lanes.
-#[inline]
-pub(super) fn register_of(lane: Type) -> Option<Type> {
-    match lane {
-        Type::HALF | Type::BFLOAT => Some(Type::I16.vector(8)),
-        _ => matches!(lane.bits(), 8 | 16 | 32 | 64).then(|| lane.vector(128 / lane.bits())),
-    }
-}
-
-/// The legal vector of integers `bits` wide.
-pub(super) const fn integers(bits: u32) -> Type {
-    Type::integer(bits).vector(128 / bits)
-}
-
-#[inline]
-pub(super) fn parts_of_scalar(scalar: Type) -> (Type, u32) {
-    match scalar.bits() {
-        _ if is_legal_type(scalar) => (scalar, 1),
-        bits @ ..=64 => (Type::integer(bits.next_power_of_two().max(8)), 1),
-        bits => (Type::I64, bits.div_ceil(64)),
-    }
-}
-
-pub(super) fn parts_of_vector(vector: Type) -> (Type, u32) {
-    let register = match register_of(vector.lane()) {
-        Some(register) => register,
-        None if vector.bits() == 1 => integers((128 / vector.lanes().next_power_of_two()).clamp(8, 64)),
-        None => {
-            let (part, count) = parts_of_scalar(vector.lane());
-            return (part, count * vector.lanes());
-        }
-    };
-    (register, vector.lanes().div_ceil(register.lanes()))
-}
-
-pub(super) fn held_parts(leaf: Type) -> (Type, u32) {
-    if leaf.is_vector() { parts_of_vector(leaf) } else { parts_of_scalar(leaf) }
-}
-
 impl Legalizer<'_> {
-    pub(super) fn leaves(&self, ty: Type) -> SmallVec<[(Type, u64); 4]> {
+    pub fn leaves(&self, ty: Type) -> SmallVec<[(Type, u64); 4]> {
         let mut leaves = SmallVec::new();
         self.types.for_each_leaf(ty, 0, &mut |leaf: Type, offset: u64| leaves.push((leaf, offset)));
         leaves
@@ -108,7 +28,7 @@ impl Legalizer<'_> {
     }
 
     /// The value of type `ty` that is made of `parts`.
-    pub(super) fn assemble(&mut self, ty: Type, parts: &[Value]) -> Value {
+    pub fn assemble(&mut self, ty: Type, parts: &[Value]) -> Value {
         if is_legal_type(ty) {
             return parts[0];
         }
@@ -117,17 +37,17 @@ impl Legalizer<'_> {
     }
 
     /// The aggregate, or vector of scalars, whose members or leaves are `members`.
-    pub(super) fn join(&mut self, ty: Type, members: &[Value]) -> Value {
+    pub fn join(&mut self, ty: Type, members: &[Value]) -> Value {
         let parts = self.all_parts(members);
         self.assemble(ty, &parts)
     }
 
-    pub(super) fn all_parts(&mut self, values: &[Value]) -> Values {
+    pub fn all_parts(&mut self, values: &[Value]) -> Values {
         values.iter().flat_map(|&value| self.parts(value)).collect()
     }
 
     /// The legal values that hold `value`, of the types that `part_types` lists.
-    pub(super) fn parts(&mut self, value: Value) -> Values {
+    pub fn parts(&mut self, value: Value) -> Values {
         if self.is_ready(value) {
             return smallvec![value];
         }

@@ -6,7 +6,7 @@ use super::{Legalizer, Values};
 use crate::ir::{Instruction, Opcode, Ordering, Predicate, Type, Value};
 
 impl Legalizer<'_> {
-    pub(super) fn lower(&mut self, instruction: Instruction) -> Value {
+    pub fn lower(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
         let ty = instruction.ty;
         let [first, second, third] = instruction.fields;

@@ -4,7 +4,6 @@ use super::Legalizer;
 use super::casts::Extension;
 use super::float::{Format, mode};
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Type, Value};
-use crate::options::Architecture;
 
 impl Legalizer<'_> {
     /// Calls the variant of `name` that suits the first argument.
@@ -12,7 +11,7 @@ impl Legalizer<'_> {
         let suffix = match self.type_of(arguments[0]) {
             Type::FLOAT => "f",
             Type::DOUBLE => "",
-            Type::QUAD if self.context.architecture == Architecture::X86_64 => "f128",
+            Type::QUAD => self.context.machine().quad_suffix,
             _ => "l",
         };
         self.call(&format!("{name}{suffix}"), result, arguments)
@@ -33,8 +32,11 @@ impl Legalizer<'_> {
                 self.join(ty, &members)
             }
             _ if self.type_of(first).bits() == 16 => self.through_float(instruction),
-            // AArch64 has these as instructions.
-            Minnum | Maxnum if ty.bits() <= 64 && self.strict.is_empty() => self.sse_extremum(function, first, second),
+
+            Minnum | Maxnum if ty.bits() <= 64 && self.strict.is_empty() => self
+                .unit
+                .scalar_extremum(self, function, first, second)
+                .unwrap_or_else(|| self.extremum(function, first, second)),
             Minnum | Maxnum | Minimum | Maximum | Minimumnum | Maximumnum => self.extremum(function, first, second),
             Canonicalize => self.binary_with(Opcode::FloatMultiply, first, Format::of(ty).power_of_two(0)),
             Lround | Llround | Lrint | Llrint => {
@@ -72,7 +74,7 @@ impl Legalizer<'_> {
         })
     }
 
-    pub(super) fn extremum(&mut self, function: MathFunction, left: Value, right: Value) -> Value {
+    pub fn extremum(&mut self, function: MathFunction, left: Value, right: Value) -> Value {
         use MathFunction::*;
         let is_least = matches!(function, Minnum | Minimum | Minimumnum);
         let beats = if is_least { FloatPredicate::OrderedLess } else { FloatPredicate::OrderedGreater };

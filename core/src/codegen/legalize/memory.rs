@@ -1,8 +1,8 @@
 //! Splits loads and stores into legal ones that touch exactly the same bytes.
 
 use super::casts::Extension;
-use super::layout::{held_parts, is_packed};
-use super::{Legalizer, Values, is_legal_type};
+use super::{Legalizer, Values};
+use crate::codegen::parts::{held_parts, is_legal_type, is_packed};
 use crate::ir::{Flags, Instruction, Opcode, Ordering, Type, Value};
 
 /// A place in memory, with what is known of it.
@@ -58,11 +58,11 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, ty: Type, base: Value, offset: u64) -> Value {
+    pub fn load(&mut self, ty: Type, base: Value, offset: u64) -> Value {
         self.load_from(ty, Place { base, offset, alignment: 1, flags: Flags::empty(), ordering: Ordering::NotAtomic })
     }
 
-    pub(super) fn store(&mut self, value: Value, base: Value, offset: u64) {
+    pub fn store(&mut self, value: Value, base: Value, offset: u64) {
         self.store_to(
             value,
             Place { base, offset, alignment: 1, flags: Flags::empty(), ordering: Ordering::NotAtomic },

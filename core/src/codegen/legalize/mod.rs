@@ -18,25 +18,28 @@ mod layout;
 mod lower;
 mod math;
 mod memory;
-mod parts;
+mod reciprocal;
 mod selectable;
 mod variadic;
 mod vector;
 mod wide;
 
 use calls::Route;
-pub use layout::{MAX_PARTS, is_legal_type};
-pub use parts::{for_each_part, image_of_leaf, parts_of_leaf};
+pub use casts::Extension;
+pub use float::Format;
+pub use layout::MAX_PARTS;
+pub use reciprocal::reciprocal;
 pub use selectable::is_selectable;
-pub use vector::find_builtin;
+pub use vector::{Picks, VectorUnit, fits, follows, is_computable, register};
 
 use crate::codegen::context::Context;
-use crate::error::{Error, Result};
+use crate::codegen::parts::is_legal_type;
+use crate::error::{Error, ErrorKind, Result};
 use crate::id::Span;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{Block, Cursor, Flags, Function, Instruction, Opcode, OpcodeClass, Type, Types, Value};
 
-type Values = smallvec::SmallVec<[Value; 4]>;
+pub type Values = smallvec::SmallVec<[Value; 4]>;
 
 /// Memory that is reused from function to function.
 #[derive(Default)]
@@ -46,10 +49,11 @@ pub struct Scratch {
     vectors: vector::Facts,
 }
 
-struct Legalizer<'a> {
-    context: &'a Context<'a>,
-    types: &'a Types,
-    cursor: Cursor<'a>,
+pub struct Legalizer<'a> {
+    pub context: &'a Context<'a>,
+    unit: &'static dyn VectorUnit,
+    pub types: &'a Types,
+    pub cursor: Cursor<'a>,
     scratch: &'a mut Scratch,
     /// `Flags::VOLATILE` while a constrained float operation is expanded.
     strict: Flags,
@@ -63,6 +67,7 @@ struct Legalizer<'a> {
 
 pub fn legalize(
     context: &Context,
+    unit: &'static dyn VectorUnit,
     function: &mut Function,
     flow: &mut ControlFlow,
     scratch: &mut Scratch,
@@ -76,6 +81,7 @@ pub fn legalize(
     scratch.vectors.clear();
     let mut legalizer = Legalizer {
         context,
+        unit,
         types: &context.module.types,
         cursor: Cursor::new(function),
         scratch,
@@ -241,13 +247,16 @@ impl Legalizer<'_> {
         if selectable::has_type(self.context, ty) {
             return Ok(());
         }
-        let refuse = |reason: String| Err(Error::at(self.cursor.origin, reason));
+        let refuse = |kind: ErrorKind, reason: String| Err(Error::at(self.cursor.origin, reason).of_kind(kind));
         if self.types.leaves(ty) > MAX_PARTS as u64 || self.part_count(ty) > MAX_PARTS {
             let name = self.types.name(ty);
-            return refuse(format!("a value of type `{name}` needs more than the limit of {MAX_PARTS} registers"));
+            return refuse(
+                ErrorKind::Limit,
+                format!("a value of type `{name}` needs more than the limit of {MAX_PARTS} registers"),
+            );
         }
         if !self.part_types(ty).iter().all(|&part| selectable::has_type(self.context, part)) {
-            return refuse("`x86_fp80` is supported only on x86-64".to_owned());
+            return refuse(ErrorKind::Unsupported, "`x86_fp80` is not supported on this target".to_owned());
         }
         Ok(())
     }
@@ -255,7 +264,7 @@ impl Legalizer<'_> {
     /// Records that the instruction is not supported, and gives a stand-in for its value.
     #[cold]
     fn refuse(&mut self, ty: Type, message: String) -> Value {
-        self.error.get_or_insert(Error::at(self.cursor.origin, message));
+        self.error.get_or_insert(Error::unsupported(message).or_at(self.cursor.origin));
         self.cursor.undefined(ty)
     }
 }

@@ -1,21 +1,13 @@
 //! What the instruction selectors accept: the contract between legalization and everything after it.
 
-use super::is_legal_type;
-use crate::codegen::context::Context;
+use crate::codegen::context::{Capabilities, Context};
+use crate::codegen::parts::is_legal_type;
 use crate::ir::{AtomicOperation, FloatPredicate, Function, Instruction, MathFunction, Opcode, Ordering, Type, Value};
-use crate::options::Architecture;
-use crate::target::Features;
 
 /// Whether the target has registers for `ty`.
 #[inline]
 pub(super) fn has_type(context: &Context, ty: Type) -> bool {
-    is_legal_type(ty) && (ty != Type::X87 || context.architecture == Architecture::X86_64)
-}
-
-/// Whether atomic updates are calls to libgcc, which picks the instructions at run time.
-pub(super) fn outlines_atomics(context: &Context) -> bool {
-    context.architecture == Architecture::AArch64
-        && context.features & (Features::OUTLINE_ATOMICS | Features::LSE) == Features::OUTLINE_ATOMICS
+    is_legal_type(ty) && (ty != Type::X87 || context.can(Capabilities::EXTENDED_FLOATS))
 }
 
 /// `i8` to `i64`, and `ptr`.
@@ -111,7 +103,7 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
     use Opcode::*;
     let ty = instruction.ty;
     let operand = |index: usize| function[instruction.fields[index]].ty;
-    let is_aarch64 = context.architecture == Architecture::AArch64;
+
     let is_atomic = |ty: Type| is_integer(ty) && instruction.alignment() >= u64::from(ty.bytes());
     let converts = |integer: Type, float: Type| is_word(integer) && is_single_or_double(float);
     match instruction.opcode {
@@ -126,8 +118,8 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
 
         UnsignedMin | UnsignedMax | SignedMin | SignedMax | Absolute => is_word(ty),
         CountLeadingZeros | CountTrailingZeros | SwapBytes => is_word(ty),
-        CountOnes => is_word(ty) && (is_aarch64 || context.features.contains(Features::POPCNT)),
-        ReverseBits => is_word(ty) && is_aarch64,
+        CountOnes => is_word(ty) && context.can(Capabilities::COUNT_ONES),
+        ReverseBits => is_word(ty) && context.can(Capabilities::REVERSE_BITS),
         FunnelShiftLeft | FunnelShiftRight => {
             let [high, low, amount] = instruction.fields;
             is_word(ty) && (high == low || function.constant(amount).is_some())
@@ -145,21 +137,23 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
             has_arithmetic(operand(0))
                 && !matches!(instruction.float_predicate(), FloatPredicate::False | FloatPredicate::True)
         }
-        FloatTruncate | FloatExtend => {
-            [ty, operand(0)].iter().all(|&float| has_arithmetic(float) || is_aarch64 && float == Type::HALF)
-        }
+        FloatTruncate | FloatExtend => [ty, operand(0)]
+            .iter()
+            .all(|&float| has_arithmetic(float) || float == Type::HALF && context.can(Capabilities::HALF_CONVERSIONS)),
         FloatToSigned => converts(ty, operand(0)) || (ty, operand(0)) == (Type::I64, Type::X87),
         SignedToFloat => converts(operand(0), ty) || (operand(0), ty) == (Type::I64, Type::X87),
-        FloatToUnsigned | FloatToUnsignedSaturating | FloatToSignedSaturating => is_aarch64 && converts(ty, operand(0)),
-        UnsignedToFloat => is_aarch64 && converts(operand(0), ty),
-        MultiplyAdd | CopySign => is_aarch64 && is_single_or_double(ty),
+        FloatToUnsigned | FloatToUnsignedSaturating | FloatToSignedSaturating => {
+            context.can(Capabilities::UNSIGNED_CONVERSIONS) && converts(ty, operand(0))
+        }
+        UnsignedToFloat => context.can(Capabilities::UNSIGNED_CONVERSIONS) && converts(operand(0), ty),
+        MultiplyAdd => is_single_or_double(ty) && context.can(Capabilities::MULTIPLY_ADD),
+        CopySign => is_single_or_double(ty) && context.can(Capabilities::COPY_SIGN),
         Math => is_single_or_double(ty) && has_math(context, instruction.math()),
 
         Load => is_atomic(ty),
         Store => is_atomic(operand(1)),
-        CompareExchange => is_atomic(operand(1)) && !outlines_atomics(context),
-        CompareExchangePair if is_aarch64 => !outlines_atomics(context),
-        CompareExchangePair => context.features.contains(Features::CX16),
+        CompareExchange => is_atomic(operand(1)) && !context.can(Capabilities::OUTLINED_ATOMICS),
+        CompareExchangePair => context.can(Capabilities::ATOMIC_PAIRS) && !context.can(Capabilities::OUTLINED_ATOMICS),
         AtomicUpdate => is_atomic(ty) && has_atomic_update(context, instruction.atomic_operation()),
         _ => false,
     }
@@ -167,12 +161,12 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
 
 pub(super) fn has_math(context: &Context, function: MathFunction) -> bool {
     use MathFunction::*;
-    let is_aarch64 = context.architecture == Architecture::AArch64;
+
     match function {
-        Floor | Ceil | Trunc | Rint | Nearbyint | Roundeven => {
-            is_aarch64 || context.features.contains(Features::SSE4_1)
-        }
-        Fma | Round | Minnum | Maxnum | Minimum | Maximum => is_aarch64,
+        Floor | Ceil | Trunc | Rint | Nearbyint | Roundeven => context.can(Capabilities::ROUNDING),
+        Round => context.can(Capabilities::ROUNDING_AWAY),
+        Fma => context.can(Capabilities::MULTIPLY_ADD),
+        Minnum | Maxnum | Minimum | Maximum => context.can(Capabilities::FLOAT_EXTREMA),
         _ => false,
     }
 }
@@ -180,8 +174,8 @@ pub(super) fn has_math(context: &Context, function: MathFunction) -> bool {
 fn has_atomic_update(context: &Context, operation: AtomicOperation) -> bool {
     use AtomicOperation::*;
     match operation {
-        Exchange | Add | Subtract | And | Or | Xor => !outlines_atomics(context),
-        Nand | SignedMax | SignedMin | UnsignedMax | UnsignedMin => context.architecture == Architecture::AArch64,
+        Exchange | Add | Subtract | And | Or | Xor => !context.can(Capabilities::OUTLINED_ATOMICS),
+        Nand | SignedMax | SignedMin | UnsignedMax | UnsignedMin => context.can(Capabilities::ATOMIC_EXTREMA),
         _ => false,
     }
 }

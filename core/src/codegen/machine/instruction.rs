@@ -193,3 +193,18 @@ impl Instruction {
         key(self) == key(other)
     }
 }
+
+bitflags::bitflags! {
+    /// How an instruction that legalization has chosen (`Opcode::Native`) uses its registers.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct NativeForm: u8 {
+        /// The first operand is overwritten with the result.
+        const TIED = 1;
+        /// The two operands may change places.
+        const COMMUTES = 2;
+        /// The last operand may be 16 aligned bytes of memory.
+        const READS_MEMORY = 4;
+        /// No instruction at all: a float and the first lane of a vector are the same register.
+        const MOVE = 8;
+    }
+}

@@ -6,7 +6,6 @@
 mod function;
 mod instruction;
 mod operand;
-mod print;
 
 mod runtime;
 

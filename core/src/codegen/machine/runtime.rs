@@ -1,7 +1,7 @@
 //! What selection records for language runtimes: unusual calls, patch points, and where pointers are.
 
 use super::{Anchor, Register, VReg};
-use crate::codegen::convention::GoRules;
+
 use crate::image::ConventionSummary;
 use crate::ir::Slot;
 
@@ -83,4 +83,17 @@ pub enum Recorded {
         offset: i32,
     },
     Constant(i64),
+}
+
+/// What Go's conventions ask beyond the dealing.
+#[derive(Debug)]
+pub struct GoRules {
+    /// Holds the current goroutine throughout a function's body.
+    pub goroutine: Register,
+    /// That register is undefined at calls and returns, so it is loaded from thread-local storage.
+    pub reloads_goroutine: bool,
+    /// Is zero at calls and returns.
+    pub zero: Option<Register>,
+    /// Give the callee, and the size of its argument area, to the routines that switch between Go's stack and C's.
+    pub switch_registers: [Register; 2],
 }

@@ -3,7 +3,7 @@
 use super::edit::{count_uses, cut, may_run, place_all};
 use super::returns::last_action;
 use crate::codegen::context::Context;
-use crate::codegen::frame::holds_pointers;
+use crate::codegen::parts::holds_pointers;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::ir::analysis::ControlFlow;
@@ -16,7 +16,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
     if context.convention.guarantees_tail_calls {
         mark_tail_calls(context, function, flow);
     }
-    if context.convention.go.is_some() {
+    if context.has_movable_stack() {
         refuse_for_go(context, function)?;
         ready_for_go(context, function);
     }
@@ -151,7 +151,7 @@ pub fn settle_for_go(
     _: &mut ControlFlow,
     _: &mut super::Scratch,
 ) -> Result<()> {
-    if context.convention.go.is_none() {
+    if !context.has_movable_stack() {
         return Ok(());
     }
     let alignment = u64::from(context.convention.stack_alignment);

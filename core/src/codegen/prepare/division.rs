@@ -4,6 +4,7 @@
 
 use super::edit::rewrite;
 use crate::codegen::context::Context;
+use crate::codegen::legalize::reciprocal;
 use crate::error::Result;
 use crate::ir::Opcode::{
     Add, And, Multiply, ShiftLeft, ShiftRightArithmetic, ShiftRightLogical, SignExtend, SignedDivide,
@@ -78,20 +79,6 @@ fn lower(cursor: &mut Cursor, value: Value, latest: &mut Option<(Division, Value
 
 fn shift(cursor: &mut Cursor, opcode: Opcode, value: Value, amount: u32) -> Value {
     if amount == 0 { value } else { cursor.binary_with(opcode, value, amount.into()) }
-}
-
-/// The multiplier and least shift from `least` on for which `x * multiplier >> shift` is `x / divisor` for every
-/// `x` of `precision` bits. The divisor is below 2^63, and no power of two.
-pub fn reciprocal(divisor: u64, precision: u32, least: u32) -> (u128, u32) {
-    let divisor = u128::from(divisor);
-    let mut shift = least;
-    loop {
-        let multiplier = (1u128 << shift).div_ceil(divisor);
-        if multiplier * divisor - (1 << shift) <= 1 << (shift - precision) {
-            return (multiplier, shift);
-        }
-        shift += 1;
-    }
 }
 
 fn high_product(cursor: &mut Cursor, opcode: Opcode, value: Value, multiplier: u128) -> Value {

@@ -12,14 +12,12 @@ use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, Frequencies, LoopId, Loops};
 use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
-use crate::options::Architecture;
-use crate::target::aarch64::immediates;
 
 /// A use must run this many times as often as the block before its loop.
 const LEAST_GAIN: f32 = 2.0;
-/// AArch64 preserves more registers and takes longer to make an address, so there a few cross calls all the same.
+/// The same, for the few constants that a target keeps across calls.
 const LEAST_GAIN_OVER_CALLS: f32 = 6.0;
-const MOST_OVER_CALLS: usize = 2;
+
 /// Calls that run less often than this, for each trip, do not count.
 const RARE_CALLS: f32 = 0.125;
 
@@ -51,7 +49,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
         return Ok(());
     }
     scratch.weigh(function, loops);
-    let most_per_loop = if context.architecture == Architecture::X86_64 { 6 } else { 12 };
+    let costs = context.machine().costs;
     let frequency = |block: Block| scratch.frequencies.blocks[block];
     scratch.uses.sort_by(|first, second| {
         let by_loop = loops.innermost[first.block].cmp(&loops.innermost[second.block]);
@@ -64,11 +62,11 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
         let before = flow.dominators.parent(header);
         if scratch.call_frequencies[id] < RARE_CALLS * frequency(header) {
             for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN * frequency(before)) {
-                use_copy(function, used, &mut copies, most_per_loop);
+                use_copy(function, used, &mut copies, costs.most_hoisted);
             }
-        } else if context.architecture == Architecture::AArch64 {
+        } else {
             for &used in uses.iter().filter(|used| frequency(used.block) >= LEAST_GAIN_OVER_CALLS * frequency(before)) {
-                use_copy(function, used, &mut copies, MOST_OVER_CALLS);
+                use_copy(function, used, &mut copies, costs.most_hoisted_over_calls);
             }
         }
         scratch.copies.extend(copies.iter().map(|&copy| (before, copy)));
@@ -136,38 +134,17 @@ fn takes_registers(opcode: Opcode) -> bool {
 }
 
 fn is_costly(context: &Context, user: &Instruction, operand: usize, constant: &Instruction) -> bool {
-    let is_x86 = context.architecture == Architecture::X86_64;
+    let costs = context.machine().costs;
     match constant.opcode {
         Opcode::Symbol => {
             let is_address = operand == 0 && matches!(user.opcode, Opcode::Load | Opcode::Store);
-            !(is_x86 && is_address && context.is_near(constant.symbol()))
+            !(costs.addresses_symbols && is_address && context.is_near(constant.symbol()))
         }
         Opcode::Composite => true,
         Opcode::Zero => user.opcode == Opcode::Native,
         Opcode::Constant if constant.ty.is_float() => constant.bits() != 0,
         Opcode::Constant if constant.ty == Type::I1 => false,
-        Opcode::Constant if is_x86 => !is_x86_immediate(user.opcode, constant.ty.sign_extend(constant.bits())),
-        // Only the right operand of a subtraction can be an immediate.
-        Opcode::Constant if (user.opcode, operand) == (Opcode::Subtract, 0) => constant.bits() != 0,
-        Opcode::Constant => !is_a64_immediate(user.opcode, constant.ty, constant.bits()),
-        _ => false,
-    }
-}
-
-fn is_x86_immediate(user: Opcode, number: i64) -> bool {
-    i32::try_from(number).is_ok() || user == Opcode::And && u32::try_from(number).is_ok()
-}
-
-fn is_a64_immediate(user: Opcode, ty: Type, bits: u64) -> bool {
-    let number = ty.sign_extend(bits);
-    match user {
-        Opcode::Store => bits == 0,
-        Opcode::Select => (-1..=1).contains(&number),
-        // Narrow operations extend their constants in ways of their own.
-        _ if ty.bits() < 32 => true,
-        Opcode::Add | Opcode::Subtract | Opcode::Compare => immediates::arithmetic(number.unsigned_abs()).is_some(),
-        Opcode::And | Opcode::Or | Opcode::Xor => number == -1 || immediates::logical(bits, ty.bits() == 64).is_some(),
-        Opcode::Multiply => [-1, 0, 1].iter().any(|&near| (number.wrapping_add(near) as u64).is_power_of_two()),
+        Opcode::Constant => !(costs.is_immediate)(user.opcode, operand, constant.ty, constant.bits()),
         _ => false,
     }
 }

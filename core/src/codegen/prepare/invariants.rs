@@ -31,8 +31,7 @@ struct Mover<'a> {
 }
 
 pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, all: &mut super::Scratch) -> Result<()> {
-    // Go's stack mover must not meet an address that was formed ahead of the test that guards it.
-    if !context.optimize || context.convention.go.is_some() {
+    if !context.optimize || context.has_movable_stack() {
         return Ok(());
     }
     flow.require_loops(function);

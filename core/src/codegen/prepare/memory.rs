@@ -9,7 +9,6 @@ use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{Cursor, Edge, Flags, Function, FunctionFlags, Instruction, Opcode, Parameter, Predicate, Type, Value};
-use crate::options::Architecture;
 
 const OPCODES: [Opcode; 3] = [Opcode::MemoryCopy, Opcode::MemoryMove, Opcode::MemorySet];
 const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
@@ -61,11 +60,12 @@ pub fn cover(size: u64, widest: u64, may_overlap: bool, limit: u64) -> Option<Pi
 
 fn most_accesses(context: &Context, operation: &Instruction) -> u64 {
     let for_size = context.has(FunctionFlags::OPTIMIZE_SIZE);
-    match (operation.opcode, context.architecture) {
+    match operation.opcode {
         _ if operation.flags.contains(Flags::ALWAYS_INLINE) => MOST_FORCED_ACCESSES,
-        (Opcode::MemorySet, _) if for_size => 8,
+        Opcode::MemorySet if for_size => 8,
         _ if for_size => 4,
-        (Opcode::MemorySet, _) | (Opcode::MemoryCopy, Architecture::AArch64) => 16,
+        Opcode::MemorySet => 16,
+        Opcode::MemoryCopy => context.machine().costs.most_copy_accesses,
         _ => 8,
     }
 }
@@ -98,7 +98,7 @@ fn access(cursor: &mut Cursor, operation: &Instruction, pointer: Value, piece: P
 fn copy(context: &Context, cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
     let [destination, source, _] = operation.fields;
     let is_volatile = operation.flags.contains(Flags::VOLATILE);
-    // A move reads everything first. A copy goes two at a time, which AArch64 can pair.
+    // A move reads everything first. A copy goes two at a time, which a target may pair.
     let at_once = if operation.opcode == Opcode::MemoryMove { usize::MAX } else { 2 };
     for group in pieces.chunks(at_once) {
         let read = |&piece: &Piece| {

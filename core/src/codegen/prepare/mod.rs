@@ -22,8 +22,6 @@ mod sink;
 mod stack_protector;
 mod switch;
 
-pub(crate) use division::reciprocal;
-
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::Function;

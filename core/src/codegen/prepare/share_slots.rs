@@ -34,8 +34,7 @@ pub fn run(
     let returns_twice = || function.calls.iter().any(|call| call.flags.contains(CallFlags::RETURNS_TWICE));
     if !context.optimize
         || function.slots.len() < 2
-        // A pointer map lists a slot's pointers throughout the function.
-        || context.convention.go.is_some()
+        || context.has_movable_stack()
         || !function.opcodes.contains(Opcode::LifetimeEnd)
         || returns_twice()
     {

@@ -3,17 +3,17 @@
 use std::mem::take;
 
 use super::passing::Base;
-use super::{Selector, class_of, width_of};
+use super::{Selector, width_of};
+use crate::codegen::context::Capabilities;
 use crate::codegen::convention::{Assignment, Convention, Part, Place};
 use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, SpecialCall,
     VReg,
 };
+use crate::codegen::parts::class_of;
 use crate::error::{Error, Result};
 use crate::image::ConventionSummary;
 use crate::ir::{Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, Slot, Value};
-use crate::options::Architecture;
-use crate::target::Features;
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -50,8 +50,8 @@ impl Selector<'_> {
                 "`signext` and `zeroext` are not supported under `{number}`: pass an `i64`"
             )));
         }
-        // With AVX, other compilers pass these in registers that we do not use.
-        if self.context.features.contains(Features::AVX)
+
+        if self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS)
             && number == ConventionNumber::C
             && let Some(wide) = all.find(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
         {
@@ -195,7 +195,7 @@ impl Selector<'_> {
         let is_foreign = number != ConventionNumber::C
             && self.machine.convention(number, self.context.options.abi).is_ok_and(|it| !it.is_ordinary);
         let binds_now = is_foreign
-            || self.context.architecture == Architecture::X86_64
+            || self.machine.calls_through_got
                 && (module.symbols[id].function_flags.contains(FunctionFlags::NON_LAZY_BIND)
                     || module.flags.runtime_through_got && module.symbols.is_runtime(id));
         instruction.anchored(if binds_now { self.symbol_anchor(id) } else { Anchor::Symbol(id) }, 0)

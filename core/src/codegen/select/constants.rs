@@ -1,7 +1,8 @@
 //! Puts constants and constant addresses in registers, each with a recipe by which the allocator can make it again.
 
-use super::{Selector, class_of, width_of};
+use super::{Selector, width_of};
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, VReg};
+use crate::codegen::parts::class_of;
 use crate::image::PoolConstant;
 use crate::ir::{Opcode, SymbolId, Value};
 
@@ -99,7 +100,7 @@ impl Selector<'_> {
         if offset == 0 {
             return register;
         }
-        (self.machine.add_offset)(self, register, offset)
+        (self.hooks.add_offset)(self, register, offset)
     }
 
     pub fn integer_constant(&mut self, width: u8, bits: u64) -> VReg {

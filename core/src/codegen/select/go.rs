@@ -2,8 +2,8 @@
 
 use super::Selector;
 use super::call::Scratch;
-use crate::codegen::convention::{Convention, GoRules, Place};
-use crate::codegen::machine::{Anchor, Class, Home, Instruction, Operand, Operation, Role};
+use crate::codegen::convention::{Convention, Place};
+use crate::codegen::machine::{Anchor, Class, GoRules, Home, Instruction, Operand, Operation, Role};
 use crate::error::{Error, Result};
 use crate::ir::{Opcode, Type, Value};
 

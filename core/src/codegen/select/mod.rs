@@ -20,21 +20,35 @@ mod values;
 mod variadic;
 
 pub use patterns::Test;
-pub use values::{class_of, width_of};
+pub use values::width_of;
 
-use crate::codegen::context::Context;
+use crate::codegen::context::{Context, Machine};
 use crate::codegen::convention::Convention;
 use crate::codegen::machine::{
-    Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, Operand, Operation, VReg,
+    Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, NativeForm, Operand, Operation, VReg,
 };
 use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::{ControlFlow, Frequencies, Graph, Loop, Loops};
 use crate::ir::{self, Block, CallFlags, Function, Opcode, Value};
-use crate::target::{Machine, NativeForm};
 
 /// Each frame that `llvm.frameaddress` or `llvm.returnaddress` passes takes an instruction.
 const MOST_FRAMES_UP: u32 = 1024;
+
+/// A target's part of selection.
+pub struct Hooks {
+    /// Selects every instruction that [`Selector`] does not take itself.
+    pub select: fn(&mut Selector, Value) -> Result<()>,
+    /// Extends a narrow integer to 32 bits, with its sign if asked.
+    pub extend: fn(&mut Selector, Value, bool) -> VReg,
+    /// Adds any constant to a 64-bit register, leaving the flags alone.
+    pub add_offset: fn(&mut Selector, VReg, i64) -> VReg,
+    /// Copies `size` bytes, too many to unroll, from an address to a place in the frame, without a call.
+    pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
+    /// Improves selected code at `-O2`, and keeps it in SSA form.
+    pub combine: fn(&mut MachineFunction),
+    pub dialect: &'static assembly::Dialect,
+}
 
 #[derive(Default)]
 pub struct Scratch {
@@ -53,6 +67,7 @@ pub struct Selector<'a> {
     /// The instruction being selected. What it folds is computed here.
     pub root: Value,
     pub block: Block,
+    hooks: &'static Hooks,
     convention: &'static Convention,
     graph: &'a Graph,
     loops: &'a Loops,
@@ -65,6 +80,7 @@ pub struct Selector<'a> {
 
 pub fn select(
     context: &Context,
+    hooks: &'static Hooks,
     function: &Function,
     flow: &mut ControlFlow,
     scratch: &mut Scratch,
@@ -84,6 +100,7 @@ pub fn select(
         context,
         function,
         machine,
+        hooks,
         out,
         root,
         block,
@@ -104,7 +121,7 @@ pub fn select(
         selector.finish_go_function(rules)?;
     }
     if context.optimize {
-        (machine.combine)(out);
+        (hooks.combine)(out);
     }
     Ok(())
 }
@@ -185,7 +202,7 @@ impl<'a> Selector<'a> {
             Opcode::Caught => self.caught(value)?,
             Opcode::Return => self.return_from_function(value)?,
             Opcode::VariadicStart => self.start_variadic(instruction.fields[0])?,
-            _ => (self.machine.select)(self, value)?,
+            _ => (self.hooks.select)(self, value)?,
         }
         Ok(())
     }

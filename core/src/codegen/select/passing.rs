@@ -32,7 +32,7 @@ impl Selector<'_> {
                 let bits = if signed { part.ty.sign_extend(bits) as u32 } else { bits as u32 };
                 self.floating(Class::Integer, Instruction::constant(4, bits.into()))
             }
-            _ if extends => (self.machine.extend)(self, value, signed),
+            _ if extends => (self.hooks.extend)(self, value, signed),
             (Place::Register(_), _) => self.floating_register(value),
             (Place::ByValue { offset, size }, _) => {
                 // A tail call has copied it already, or found it in the right place.
@@ -110,7 +110,7 @@ impl Selector<'_> {
                 Base::Anchor(anchor) => self.address_of(anchor, start as i32),
                 Base::Register(register) => register,
             };
-            return (self.machine.copy_to_frame)(self, source, (area, offset as i32), size);
+            return (self.hooks.copy_to_frame)(self, source, (area, offset as i32), size);
         }
         let mut done: u32 = 0;
         while done < size {

@@ -5,12 +5,12 @@
 
 use super::call::Scratch;
 use super::passing::Base;
-use super::{Selector, class_of, width_of};
-use crate::codegen::legalize::is_legal_type;
+use super::{Selector, width_of};
 use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Patch, PatchTarget, Recorded,
     RegisterSet, SpecialCall,
 };
+use crate::codegen::parts::{class_of, is_legal_type};
 use crate::error::{Error, Result};
 use crate::id::Span;
 use crate::image::ConventionSummary;
@@ -123,7 +123,7 @@ impl Selector<'_> {
 
     fn read_whole(&mut self, value: Value) -> Operand {
         let ty = self.at(value).ty;
-        let register = if ty == Type::I1 { (self.machine.extend)(self, value, false) } else { self.register(value) };
+        let register = if ty == Type::I1 { (self.hooks.extend)(self, value, false) } else { self.register(value) };
         Operand::read(register, width_of(ty))
     }
 

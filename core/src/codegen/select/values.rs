@@ -2,6 +2,7 @@
 
 use super::Selector;
 use crate::codegen::machine::{Class, VReg};
+use crate::codegen::parts::class_of;
 use crate::ir::{self, Flags, Opcode, Type, Value};
 
 #[derive(Clone, Copy)]
@@ -21,11 +22,6 @@ pub(super) struct Facts {
 
 /// How far `known_width` looks.
 const SEARCH_DEPTH: u32 = 4;
-
-#[inline]
-pub fn class_of(ty: Type) -> Class {
-    if ty.is_integer_like() { Class::Integer } else { Class::Float }
-}
 
 /// The bytes of register that a legal type takes.
 #[inline]

@@ -7,7 +7,7 @@ use crate::codegen::frame::State;
 use crate::codegen::machine::Operation;
 use crate::driver::Memory;
 use crate::image::{CompiledFunction, RelocationTarget, UnwindRow};
-use crate::options::Architecture;
+
 use crate::target::decode::{self, Decoder};
 
 pub struct CodeLine {
@@ -34,10 +34,7 @@ pub(super) fn operands(memory: &Memory, values: &Values) -> Vec<(u32, Vec<usize>
 }
 
 pub(super) fn list(context: &Context, compiled: &CompiledFunction, operands: Vec<(u32, Vec<usize>)>) -> Vec<CodeLine> {
-    let mut decoder = Decoder::new(match context.architecture {
-        Architecture::X86_64 => decode::Machine::X86_64,
-        Architecture::AArch64 => decode::Machine::AArch64,
-    });
+    let mut decoder = Decoder::new(decode::Machine::of(context.module.target.architecture));
     let at_entry = (0, State::at_entry(context.machine()).row);
     let mut rows = [&at_entry].into_iter().chain(&compiled.unwind.rows).peekable();
     let mut relocations = compiled.relocations.iter().peekable();

@@ -62,7 +62,7 @@ pub fn explain(
     options: &Options,
     has_listings: bool,
 ) -> Result<Explanation> {
-    let context = &Context::new(module, options, id)?;
+    let context = &Context::new(module, options, crate::target::backend_of(module.target).machine, id)?;
     let name = module.symbols[context.header.symbol].display_name().into_owned();
     let text = String::from_utf8_lossy(source.function_text(id));
     let values = Values::named_in(&text, module, source, id)?;

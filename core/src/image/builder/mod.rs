@@ -32,6 +32,8 @@ pub struct Placed {
     pub size: u64,
     /// An undefined or private symbol has none until something needs it.
     pub entry: EntryId,
+    /// The module defines it, and the object leaves it out.
+    pub is_unused: bool,
 }
 
 pub struct ImageBuilder<'a> {
@@ -66,6 +68,10 @@ impl<'a> ImageBuilder<'a> {
         builder.groups.reset(module.comdats.len(), GroupId::NONE);
         builder.image.source_filename = module.source_filename.as_deref();
         builder
+    }
+
+    pub fn leave_out(&mut self, unused: &[bool]) {
+        self.symbols.iter_mut().zip(unused).for_each(|(placed, &is_unused)| placed.is_unused = is_unused);
     }
 
     /// Adds the module's functions, variables and initializers.
@@ -123,6 +129,10 @@ impl<'a> ImageBuilder<'a> {
     }
 
     fn place_function(&mut self, header: &FunctionHeader, function: &CompiledFunction) -> Result<()> {
+        if self.symbols[header.symbol].is_unused {
+            self.functions.push(Place::default());
+            return Ok(());
+        }
         let filler = self.image.isa.filler;
         let size_of = |data: &Option<Data>| data.as_ref().map_or(0, |data| data.size);
         let (prefix_size, prologue_size) = (size_of(&header.prefix), size_of(&header.prologue));
@@ -148,7 +158,7 @@ impl<'a> ImageBuilder<'a> {
         }
         self.functions.push(self.image.append_bytes(section, &function.code, 1)?);
         let size = prologue_size + function.code.len() as u64;
-        self.symbols[header.symbol] = Placed { place: Some(start), size, entry: EntryId::NONE };
+        self.symbols[header.symbol] = Placed { place: Some(start), size, ..Placed::default() };
         Ok(())
     }
 
@@ -162,7 +172,8 @@ impl<'a> ImageBuilder<'a> {
     fn place_variable(&mut self, variable: &Variable) -> Result<()> {
         let (symbol, data) = (&self.module.symbols[variable.symbol], &variable.data);
         self.symbols[variable.symbol].size = data.size;
-        if symbol.linkage == Linkage::Common && symbol.thread_local.is_none() && symbol.section.is_none() {
+        let is_common = symbol.linkage == Linkage::Common && symbol.thread_local.is_none() && symbol.section.is_none();
+        if is_common || self.symbols[variable.symbol].is_unused {
             return Ok(());
         }
         let section = self.variable_section(variable);

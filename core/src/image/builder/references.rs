@@ -12,7 +12,9 @@ impl ImageBuilder<'_> {
     pub fn write_references(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         let module = self.module;
         for ((id, header), function) in module.functions.entries().zip(functions) {
-            self.write_function_references(id, function).map_err(self.blame(header.symbol))?;
+            if !self.symbols[header.symbol].is_unused {
+                self.write_function_references(id, function).map_err(self.blame(header.symbol))?;
+            }
         }
         for variable in module.variables.iter() {
             if let Some(place) = self.symbols[variable.symbol].place {

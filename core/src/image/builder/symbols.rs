@@ -26,6 +26,9 @@ impl<'a> ImageBuilder<'a> {
     pub fn define_symbols(&mut self) -> Result<()> {
         let module = self.module;
         for (id, symbol) in module.symbols.declared.entries() {
+            if self.symbols[id].is_unused {
+                continue;
+            }
             if matches!(symbol.definition, Definition::Alias { .. } | Definition::IndirectFunction { .. }) {
                 self.place_alias(id).map_err(self.blame(id))?;
             }

@@ -72,8 +72,9 @@ impl Intrinsic {
         if name.starts_with("x86.") || name.starts_with("aarch64.") {
             return match target::intrinsics::find(architecture, name) {
                 Some((index, signature)) => Intrinsic::Target(index, signature),
-                None => crate::codegen::legalize::find_builtin(architecture, name)
-                    .map_or(Intrinsic::Unknown, Intrinsic::Builtin),
+                None => {
+                    target::intrinsics::find_builtin(architecture, name).map_or(Intrinsic::Unknown, Intrinsic::Builtin)
+                }
             };
         }
         let end = name.match_indices('.').map(|(dot, _)| dot).find(|&dot| is_type_suffix(&name[dot + 1..]));

@@ -6,15 +6,21 @@
 
 mod assembly;
 mod conventions;
+mod costs;
 mod encode;
-pub(crate) mod immediates;
+mod immediates;
 mod improve;
 mod instruction;
+mod neon;
 mod opcodes;
 mod select;
+mod vector;
 
-use super::Machine;
+use super::platform::Linux;
+use crate::codegen::Backend;
+use crate::codegen::context::{Machine, SaveLayout};
 use crate::codegen::machine::{Register, RegisterSet};
+use crate::codegen::select::Hooks;
 use crate::image::{Class, Isa};
 
 const SCRATCH: Register = Register::integer(16);
@@ -31,7 +37,16 @@ macro_rules! registers {
 }
 use registers;
 
-pub static MACHINE: Machine = Machine {
+pub const LINUX: Backend = Backend {
+    machine: &MACHINE,
+    vectors: &vector::Neon,
+    selection: &SELECTION,
+    polish: improve::polish,
+    emit: |emitter| emitter.run(&mut encode::Encoder),
+    objects: &Linux,
+};
+
+const MACHINE: Machine = Machine {
     isa: &ISA,
     registers: [
         registers!(integer: 8 9 10 11 12 13 14 15 7 6 5 4 3 2 1 0 19 20 21 22 23 24 25 26 27 28 29),
@@ -44,23 +59,34 @@ pub static MACHINE: Machine = Machine {
     link_register: Some(LINK),
     tail_call_register: MACRO_SCRATCH,
     probe_register: SCRATCH,
+    saves: SaveLayout::Paired,
+    stack_pointer_alignment: 16,
+    prefers_frame_pointer: false,
+    has_split_stacks: false,
     red_zone: 0,
     function_alignment: 4,
     loop_alignment: 1,
     conventions: conventions::CONVENTIONS,
     llvm_19_conventions: &[],
+    spreads_short_vectors: true,
+    calls_through_got: false,
+    quad_suffix: "l",
+    outlined_atomics_prefix: "__aarch64_",
+    capabilities: costs::capabilities,
+    costs: &costs::COSTS,
+    is_float_immediate: immediates::is_float_immediate,
+    is_pair: |it| instruction::Kind::of(it) == Some(instruction::Kind::AccessPair),
+    may_use_float_scratch: |_, _| true,
+    name: instruction::name,
+};
+
+const SELECTION: Hooks = Hooks {
     dialect: &assembly::DIALECT,
     select: select::select,
     extend: select::extend,
     add_offset: select::add_offset,
     copy_to_frame: select::copy_to_frame,
-    is_float_immediate: immediates::is_float_immediate,
     combine: improve::combine,
-    polish: improve::polish,
-    is_pair: |it| instruction::Kind::of(it) == Some(instruction::Kind::AccessPair),
-    may_use_float_scratch: |_, _| true,
-    emit: |emitter| emitter.run(&mut encode::Encoder),
-    name: instruction::name,
 };
 
 static ISA: Isa = Isa {

@@ -1,5 +1,7 @@
 //! The registers of each machine, by their DWARF numbers.
 
+use crate::triple::Architecture;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     X86_64,
@@ -42,6 +44,13 @@ impl RegisterSet {
 }
 
 impl Machine {
+    pub fn of(architecture: Architecture) -> Machine {
+        match architecture {
+            Architecture::X86_64 => Machine::X86_64,
+            Architecture::AArch64 => Machine::AArch64,
+        }
+    }
+
     pub fn stack_pointer(self) -> Register {
         match self {
             Machine::X86_64 => Register(7),

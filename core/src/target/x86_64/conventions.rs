@@ -1,8 +1,8 @@
 //! The calling conventions of x86-64.
 
 use super::registers::*;
-use crate::codegen::convention::{Convention, GoRules, Style, VariadicList, Variadics, WideIntegers};
-use crate::codegen::machine::{Register, RegisterSet};
+use crate::codegen::convention::{Convention, Style, VariadicList, Variadics, WideIntegers};
+use crate::codegen::machine::{GoRules, Register, RegisterSet};
 use crate::ir::{ConventionNumber as Number, ParameterFlags as Flags, Type};
 
 const C_INTEGERS: &[Register] = &[RDI, RSI, RDX, RCX, R8, R9];

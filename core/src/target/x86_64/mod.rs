@@ -1,18 +1,33 @@
 //! x86-64, with SSE2 and whatever else the function's features allow.
 
 mod conventions;
+mod costs;
 mod encode;
 mod forms;
 mod opcodes;
 mod polish;
 mod registers;
 mod select;
+mod sse_word;
+mod vector;
 
-use super::Machine;
+use super::platform::Linux;
+use crate::codegen::Backend;
+use crate::codegen::context::{Machine, SaveLayout};
 use crate::codegen::machine::RegisterSet;
+use crate::codegen::select::Hooks;
 use registers::*;
 
-pub static MACHINE: Machine = Machine {
+pub const LINUX: Backend = Backend {
+    machine: &MACHINE,
+    vectors: &vector::Sse,
+    selection: &SELECTION,
+    polish: |_, _, function| polish::polish(function),
+    emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
+    objects: &Linux,
+};
+
+const MACHINE: Machine = Machine {
     isa: &registers::ISA,
     // Registers that need no REX prefix come first.
     registers: [
@@ -27,21 +42,32 @@ pub static MACHINE: Machine = Machine {
     link_register: None,
     tail_call_register: R11,
     probe_register: R11,
+    saves: SaveLayout::Pushed,
+    stack_pointer_alignment: 8,
+    prefers_frame_pointer: true,
+    has_split_stacks: true,
     red_zone: 128,
     function_alignment: 16,
     loop_alignment: 16,
     conventions: conventions::TABLE,
     llvm_19_conventions: conventions::LLVM_19,
+    spreads_short_vectors: false,
+    calls_through_got: true,
+    quad_suffix: "f128",
+    outlined_atomics_prefix: "",
+    capabilities: costs::capabilities,
+    costs: &costs::COSTS,
+    is_float_immediate: |width, bits| width == 16 && bits == u64::MAX,
+    is_pair: |_| false,
+    may_use_float_scratch: encode::may_use_scratch,
+    name: forms::name,
+};
+
+const SELECTION: Hooks = Hooks {
     dialect: &encode::DIALECT,
     select: select::select,
     extend: |selector, value, signed| select::X86(selector).extended(value, signed),
     add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),
     copy_to_frame: |selector, source, place, size| select::X86(selector).copy_to_frame(source, place, size),
-    is_float_immediate: |width, bits| width == 16 && bits == u64::MAX,
     combine: |_| {},
-    polish: |_, _, function| polish::polish(function),
-    is_pair: |_| false,
-    may_use_float_scratch: encode::may_use_scratch,
-    emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
-    name: forms::name,
 };

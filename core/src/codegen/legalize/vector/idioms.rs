@@ -3,8 +3,7 @@
 //! The operands have already been lowered by then; what an idiom skips is left unused, and selection drops it.
 
 use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::{Legalizer, Values};
-use crate::codegen::prepare::reciprocal;
+use crate::codegen::legalize::{Legalizer, Values, reciprocal};
 use crate::ir::{Instruction, Opcode, Type, Value};
 
 impl Legalizer<'_> {
@@ -23,7 +22,7 @@ impl Legalizer<'_> {
     }
 
     /// Two vectors of one type that were extended alike.
-    pub(super) fn before_extensions(&self, left: Value, right: Value) -> Option<(Extension, [Value; 2])> {
+    pub fn before_extensions(&self, left: Value, right: Value) -> Option<(Extension, [Value; 2])> {
         [Extension::Zero, Extension::Sign].into_iter().find_map(|extension| {
             let narrow = [self.before_extension(left, extension)?, self.before_extension(right, extension)?];
             (self.type_of(narrow[0]) == self.type_of(narrow[1])).then_some((extension, narrow))
@@ -74,7 +73,7 @@ impl Legalizer<'_> {
             return None;
         }
         let pairs = self.parts(left).into_iter().zip(self.parts(right));
-        let averages: Values = pairs.map(|(left, right)| self.unit().average(self, left, right)).collect();
+        let averages: Values = pairs.map(|(left, right)| self.unit.average(self, left, right)).collect();
         Some(self.assemble(self.type_of(left), &averages))
     }
 
@@ -103,7 +102,7 @@ impl Legalizer<'_> {
         let mut registers = self.parts(source);
         while self.type_of(registers[0]).bits() > to.bits() {
             let is_unsigned = least == 0 && self.type_of(registers[0]).bits() == 2 * to.bits();
-            let narrow = |pair: &[Value]| self.unit().saturate(self, pair[0], pair.get(1).copied(), is_unsigned);
+            let narrow = |pair: &[Value]| self.unit.saturate(self, pair[0], pair.get(1).copied(), is_unsigned);
             registers = registers.chunks(2).map(narrow).collect::<Option<Values>>()?;
         }
         Some(self.assemble(to, &registers))
@@ -150,7 +149,7 @@ impl Legalizer<'_> {
         let (multiplier, shift) = reciprocal(divisor, ty.bits(), ty.bits());
         let factor = self.number(ty, multiplier);
         let pairs = self.parts(dividend).into_iter().zip(self.parts(factor));
-        let highs: Values = pairs.map(|(left, right)| self.unit().multiply_high(self, left, right)).collect();
+        let highs: Values = pairs.map(|(left, right)| self.unit.multiply_high(self, left, right)).collect();
         let high = self.assemble(ty, &highs);
         if multiplier >> ty.bits() == 0 {
             return self.binary_with(ShiftRightLogical, high, shift - ty.bits());

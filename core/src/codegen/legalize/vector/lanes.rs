@@ -1,8 +1,8 @@
 //! Takes vectors apart and builds them, lane by lane: the fallback that serves every type and operation.
 
 use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::{VectorLayout, is_packed, parts_of_scalar, parts_of_vector};
 use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::parts::{VectorLayout, is_packed, parts_of_scalar, parts_of_vector};
 use crate::ir::{Instruction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
@@ -17,11 +17,11 @@ impl Legalizer<'_> {
         self.build_vector(instruction.ty, &lanes)
     }
 
-    pub(in crate::codegen::legalize) fn lanes(&mut self, vector: Value) -> Values {
+    pub fn lanes(&mut self, vector: Value) -> Values {
         (0..self.type_of(vector).lanes()).map(|index| self.lane(vector, index)).collect()
     }
 
-    pub(super) fn lane(&mut self, vector: Value, index: u32) -> Value {
+    pub fn lane(&mut self, vector: Value, index: u32) -> Value {
         let Instruction { opcode, ty, .. } = self.function()[vector];
         let operand = |this: &Self, index: u32| this.function().operands(vector)[index as usize];
         let (register, index) = match opcode {
@@ -54,7 +54,7 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(in crate::codegen::legalize) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    pub fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let parts = self.pack_lanes(ty, lanes);
         self.assemble(ty, &parts)
     }
@@ -84,7 +84,7 @@ impl Legalizer<'_> {
         [slot, self.element(slot, index, ty.lane().bytes())]
     }
 
-    pub(super) fn extract_lane(&mut self, vector: Value, index: Value) -> Value {
+    pub fn extract_lane(&mut self, vector: Value, index: Value) -> Value {
         let ty = self.type_of(vector);
         let index = self.resize(Extension::Zero, index, Type::I64);
         match self.function().constant(index) {
@@ -102,7 +102,7 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(super) fn insert_lane(&mut self, vector: Value, scalar: Value, index: Value) -> Value {
+    pub fn insert_lane(&mut self, vector: Value, scalar: Value, index: Value) -> Value {
         let ty = self.type_of(vector);
         let index = self.resize(Extension::Zero, index, Type::I64);
         match self.function().constant(index) {

@@ -2,8 +2,8 @@
 //! only for a user of another width.
 
 use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::{integers, is_mask, is_packed, parts_of_vector};
 use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::parts::{integers, is_mask, is_packed, parts_of_vector};
 use crate::ir::{FloatPredicate, Instruction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
@@ -84,8 +84,8 @@ impl Legalizer<'_> {
         self.assemble(instruction.ty, &masks)
     }
 
-    pub(super) fn compare_registers(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
-        let (unit, ty) = (self.unit(), integers(self.type_of(left).bits()));
+    pub fn compare_registers(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
+        let (unit, ty) = (self.unit, integers(self.type_of(left).bits()));
         let direct =
             unit.compare(self, predicate, left, right).or_else(|| unit.compare(self, predicate.swapped(), right, left));
         let mask = direct.unwrap_or_else(|| {
@@ -97,7 +97,7 @@ impl Legalizer<'_> {
 
     fn compare_float_registers(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
         use FloatPredicate::*;
-        let (unit, ty) = (self.unit(), integers(self.type_of(left).bits()));
+        let (unit, ty) = (self.unit, integers(self.type_of(left).bits()));
         let direct = unit.float_compare(self, predicate, left, right);
         let direct = direct.or_else(|| unit.float_compare(self, predicate.swapped(), right, left));
         direct.unwrap_or_else(|| match predicate {
@@ -120,7 +120,7 @@ impl Legalizer<'_> {
         let word = if to.bits() <= 32 { Type::I32 } else { Type::I64 };
         let mut integer = self.number(word, 0);
         for (register, first) in self.mask_registers(mask, bits).into_iter().zip((0..).step_by(128 / bits as usize)) {
-            let own = self.unit().mask_bits(self, register, (to.bits() - first).min(128 / bits));
+            let own = self.unit.mask_bits(self, register, (to.bits() - first).min(128 / bits));
             let own = self.resize(Extension::Zero, own, word);
             let placed = self.binary_with(Opcode::ShiftLeft, own, first);
             integer = self.binary(Opcode::Or, integer, placed);

@@ -1,30 +1,30 @@
-//! Vector operations: split into 128-bit registers, then done with SSE or NEON instructions.
+//! Vector operations: split into registers, then done with the target's vector instructions.
 //!
 //! What neither a [`VectorUnit`] nor a general expansion covers is done lane by lane.
 
 mod idioms;
 mod lanes;
 mod masks;
-mod neon;
+
 mod reduce;
 mod registers;
 mod resize;
 mod shuffle;
-mod sse;
 
 pub(super) use registers::Facts;
+pub use registers::register;
+pub use shuffle::{fits, follows};
 
 use super::casts::Extension;
-use super::layout::{held_parts, is_mask, is_packed};
 use super::{Legalizer, Values};
+use crate::codegen::parts::{held_parts, is_mask, is_packed};
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Reduction, Type, Value};
-use crate::options::Architecture;
 
 /// For each lane of a register, a lane of two registers laid end to end; `None` where any will do.
-type Picks = smallvec::SmallVec<[Option<u8>; 16]>;
+pub type Picks = smallvec::SmallVec<[Option<u8>; 16]>;
 
 /// What a target can do to whole registers. Every vector here is legal, and a mask is a vector of integers.
-trait VectorUnit {
+pub trait VectorUnit: Sync {
     /// An operation whose operands and result have lanes of one width.
     fn operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value>;
     /// For any predicate, at least one of it, its inverse and their swapped forms gives a mask.
@@ -68,6 +68,11 @@ trait VectorUnit {
         None
     }
 
+    /// `minnum` or `maxnum` of a `float` or `double`, without a branch.
+    fn scalar_extremum(&self, _: &mut Legalizer, _: MathFunction, _left: Value, _right: Value) -> Option<Value> {
+        None
+    }
+
     /// An operation on packed vectors of any length, if there is a better way than the general one.
     fn shortcut(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
         None
@@ -75,30 +80,14 @@ trait VectorUnit {
 }
 
 /// Packed, and of lanes that the vector units compute with.
-fn is_computable(ty: Type) -> bool {
+pub fn is_computable(ty: Type) -> bool {
     is_packed(ty) && !(ty.is_float() && ty.bits() == 16)
 }
 
-fn unit_of(architecture: Architecture) -> &'static dyn VectorUnit {
-    match architecture {
-        Architecture::X86_64 => &sse::Sse,
-        Architecture::AArch64 => &neon::Neon,
-    }
-}
-
-/// The immediate of the `Opcode::Builtin` for an intrinsic. `name` is what follows `llvm.`, type suffixes included.
-pub fn find_builtin(architecture: Architecture, name: &str) -> Option<u32> {
-    unit_of(architecture).find_builtin(name).map(|index| index as u32)
-}
-
 impl Legalizer<'_> {
-    fn unit(&self) -> &'static dyn VectorUnit {
-        unit_of(self.context.architecture)
-    }
-
     pub(super) fn lower_builtin(&mut self, call: Instruction) -> Value {
         let operands = self.operands(&call);
-        self.unit().builtin(self, call.immediate(2) as usize, call.ty, &operands).unwrap_or_else(|name| {
+        self.unit.builtin(self, call.immediate(2) as usize, call.ty, &operands).unwrap_or_else(|name| {
             let signature = self.signature_of(&call);
             self.refuse(
                 call.ty,
@@ -156,7 +145,7 @@ impl Legalizer<'_> {
             _ if !is_computable(ty) => return None,
             _ => {}
         }
-        if let Some(shorter) = self.unit().shortcut(self, &instruction).or_else(|| self.idiom(instruction)) {
+        if let Some(shorter) = self.unit.shortcut(self, &instruction).or_else(|| self.idiom(instruction)) {
             return Some(shorter);
         }
         match opcode {
@@ -187,7 +176,7 @@ impl Legalizer<'_> {
             }
             results.push(match part.opcode {
                 Opcode::And | Opcode::Or | Opcode::Xor => self.register_logic(part),
-                _ => self.unit().operation(self, &part)?,
+                _ => self.unit.operation(self, &part)?,
             });
         }
         Some(self.assemble(instruction.ty, &results))

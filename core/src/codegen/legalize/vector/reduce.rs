@@ -3,7 +3,7 @@
 use super::{Picks, is_computable};
 use crate::codegen::legalize::Legalizer;
 use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::is_mask;
+use crate::codegen::parts::is_mask;
 use crate::ir::{Flags, Instruction, MathFunction, Opcode, Predicate, Reduction, Type, Value};
 
 impl Legalizer<'_> {
@@ -46,7 +46,7 @@ impl Legalizer<'_> {
         let mut register = self.combine_all(reduction, &registers);
         let count = self.type_of(register).lanes();
         let mut lanes = ty.lanes().min(count);
-        if let Some(total) = self.unit().reduce(self, reduction, register, lanes) {
+        if let Some(total) = self.unit.reduce(self, reduction, register, lanes) {
             return total;
         }
         while lanes > 1 {

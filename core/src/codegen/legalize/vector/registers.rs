@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::machine::NativeForm;
+use crate::codegen::parts::VECTOR_BITS;
 use crate::id::Span;
 use crate::ir::{Instruction, Opcode, Type, Value};
-use crate::target::NativeForm;
 
 /// Each fact names values that dominate its register, so it holds wherever the register is used.
 #[derive(Default)]
@@ -34,25 +35,25 @@ impl Facts {
 }
 
 /// The legal vector whose lanes are `lane`.
-pub(super) fn register(lane: Type) -> Type {
-    lane.vector(128 / lane.bits())
+pub fn register(lane: Type) -> Type {
+    lane.vector(VECTOR_BITS / lane.bits())
 }
 
 impl Legalizer<'_> {
-    pub(super) fn native(&mut self, ty: Type, form: NativeForm, word: u32, operands: &[Value]) -> Value {
+    pub fn native(&mut self, ty: Type, form: NativeForm, word: u32, operands: &[Value]) -> Value {
         let instruction = self.cursor.function.pooled(Opcode::Native, ty, operands);
         self.cursor.add(instruction.with_detail(form.bits()).with_immediate(2, word))
     }
 
     /// The word and operands of the native instruction that gives `value`.
-    pub(super) fn native_definition(&self, value: Value) -> Option<(u32, &[Value])> {
+    pub fn native_definition(&self, value: Value) -> Option<(u32, &[Value])> {
         let instruction = &self.function()[self.without_casts(value)];
         (instruction.opcode == Opcode::Native)
             .then(|| (instruction.immediate(2), self.function().operands_of(instruction)))
     }
 
     /// A float as the first lane of a vector, or the reverse.
-    pub(super) fn same_register(&mut self, value: Value, ty: Type) -> Value {
+    pub fn same_register(&mut self, value: Value, ty: Type) -> Value {
         self.native(ty, NativeForm::MOVE, 0, &[value])
     }
 
@@ -64,8 +65,8 @@ impl Legalizer<'_> {
     }
 
     /// The scalars that were put into a register, if they are of `lane`'s width and class.
-    pub(super) fn known_lanes(&mut self, register: Value, lane: Type) -> Option<Values> {
-        let count = (128 / lane.bits()) as usize;
+    pub fn known_lanes(&mut self, register: Value, lane: Type) -> Option<Values> {
+        let count = (VECTOR_BITS / lane.bits()) as usize;
         let is_alike = |ty: Type| ty.bits() == lane.bits() && ty.is_float() == lane.is_float();
         let Instruction { opcode, ty, .. } = self.function()[register];
         match opcode {
@@ -84,7 +85,7 @@ impl Legalizer<'_> {
     }
 
     /// The one scalar that all the defined lanes hold.
-    pub(super) fn common_lane(&self, lanes: &[Value]) -> Option<Value> {
+    pub fn common_lane(&self, lanes: &[Value]) -> Option<Value> {
         let mut defined = lanes.iter().copied().filter(|&lane| !self.is_undefined(lane));
         defined.next().filter(|&first| defined.all(|lane| lane == first))
     }
@@ -95,11 +96,11 @@ impl Legalizer<'_> {
         register
     }
 
-    pub(super) fn is_number(&self, scalar: Value) -> bool {
+    pub fn is_number(&self, scalar: Value) -> bool {
         matches!(self.function()[scalar].opcode, Opcode::Constant | Opcode::Undefined)
     }
 
-    pub(super) fn build_register(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    pub fn build_register(&mut self, ty: Type, lanes: &[Value]) -> Value {
         if lanes.iter().all(|&lane| self.is_undefined(lane)) {
             return self.cursor.undefined(ty);
         } else if lanes.iter().all(|&lane| self.is_number(lane)) {
@@ -107,42 +108,37 @@ impl Legalizer<'_> {
         }
         let built = match self.common_lane(lanes) {
             Some(scalar) if !lanes[1..].iter().all(|&lane| self.is_undefined(lane)) => {
-                self.unit().splat(self, ty, scalar)
+                self.unit.splat(self, ty, scalar)
             }
-            _ => self.unit().build(self, ty, lanes),
+            _ => self.unit.build(self, ty, lanes),
         };
         let built = self.bitcast(built, ty);
         self.remember_lanes(built, lanes)
     }
 
     /// Starts from the constant lanes and inserts the others.
-    pub(super) fn build_by_insertion(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    pub fn build_by_insertion(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let undefined = self.cursor.undefined(ty.lane());
         let constants: Values = lanes.iter().map(|&lane| if self.is_number(lane) { lane } else { undefined }).collect();
         let mut built = self.build_register(ty, &constants);
         for (&lane, index) in lanes.iter().zip(0..) {
             if !self.is_number(lane) {
-                built = self.unit().insert(self, built, lane, index);
+                built = self.unit.insert(self, built, lane, index);
             }
         }
         built
     }
 
     /// Lane `index` of a legal vector, read as lanes of type `lane`.
-    pub(in crate::codegen::legalize) fn register_lane(&mut self, vector: Value, lane: Type, index: u32) -> Value {
+    pub fn register_lane(&mut self, vector: Value, lane: Type, index: u32) -> Value {
         match self.known_lanes(vector, lane) {
             Some(lanes) => lanes[index as usize],
-            None => self.unit().extract(self, vector, lane, index as u8),
+            None => self.unit.extract(self, vector, lane, index as u8),
         }
     }
 
     /// A legal vector, read as lanes of `scalar`'s type, with one lane replaced.
-    pub(in crate::codegen::legalize) fn with_register_lane(
-        &mut self,
-        vector: Value,
-        scalar: Value,
-        index: u32,
-    ) -> Value {
+    pub fn with_register_lane(&mut self, vector: Value, scalar: Value, index: u32) -> Value {
         let ty = register(self.type_of(scalar));
         let vector = self.bitcast(vector, ty);
         self.insert_among(vector, scalar, index as usize, ty.lanes() as usize)
@@ -154,7 +150,7 @@ impl Legalizer<'_> {
         let ty = self.type_of(vector);
         let known = self.known_lanes(vector, ty.lane());
         let Some(mut lanes) = known else {
-            let changed = self.unit().insert(self, vector, scalar, index as u8);
+            let changed = self.unit.insert(self, vector, scalar, index as u8);
             return self.bitcast(changed, ty);
         };
         let replaced = std::mem::replace(&mut lanes[index], scalar);
@@ -162,18 +158,18 @@ impl Legalizer<'_> {
         if completes || self.function()[vector].is_constant() {
             return self.build_register(ty, &lanes);
         }
-        let changed = self.unit().insert(self, vector, scalar, index as u8);
+        let changed = self.unit.insert(self, vector, scalar, index as u8);
         let changed = self.bitcast(changed, ty);
         self.remember_lanes(changed, &lanes)
     }
 
     /// A legal vector whose first lane is `scalar`.
-    pub(in crate::codegen::legalize) fn register_from(&mut self, scalar: Value) -> Value {
+    pub fn register_from(&mut self, scalar: Value) -> Value {
         let undefined = self.cursor.undefined(register(self.type_of(scalar)));
         self.with_register_lane(undefined, scalar, 0)
     }
 
-    pub(super) fn is_all_ones(&self, register: Value) -> bool {
+    pub fn is_all_ones(&self, register: Value) -> bool {
         self.uniform_constant(register) == Some(self.type_of(register).mask())
     }
 
@@ -187,10 +183,10 @@ impl Legalizer<'_> {
         let inverts = instruction.opcode == Opcode::Xor && self.is_all_ones(right);
         let result = match (instruction.opcode, self.inverse_of(left), self.inverse_of(right)) {
             (_, Some(original), _) if inverts => original,
-            (Opcode::And, Some(cleared), _) => self.unit().and_not(self, right, cleared),
-            (Opcode::And, _, Some(cleared)) => self.unit().and_not(self, left, cleared),
+            (Opcode::And, Some(cleared), _) => self.unit.and_not(self, right, cleared),
+            (Opcode::And, _, Some(cleared)) => self.unit.and_not(self, left, cleared),
             _ => {
-                let result = self.unit().operation(self, &instruction).expect("both targets have bitwise operations");
+                let result = self.unit.operation(self, &instruction).expect("both targets have bitwise operations");
                 if inverts {
                     self.scratch.vectors.inverses.insert(result, left);
                 }
@@ -200,7 +196,7 @@ impl Legalizer<'_> {
         self.bitcast(result, instruction.ty)
     }
 
-    pub(super) fn blend(&mut self, mask: Value, if_set: Value, if_clear: Value) -> Value {
+    pub fn blend(&mut self, mask: Value, if_set: Value, if_clear: Value) -> Value {
         if let Some(inverse) = self.inverse_of(mask) {
             return self.blend(inverse, if_clear, if_set);
         }
@@ -208,9 +204,9 @@ impl Legalizer<'_> {
         let blended = if self.is_zero(if_clear) {
             self.binary(Opcode::And, mask, if_set)
         } else if self.is_zero(if_set) {
-            self.unit().and_not(self, if_clear, mask)
+            self.unit.and_not(self, if_clear, mask)
         } else {
-            self.unit().blend(self, mask, if_set, if_clear)
+            self.unit.blend(self, mask, if_set, if_clear)
         };
         self.bitcast(blended, ty)
     }

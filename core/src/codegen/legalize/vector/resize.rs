@@ -59,7 +59,7 @@ impl Legalizer<'_> {
         lanes: u32,
         bits: u32,
     ) -> Values {
-        let unit = self.unit();
+        let unit = self.unit;
         loop {
             let ty = self.type_of(registers[0]);
             let pair = |index: usize| (registers[index / 2], index % 2 == 1);

@@ -1,17 +1,17 @@
 //! Shuffles of any length, as shuffles of at most two registers each.
 
 use super::Picks;
-use crate::codegen::legalize::layout::{VectorLayout, integers, parts_of_vector};
 use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::parts::{VectorLayout, integers, parts_of_vector};
 use crate::ir::{ANY_LANE, Type, Value};
 
 /// Whether every lane that matters comes from where `source` says.
-pub(super) fn follows(picks: &[Option<u8>], source: impl Fn(u8) -> u8) -> bool {
+pub fn follows(picks: &[Option<u8>], source: impl Fn(u8) -> u8) -> bool {
     picks.iter().zip(0..).all(|(pick, lane)| pick.is_none_or(|pick| pick == source(lane)))
 }
 
 /// The order of the two registers, each 0 or 1, in which they fit a pattern for two registers.
-pub(super) fn fits(picks: &[Option<u8>], source: impl Fn(u8) -> u8) -> Option<[usize; 2]> {
+pub fn fits(picks: &[Option<u8>], source: impl Fn(u8) -> u8) -> Option<[usize; 2]> {
     let count = picks.len() as u8;
     let arranged = |order: &[usize; 2], pick: u8| order[usize::from(pick / count)] as u8 * count + pick % count;
     [[0, 0], [0, 1], [1, 0]].into_iter().find(|order| follows(picks, |lane| arranged(order, source(lane))))
@@ -27,7 +27,7 @@ fn paired(picks: &[Option<u8>]) -> Option<Picks> {
 }
 
 impl Legalizer<'_> {
-    pub(super) fn shuffle(&mut self, first: Value, second: Value, mask: &[u32]) -> Value {
+    pub fn shuffle(&mut self, first: Value, second: Value, mask: &[u32]) -> Value {
         let from = self.type_of(first);
         let ty = from.lane().vector(mask.len() as u32);
         match VectorLayout::of(from) {
@@ -101,7 +101,7 @@ impl Legalizer<'_> {
     }
 
     /// Shuffles two registers, read as `picks.len()` lanes each. The result has the first one's type.
-    pub(super) fn shuffle_registers(&mut self, first: Value, second: Value, picks: &[Option<u8>]) -> Value {
+    pub fn shuffle_registers(&mut self, first: Value, second: Value, picks: &[Option<u8>]) -> Value {
         let (ty, count) = (self.type_of(first), picks.len() as u8);
         let uses = |register: u8| picks.iter().flatten().any(|pick| pick / count == register);
         let shuffled = if follows(picks, |lane| lane) {
@@ -114,13 +114,13 @@ impl Legalizer<'_> {
         } else {
             let lanes = integers(128 / u32::from(count));
             let [first, second] = [first, if uses(1) { second } else { first }].map(|one| self.bitcast(one, lanes));
-            self.unit().shuffle(self, first, second, picks)
+            self.unit.shuffle(self, first, second, picks)
         };
         self.bitcast(shuffled, ty)
     }
 
     /// For a byte-table instruction: the constant that picks the lanes of register 0 or 1, and is out of range elsewhere.
-    pub(super) fn byte_indices(&mut self, picks: &[Option<u8>], register: u8) -> Value {
+    pub fn byte_indices(&mut self, picks: &[Option<u8>], register: u8) -> Value {
         let (count, size) = (picks.len() as u8, 16 / picks.len());
         let index = |byte: usize| match picks[byte / size] {
             Some(pick) if pick / count == register => pick % count * size as u8 + (byte % size) as u8,
@@ -129,7 +129,7 @@ impl Legalizer<'_> {
         self.register_constant(Type::BYTES16, u128::from_le_bytes(std::array::from_fn(index)))
     }
 
-    pub(super) fn swap_lane_bytes(&mut self, vector: Value) -> Value {
+    pub fn swap_lane_bytes(&mut self, vector: Value) -> Value {
         let ty = self.type_of(vector);
         let picks: Picks = (0..16).map(|byte| Some(byte ^ (ty.lane().bytes() as u8 - 1))).collect();
         let swapped: Values =

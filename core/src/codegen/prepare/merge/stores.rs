@@ -3,9 +3,7 @@
 use super::{Base, split};
 use crate::codegen::context::Context;
 use crate::codegen::prepare::edit::rewrite;
-use crate::ir::{Block, Cursor, Function, Opcode, Type, Value};
-use crate::options::Architecture;
-use crate::target::aarch64::immediates;
+use crate::ir::{Block, Cursor, Flags, Function, Opcode, Type, Value};
 
 /// How many stores may wait to be merged.
 const LONGEST_RUN: usize = 32;
@@ -148,10 +146,7 @@ fn join(context: &Context, stores: &[Store]) -> Option<Store> {
 }
 
 fn is_cheap(context: &Context, bits: u64) -> bool {
-    match context.architecture {
-        Architecture::X86_64 => bits >> 32 == 0 || i32::try_from(bits as i64).is_ok(),
-        Architecture::AArch64 => immediates::integer(bits, true).len() <= 2,
-    }
+    (context.machine().costs.is_cheap_constant)(bits)
 }
 
 fn add_store(cursor: &mut Cursor, store: Store) {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::codegen::frame::holds_pointers;
+use crate::codegen::parts::holds_pointers;
 use crate::id::IdVec;
 use crate::ir::analysis::Graph;
 use crate::ir::{Function, Opcode, Slot, Type, Types, Value};

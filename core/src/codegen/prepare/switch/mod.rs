@@ -13,7 +13,6 @@ use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{Block, Cursor, Function, FunctionFlags, Instruction, Opcode, Type, Value};
-use crate::options::Architecture;
 
 const COLD_WEIGHT: f32 = 1.0 / 2048.0;
 
@@ -48,10 +47,10 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
 
 fn table_rules(context: &Context) -> TableRules {
     let flags = context.header.attributes.flags;
-    let least_ranges = match context.architecture {
-        _ if flags.contains(FunctionFlags::NO_JUMP_TABLES) => usize::MAX,
-        Architecture::X86_64 => 4,
-        Architecture::AArch64 => 6,
+    let least_ranges = if flags.contains(FunctionFlags::NO_JUMP_TABLES) {
+        usize::MAX
+    } else {
+        context.machine().costs.least_table_ranges
     };
     TableRules {
         least_ranges,

@@ -9,11 +9,11 @@ mod template;
 pub use template::{Bound, Statement, parse_integer};
 
 use super::passing::Base;
-use super::{Selector, class_of, width_of};
-use crate::codegen::legalize::for_each_part;
+use super::{Selector, width_of};
 use crate::codegen::machine::{
     Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, VReg,
 };
+use crate::codegen::parts::{class_of, for_each_part};
 use crate::error::{Error, Result};
 use crate::id::Span;
 use crate::ir::{Type, Value};
@@ -56,7 +56,7 @@ impl Selector<'_> {
         let assembly = &self.function.assemblies[self.at(self.function.operands(call)[0]).immediate(0) as usize];
         let refuse =
             |what: String| Error::unsupported(format!("unsupported inline assembly {:?}: {what}", assembly.template));
-        let dialect = self.machine.dialect;
+        let dialect = self.hooks.dialect;
         let constraints = Constraints::parse(&assembly.constraints, dialect).map_err(refuse)?;
         let lines = template::statements(&assembly.template, assembly.intel_syntax, dialect.comment);
         let named: RegisterSet = constraints.operands.iter().filter_map(|constraint| constraint.register).collect();

@@ -2,7 +2,8 @@
 
 use super::super::opcodes::*;
 use super::Lowering;
-use crate::codegen::select::{class_of, width_of};
+use crate::codegen::parts::class_of;
+use crate::codegen::select::width_of;
 use crate::error::Result;
 use crate::ir::{MathFunction, Opcode, Type, Value};
 

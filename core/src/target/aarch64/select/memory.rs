@@ -5,7 +5,7 @@ use super::super::instruction::{Field, Form, Kind, Op, Writeback};
 use super::super::opcodes::*;
 use super::{Lowering, ZERO};
 use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, VReg};
-use crate::codegen::select::class_of;
+use crate::codegen::parts::class_of;
 use crate::ir::{Opcode, Type, Value};
 
 const PAGE_SIZE: u64 = 4096;

@@ -2,9 +2,8 @@
 
 use super::super::instruction::{Form, Op};
 use super::Lowering;
-use crate::codegen::machine::InstructionFlags;
+use crate::codegen::machine::{InstructionFlags, NativeForm};
 use crate::ir::Value;
-use crate::target::NativeForm;
 
 impl Lowering<'_, '_> {
     pub fn native(&mut self, value: Value) {

@@ -7,10 +7,10 @@ use super::super::registers::{RDI, XMM};
 use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
-use crate::codegen::machine::{Instruction, InstructionFlags, Operand};
+use crate::codegen::machine::{Instruction, InstructionFlags, NativeForm, Operand};
 use crate::codegen::select::width_of;
 use crate::ir::{Opcode, Value};
-use crate::target::{NativeForm, SseWord};
+use crate::target::x86_64::sse_word::SseWord;
 
 impl X86<'_, '_> {
     pub fn native(&mut self, value: Value) {

@@ -1,10 +1,10 @@
 //! Writes the manual's table of conventions from the targets' own, and checks that the manual has it.
 
-use super::{Convention, Variadics};
+use super::backend_of;
+use crate::codegen::convention::{Convention, Variadics};
 use crate::codegen::machine::Register;
 use crate::ir::{ConventionNumber, ParameterFlags};
 use crate::options::Architecture;
-use crate::target::Machine;
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/conventions.md");
 const HEADING: &str = "| Convention | `cc` | Target | Arguments | Results | Own registers | Preserved | Also |\n";
@@ -19,7 +19,7 @@ const ATTRIBUTES: [(ParameterFlags, &str); 5] = [
 
 /// Such as `rbx r12-15`.
 fn names(architecture: Architecture, registers: impl IntoIterator<Item = Register>) -> String {
-    let name = Machine::of(architecture).isa.register_name;
+    let name = backend_of(architecture).machine.isa.register_name;
     let registers: Vec<Register> = registers.into_iter().collect();
     let is_numbered = |register: &Register| name(*register).ends_with(|last: char| last.is_ascii_digit());
     let runs = registers.chunk_by(|one, next| is_numbered(one) && next.0 == one.0 + 1 && next.class() == one.class());
@@ -63,7 +63,7 @@ fn register_cells(architecture: Architecture, convention: &Convention) -> [Strin
 }
 
 fn row(architecture: Architecture, convention: &Convention) -> String {
-    let (number, c) = (convention.number, &Machine::of(architecture).conventions[0]);
+    let (number, c) = (convention.number, &backend_of(architecture).machine.conventions[0]);
     let name = UNKEYED.iter().find(|it| it.0 == number.0).map_or(format!("`{number}`"), |it| it.1.into());
     let cells = register_cells(architecture, convention).into_iter().zip(register_cells(architecture, c));
     let cells: Vec<String> =
@@ -81,7 +81,9 @@ fn row(architecture: Architecture, convention: &Convention) -> String {
 
 #[test]
 fn the_manual_has_the_table() {
-    let of = |target: Architecture| Machine::of(target).conventions.iter().map(move |convention| (target, convention));
+    let of = |target: Architecture| {
+        backend_of(target).machine.conventions.iter().map(move |convention| (target, convention))
+    };
     let mut entries: Vec<(Architecture, &Convention)> =
         of(Architecture::X86_64).chain(of(Architecture::AArch64)).collect();
     entries.sort_by_key(|(_, convention)| convention.number.0);

@@ -5,16 +5,13 @@ mod builtins;
 mod shuffle;
 mod structures;
 
-use super::VectorUnit;
-use super::registers::register;
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::integers;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::{Extension, Legalizer, Values, VectorUnit, register};
+use crate::codegen::machine::NativeForm;
+use crate::codegen::parts::integers;
 use crate::ir::{FloatPredicate, Instruction, Opcode, Predicate, Reduction, Type, Value};
-use crate::target::NativeForm;
-use crate::target::neon::*;
+use crate::target::aarch64::neon::*;
 
-pub(super) struct Neon;
+pub struct Neon;
 
 impl Legalizer<'_> {
     fn neon(&mut self, ty: Type, word: NeonWord, operands: &[Value]) -> Value {

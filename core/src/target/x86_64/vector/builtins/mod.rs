@@ -8,11 +8,11 @@ use iced_x86::Code;
 use self::Lowering::*;
 use super::arithmetic::{shift_by_scalar, shift_instructions};
 use super::size_index;
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::{Extension, Legalizer, Values};
+use crate::codegen::machine::NativeForm;
 use crate::ir::FloatPredicate::{self, *};
 use crate::ir::{Flags, Instruction, Opcode, Predicate, Type, Value};
-use crate::target::{NativeForm, SseWord};
+use crate::target::x86_64::sse_word::SseWord;
 use table::{B, BUILTINS, FLAGGED};
 
 #[derive(Clone, Copy)]

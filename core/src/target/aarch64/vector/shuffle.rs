@@ -1,9 +1,8 @@
 //! Shuffles of two NEON registers: a permuting instruction if one fits, else a table look-up.
 
-use crate::codegen::legalize::Legalizer;
-use crate::codegen::legalize::vector::shuffle::{fits, follows};
+use crate::codegen::legalize::{Legalizer, fits, follows};
 use crate::ir::Value;
-use crate::target::neon::*;
+use crate::target::aarch64::neon::*;
 
 pub(super) fn shuffle(code: &mut Legalizer, sources: [Value; 2], picks: &[Option<u8>]) -> Value {
     let [first, second] = sources;

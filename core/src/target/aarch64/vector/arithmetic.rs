@@ -1,9 +1,9 @@
 //! Lane-wise arithmetic in NEON.
 
 use crate::codegen::legalize::Legalizer;
-use crate::codegen::legalize::layout::integers;
+use crate::codegen::parts::integers;
 use crate::ir::{Instruction, MathFunction, Opcode, Type, Value};
-use crate::target::neon::*;
+use crate::target::aarch64::neon::*;
 
 /// The instruction that does the whole operation, less its lane size.
 fn single_instruction(instruction: &Instruction) -> Option<NeonWord> {

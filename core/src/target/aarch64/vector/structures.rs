@@ -2,8 +2,8 @@
 //!
 //! Their instructions need consecutive registers, so they become plain accesses and shuffles.
 
-use crate::codegen::legalize::layout::is_packed;
 use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::parts::is_packed;
 use crate::ir::{Type, Value};
 
 /// How the vectors lie in memory.

@@ -1,11 +1,17 @@
 //! What every pass may know about the function that it works on.
 
+mod costs;
+mod machine;
+
+pub use costs::{Capabilities, Costs};
+pub use machine::{Machine, SaveLayout};
+
 use crate::codegen::convention::Convention;
 use crate::error::Result;
 use crate::image::Register;
 use crate::ir::{FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
-use crate::options::{Architecture, OptLevel, Options, RelocationModel};
-use crate::target::{Features, Machine};
+use crate::options::{OptLevel, Options, RelocationModel};
+use crate::target::Features;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -13,14 +19,20 @@ pub struct Context<'a> {
     pub options: &'a Options,
     pub header: &'a FunctionHeader,
     pub convention: &'static Convention,
-    pub architecture: Architecture,
+    machine: &'static Machine,
+    capabilities: Capabilities,
     pub features: Features,
     /// `-O2`, and the function is not `optnone`.
     pub optimize: bool,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(module: &'a Module, options: &'a Options, id: FunctionId) -> Result<Context<'a>> {
+    pub fn new(
+        module: &'a Module,
+        options: &'a Options,
+        machine: &'static Machine,
+        id: FunctionId,
+    ) -> Result<Context<'a>> {
         let (header, architecture) = (&module.functions[id], module.target.architecture);
         let cpu = header.attributes.cpu.as_deref().or(options.cpu.as_deref());
         let mut features = Features::of_cpu(architecture, cpu.unwrap_or_default())?;
@@ -29,15 +41,26 @@ impl<'a> Context<'a> {
         }
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
-        let convention = Machine::of(architecture)
-            .convention(signature.convention, options.abi)?
-            .for_function(signature.variadic)?;
-        Ok(Context { module, options, header, convention, architecture, features, optimize })
+        let convention = machine.convention(signature.convention, options.abi)?.for_function(signature.variadic)?;
+        let capabilities = (machine.capabilities)(features);
+        Ok(Context { module, options, header, convention, machine, capabilities, features, optimize })
     }
 
     #[inline]
     pub fn machine(&self) -> &'static Machine {
-        Machine::of(self.architecture)
+        self.machine
+    }
+
+    #[inline]
+    pub fn can(&self, capabilities: Capabilities) -> bool {
+        self.capabilities.contains(capabilities)
+    }
+
+    /// Whether a runtime may move the stack at any call, as Go's does. Every pointer must then be valid and have
+    /// its type wherever it is live: none is formed ahead of the test that guards it, or shares a slot.
+    #[inline]
+    pub fn has_movable_stack(&self) -> bool {
+        self.convention.go.is_some()
     }
 
     #[inline]

@@ -3,13 +3,11 @@
 use iced_x86::Code::{self, *};
 
 use super::{Sse, UNPACK_HIGH, UNPACK_LOW, has, size_index};
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::float::Format;
-use crate::codegen::legalize::layout::integers;
-use crate::codegen::legalize::vector::VectorUnit;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::{Extension, Format, Legalizer, Values, VectorUnit};
+use crate::codegen::parts::integers;
 use crate::ir::{Instruction, MathFunction, Opcode, Predicate, Type, Value};
-use crate::target::{Features, SseWord};
+use crate::target::Features;
+use crate::target::x86_64::sse_word::SseWord;
 
 /// The instruction for a binary operation on such lanes, and what it needs.
 fn single_instruction(opcode: Opcode, ty: Type) -> Option<(Code, Features)> {

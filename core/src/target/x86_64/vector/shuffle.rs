@@ -3,11 +3,8 @@
 use iced_x86::Code::*;
 
 use super::{Sse, UNPACK_HIGH, UNPACK_LOW, has, size_index};
-use crate::codegen::legalize::Legalizer;
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::integers;
-use crate::codegen::legalize::vector::shuffle::{fits, follows};
-use crate::codegen::legalize::vector::{Picks, VectorUnit};
+use crate::codegen::legalize::{Extension, Legalizer, Picks, VectorUnit, fits, follows};
+use crate::codegen::parts::integers;
 use crate::ir::{Opcode, Value};
 use crate::target::Features;
 

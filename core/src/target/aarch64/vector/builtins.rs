@@ -3,12 +3,11 @@
 use self::Lowering::*;
 use super::structures;
 use super::structures::Spread::{self, *};
-use crate::codegen::legalize::casts::Extension::{self, Any, Sign, Zero};
-use crate::codegen::legalize::layout::{integers, parts_of_vector};
-use crate::codegen::legalize::vector::is_computable;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::Extension::{self, Any, Sign, Zero};
+use crate::codegen::legalize::{Legalizer, Values, is_computable};
+use crate::codegen::parts::{integers, parts_of_vector};
 use crate::ir::{Instruction, Opcode, Reduction, Type, Value};
-use crate::target::neon::*;
+use crate::target::aarch64::neon::*;
 
 #[derive(Clone, Copy)]
 enum Lowering {

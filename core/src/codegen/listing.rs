@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Anchor, Instruction, MachineFunction, Operand, Operation, Register, Role, VReg};
 use crate::codegen::context::Context;
+use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Operation, Register, Role, VReg};
 
 impl MachineFunction {
     pub fn listing(&self, context: &Context) -> String {

@@ -1,7 +1,7 @@
 //! Finds the signatures that LLVM 19 passes differently from the platform, so that following it is never silent.
 
-use super::{Assignment, Part};
 use crate::codegen::context::Context;
+use crate::codegen::convention::{Assignment, Part};
 use crate::error::Error;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{CallFlags, ConventionNumber, Function, Opcode, Parameter};

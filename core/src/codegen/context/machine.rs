@@ -1,16 +1,22 @@
-//! All that the shared passes know of a target.
+//! What the shared passes know of a target's registers, frames and conventions.
 
-use crate::codegen::context::Context;
+use super::{Capabilities, Costs};
 use crate::codegen::convention::Convention;
-use crate::codegen::emit::Emitter;
-use crate::codegen::frame::Frame;
-use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Register, RegisterSet, VReg};
-use crate::codegen::select::Selector;
-use crate::codegen::select::assembly::Dialect;
+use crate::codegen::machine::{Instruction, Operand, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::image::Isa;
-use crate::ir::{ConventionNumber, Value};
-use crate::options::{Abi, Architecture};
+use crate::ir::ConventionNumber;
+use crate::options::Abi;
+use crate::target::Features;
+
+/// How a prologue saves registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SaveLayout {
+    /// One by one, after the frame pointer is set.
+    Pushed,
+    /// Two at a time, with the frame record lowest.
+    Paired,
+}
 
 pub struct Machine {
     pub isa: &'static Isa,
@@ -22,12 +28,19 @@ pub struct Machine {
     pub frame_pointer: Register,
     /// Addresses the locals when the stack is realigned and also moves at run time.
     pub base_pointer: Register,
-    /// Holds the return address, on a machine whose calls do not push it. Such a machine saves registers in pairs.
+    /// Holds the return address, on a machine whose calls do not push it.
     pub link_register: Option<Register>,
     /// Holds the callee of an indirect tail call while the epilogue runs.
     pub tail_call_register: Register,
     /// Holds the end of the frame while a loop probes it.
     pub probe_register: Register,
+    pub saves: SaveLayout,
+    /// The stack pointer is a multiple of this even in a function that makes no calls.
+    pub stack_pointer_alignment: u32,
+    /// Offsets from the frame pointer are shorter than those from the stack pointer.
+    pub prefers_frame_pointer: bool,
+    /// libgcc has `__morestack`.
+    pub has_split_stacks: bool,
     pub red_zone: u32,
     pub function_alignment: u32,
     /// 1 leaves loops unaligned.
@@ -36,40 +49,28 @@ pub struct Machine {
     pub conventions: &'static [Convention],
     /// The entries that replace those of the same number under `Abi::Llvm19`.
     pub llvm_19_conventions: &'static [Convention],
-    pub dialect: &'static Dialect,
-
-    /// Selects every instruction that [`Selector`] does not take itself.
-    pub select: fn(&mut Selector, Value) -> Result<()>,
-    /// Extends a narrow integer to 32 bits, with its sign if asked.
-    pub extend: fn(&mut Selector, Value, bool) -> VReg,
-    /// Adds any constant to a 64-bit register, leaving the flags alone.
-    pub add_offset: fn(&mut Selector, VReg, i64) -> VReg,
-    /// Copies `size` bytes, too many to unroll, from an address to a place in the frame, without a call.
-    pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
+    /// A short vector of integers is passed with its lanes spread over 64 bits.
+    pub spreads_short_vectors: bool,
+    /// A call can read its callee's address from the GOT, as `nonlazybind` asks.
+    pub calls_through_got: bool,
+    /// What libm adds to the name of a function of `fp128`.
+    pub quad_suffix: &'static str,
+    /// What the names of libgcc's outlined atomics start with.
+    pub outlined_atomics_prefix: &'static str,
+    pub capabilities: fn(Features) -> Capabilities,
+    pub costs: &'static Costs,
     /// Whether a float or vector constant of this width needs no pool. A vector's two halves both hold the bits.
     pub is_float_immediate: fn(u8, u64) -> bool,
-    /// Improves selected code at `-O2`, and keeps it in SSA form.
-    pub combine: fn(&mut MachineFunction),
-    /// Improves allocated code at `-O2`. It may turn instructions into `Operation::Nothing`.
-    pub polish: fn(&Context, &Frame, &mut MachineFunction),
     /// Whether the instruction loads or stores two registers, the second `width` bytes after the first.
     pub is_pair: fn(&Instruction) -> bool,
     /// Whether the code for an allocated instruction may change the float register in `scratch`.
     pub may_use_float_scratch: fn(&Instruction, &[Operand]) -> bool,
-    /// Calls [`Emitter::run`] with the target's assembler.
-    pub emit: fn(&mut Emitter) -> Result<()>,
+
     /// The mnemonic of a `Target` or `Branch` instruction, for listings.
     pub name: fn(&Instruction) -> String,
 }
 
 impl Machine {
-    pub fn of(architecture: Architecture) -> &'static Machine {
-        match architecture {
-            Architecture::X86_64 => &super::x86_64::MACHINE,
-            Architecture::AArch64 => &super::aarch64::MACHINE,
-        }
-    }
-
     #[inline]
     pub fn convention(&self, number: ConventionNumber, abi: Abi) -> Result<&'static Convention> {
         let replacements = if abi == Abi::Llvm19 { self.llvm_19_conventions } else { &[] };

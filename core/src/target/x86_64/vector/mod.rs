@@ -10,15 +10,14 @@ use std::convert::Into;
 
 use iced_x86::Code::{self, *};
 
-use super::VectorUnit;
-use super::registers::register;
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::integers;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::{Extension, Legalizer, Values, VectorUnit, register};
+use crate::codegen::machine::NativeForm;
+use crate::codegen::parts::integers;
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Type, Value};
-use crate::target::{Features, NativeForm, SseWord};
+use crate::target::Features;
+use crate::target::x86_64::sse_word::SseWord;
 
-pub(super) struct Sse;
+pub struct Sse;
 
 const UNPACK_LOW: [Code; 4] =
     [Punpcklbw_xmm_xmmm128, Punpcklwd_xmm_xmmm128, Punpckldq_xmm_xmmm128, Punpcklqdq_xmm_xmmm128];
@@ -55,24 +54,24 @@ impl Legalizer<'_> {
         self.native(ty, NativeForm::empty(), word.into().0, &[source])
     }
 
-    /// `minnum` or `maxnum` of a `float` or `double`, without a branch.
-    pub(in crate::codegen::legalize) fn sse_extremum(
-        &mut self,
-        function: MathFunction,
-        left: Value,
-        right: Value,
-    ) -> Value {
-        let [first, second] = [left, right].map(|scalar| self.register_from(scalar));
-        let result = arithmetic::extremum(self, function, false, first, second);
-        self.register_lane(result, self.type_of(left), 0)
-    }
-
     fn pshufd(&mut self, source: Value, lanes: [u8; 4]) -> Value {
         self.sse_unary(self.type_of(source), (Pshufd_xmm_xmmm128_imm8, shuffle::selector(lanes)), source)
     }
 }
 
 impl VectorUnit for Sse {
+    fn scalar_extremum(
+        &self,
+        code: &mut Legalizer,
+        function: MathFunction,
+        left: Value,
+        right: Value,
+    ) -> Option<Value> {
+        let [first, second] = [left, right].map(|scalar| code.register_from(scalar));
+        let result = arithmetic::extremum(code, function, false, first, second);
+        Some(code.register_lane(result, code.type_of(left), 0))
+    }
+
     fn operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
         arithmetic::operation(code, instruction)
     }

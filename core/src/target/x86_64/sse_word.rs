@@ -1,20 +1,4 @@
-//! Instructions that legalization chooses itself (`Opcode::Native`): those on vectors, and the target's builtins.
-//!
-//! Each is a word that only its target's encoder reads, and a form that tells selection how it uses registers.
-
-bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct NativeForm: u8 {
-        /// The first operand is overwritten with the result.
-        const TIED = 1;
-        /// The two operands may change places.
-        const COMMUTES = 2;
-        /// The last operand may be 16 aligned bytes of memory.
-        const READS_MEMORY = 4;
-        /// No instruction at all: a float and the first lane of a vector are the same register.
-        const MOVE = 8;
-    }
-}
+//! The word of an `Opcode::Native`: an instruction that legalization has chosen.
 
 /// An x86-64 instruction: its code, then an 8-bit immediate, then whether it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,8 @@
 use iced_x86::Code::*;
 
 use super::{UNPACK_LOW, has, size_index};
-use crate::codegen::legalize::casts::Extension;
-use crate::codegen::legalize::layout::integers;
-use crate::codegen::legalize::vector::Picks;
-use crate::codegen::legalize::vector::registers::register;
-use crate::codegen::legalize::{Legalizer, Values};
+use crate::codegen::legalize::{Extension, Legalizer, Picks, Values, register};
+use crate::codegen::parts::integers;
 use crate::ir::{Opcode, Type, Value};
 use crate::target::Features;
 

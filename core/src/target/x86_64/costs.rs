@@ -1,0 +1,29 @@
+//! What x86-64 can do in one instruction, and what the rest costs.
+
+use crate::codegen::context::{Capabilities, Costs};
+use crate::ir::{Opcode, Type};
+use crate::target::Features;
+
+pub const COSTS: Costs = Costs {
+    least_table_ranges: 4,
+    most_hoisted: 6,
+    most_hoisted_over_calls: 0,
+    most_copy_accesses: 8,
+    addresses_symbols: true,
+    is_immediate,
+    is_cheap_constant: |bits| bits >> 32 == 0 || i32::try_from(bits as i64).is_ok(),
+};
+
+pub fn capabilities(features: Features) -> Capabilities {
+    let mut capabilities = Capabilities::EXTENDED_FLOATS;
+    capabilities.set(Capabilities::COUNT_ONES, features.contains(Features::POPCNT));
+    capabilities.set(Capabilities::ROUNDING, features.contains(Features::SSE4_1));
+    capabilities.set(Capabilities::ATOMIC_PAIRS, features.contains(Features::CX16));
+    capabilities.set(Capabilities::WIDE_VECTOR_ARGUMENTS, features.contains(Features::AVX));
+    capabilities
+}
+
+fn is_immediate(user: Opcode, _operand: usize, ty: Type, bits: u64) -> bool {
+    let number = ty.sign_extend(bits);
+    i32::try_from(number).is_ok() || user == Opcode::And && u32::try_from(number).is_ok()
+}
