@@ -174,7 +174,7 @@ mod tests {
         let text = ["f", "g", "h"].map(|name| format!("define void @{name}() {{ ret void }}\n")).concat();
         for threads in [1, 3] {
             let options = Options { threads: NonZeroUsize::new(threads), ..Options::default() };
-            let (module, source) = text::read_module(text.as_bytes(), &options).unwrap();
+            let (module, source) = text::read_module(text.as_bytes(), &options, crate::target::input_table).unwrap();
             let error = compile_module(&module, &Faulty(source), &options).err().unwrap();
             assert!(
                 error.message().starts_with("internal error in the pass `validate` on the function `g`"),

@@ -124,7 +124,8 @@ impl<'a, B: Bodies> Worker<'a, B> {
         self.run(context, "select", Leaves::MachineIr, |it| {
             select::select(context, backend.selection, &it.function, &mut it.flow, &mut it.select, &mut it.machine)
         })?;
-        let nodes = context.header.subprogram.and(bodies.debug()).map(Nodes::new);
+        let nodes = self.memory.function.debug.subprogram.get().and(bodies.debug()).map(Nodes::new);
+        self.memory.emit.is_described = nodes.is_some();
         self.describe(context, nodes, |it, nodes| {
             it.debug.read_records((context, nodes), (&it.function, &it.flow.loops), &it.select, &mut it.machine)
         })?;

@@ -1,4 +1,5 @@
 //! The ways in.
 
 pub mod build;
+pub mod construct;
 pub mod text;

@@ -215,8 +215,7 @@ pub struct FunctionHeader {
     pub prefix: Option<Data>,
     /// Lies at the symbol, before the code.
     pub prologue: Option<Data>,
-    /// Its `!dbg` attachment.
-    pub subprogram: Option<MetadataId>,
+    
 }
 
 #[derive(Clone, Debug)]

@@ -2,16 +2,11 @@
 //!
 //! Those of the vector units are in each architecture's `vector`, which expands them.
 
+pub use crate::input::construct::IntrinsicSignature as Signature;
 use crate::ir::Type;
 use crate::options::Architecture;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Signature {
-    pub result: Type,
-    pub parameters: &'static [Type],
-    /// The places of the operands that must be constants.
-    pub immediates: &'static [usize],
-}
+
 
 /// Declares an enum of a machine's intrinsics, each with its name after `llvm.` and its signature.
 macro_rules! intrinsics {

@@ -3,6 +3,7 @@
 mod aarch64;
 pub mod decode;
 mod features;
+mod input;
 pub mod intrinsics;
 #[cfg(test)]
 mod manual;
@@ -10,6 +11,7 @@ mod platform;
 mod x86_64;
 
 pub use features::Features;
+pub use input::input_table;
 
 use crate::codegen::Backend;
 use crate::triple::{Architecture, Platform, Target};

@@ -73,7 +73,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Architecture, Vec<Explanation>), Error> {
-    let (module, source) = read_module(text, options)?;
+    let (module, source) = read_module(text, options, objwright_core::target::input_table)?;
     let mut functions: Vec<Explanation> = Vec::new();
     for (id, header) in module.functions.entries() {
         if arguments.function.as_ref().is_none_or(|name| *name == module.symbols[header.symbol].display_name()) {

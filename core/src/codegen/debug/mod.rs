@@ -113,7 +113,7 @@ impl Describer {
         machine: &mut MachineFunction,
     ) -> Result<()> {
         let Facts { scopes, variables, names, first_spill_slot, .. } = &mut self.facts;
-        scopes.begin(nodes, context.header.subprogram.unwrap_or_default())?;
+        scopes.begin(nodes, function.debug.subprogram)?;
         variables.clear();
         *first_spill_slot = machine.slots.len();
         if function.debug.records.is_empty() {

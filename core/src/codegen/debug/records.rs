@@ -12,6 +12,8 @@ const MOST_LINKED_STORES: usize = 16;
 /// Debug information lies beside the code, keyed by origin, so that it cannot change the code.
 #[derive(Clone, Debug, Default)]
 pub struct DebugInfo {
+    /// None for a function without debug information.
+    pub subprogram: NodeId,
     /// In rising order of origin.
     pub records: Vec<Record>,
     pub operands: Vec<RecordOperand>,
@@ -78,6 +80,7 @@ pub enum RecordOperand {
 
 impl DebugInfo {
     pub fn clear(&mut self) {
+        self.subprogram = NodeId::NONE;
         self.records.clear();
         self.operands.clear();
         self.linked_stores.clear();

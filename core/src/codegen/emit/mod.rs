@@ -84,6 +84,8 @@ pub struct Scratch {
     pads: Vec<Block>,
     /// Where each block and instruction starts, in a function that has debug information.
     pub marks: Vec<(u32, Mark)>,
+    /// The function has debug information.
+    pub is_described: bool,
     /// Fills `marks` for a function without debug information too.
     pub always_marks: bool,
 }
@@ -198,7 +200,7 @@ impl<'a> Emitter<'a> {
 
     #[inline]
     fn mark(&mut self, mark: Mark) {
-        if self.context.header.subprogram.is_some() || self.scratch.always_marks {
+        if self.scratch.is_described || self.scratch.always_marks {
             self.scratch.marks.push((self.offset(), mark));
         }
     }

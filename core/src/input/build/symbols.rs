@@ -149,7 +149,7 @@ impl Module {
                 addend,
             });
         }
-        if end.max(bytes.len() as u64) > size || end > crate::input::text::MAX_DATA_BYTES + bytes.len() as u64 {
+        if end.max(bytes.len() as u64) > size || end > crate::input::construct::MAX_DATA_BYTES + bytes.len() as u64 {
             return Err(Error::new(format!("the data does not fit the variable's {size} bytes, or the limit on data")));
         }
         let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);

@@ -8,7 +8,8 @@ use memchr::{memchr, memchr3, memrchr3};
 
 use super::names::Name;
 use super::scan::{find, leading_digits, window};
-use crate::error::{Error, Position, Result};
+use crate::error::{Error, ErrorKind, Position, Result};
+use crate::input::construct::printable;
 use crate::ir::MAX_TYPE_DEPTH;
 
 /// Whether it starts white space or a comment.
@@ -285,7 +286,7 @@ impl<'t> Lexer<'t> {
                 // Nodes written in place are passed once for each that encloses them.
                 Some(&byte) if byte == open && depth == 2 * MAX_TYPE_DEPTH as usize => {
                     let message = format!("this nests deeper than the limit of {MAX_TYPE_DEPTH} levels");
-                    return Err(Error::at(found as Position, message));
+                    return Err(Error::limit(message).or_at(found as Position));
                 }
                 Some(&byte) if byte == open => depth += 1,
                 Some(b'"') => at += Lexer { text, at: found }.raw_string()?.len() + 1,
@@ -374,7 +375,7 @@ impl<'t> Lexer<'t> {
 
     #[cold]
     pub fn unsupported(&self, position: Position) -> Error {
-        self.token_error(position, "is not supported")
+        self.token_error(position, "is not supported").of_kind(ErrorKind::Unsupported)
     }
 }
 
@@ -432,10 +433,4 @@ pub fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(bytes)
 }
 
-/// Input text made fit for a message: short, and free of control characters.
-#[cold]
-pub fn printable(bytes: &[u8]) -> String {
-    const LONGEST: usize = 200;
-    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]).replace(char::is_control, "\u{fffd}");
-    if bytes.len() > LONGEST { text + "…" } else { text }
-}
+

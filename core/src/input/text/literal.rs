@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::lexer::{Lexer, is_name_byte};
 use super::parser::Parser;
-use crate::error::{Error, Position, Result};
+use crate::error::{Error, Result};
 use crate::ir::{Kind, Shape, Type};
 
 /// A number of any width, least significant word first.
@@ -180,10 +180,10 @@ impl<'a> Parser<'a> {
         self.expect_type(ty.lane()).map(|()| true)
     }
 
-    /// Passes the flags of a `getelementptr`, none of which changes the address.
+    /// Passes the flags of a `getelementptr`, and returns whether the first is `inbounds`.
     #[inline]
-    pub(super) fn skip_address_flags(&mut self) -> Result<()> {
-        self.eat_word("inbounds");
+    pub(super) fn address_flags(&mut self) -> Result<bool> {
+        let is_in_bounds = self.eat_word("inbounds");
         while matches!(self.peek(), b'n' | b'i') && !self.peek_second().is_ascii_digit() {
             if self.eat_word("inrange") {
                 // Before LLVM 19 it stood alone, before an index.
@@ -192,37 +192,10 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        Ok(())
+        Ok(is_in_bounds)
     }
 
-    /// One index of a `getelementptr` after the first: the type that it leads to, and what it adds to the address.
-    #[inline]
-    pub(super) fn step_into(&self, ty: Type, index: Option<i64>, position: Position) -> Result<(Type, Step)> {
-        let element = match ty.is_aggregate().then(|| self.types.aggregate(ty)) {
-            Some(aggregate) => match aggregate.shape {
-                Shape::Array { element, .. } => element,
-                Shape::Struct { ref fields, .. } => {
-                    let Some(field) = index.map(|index| index as usize).filter(|&field| field < fields.len()) else {
-                        let message =
-                            format!("this index must be a constant below {}, the number of fields", fields.len());
-                        return Err(Error::at(position, message));
-                    };
-                    return Ok((fields[field], Step::Field(aggregate.offsets[field])));
-                }
-            },
-            None if ty.is_vector() => ty.lane(),
-            None => return Err(Error::at(position, format!("{} has no members to index", self.types.name(ty)))),
-        };
-        Ok((element, Step::Stride(self.types.size(element))))
     }
-}
-
-pub enum Step {
-    /// An offset.
-    Field(u64),
-    /// A size, which the index multiplies.
-    Stride(u64),
-}
 
 #[cfg(test)]
 mod tests {

@@ -10,7 +10,8 @@ use super::names::NumberedMap;
 use super::nodes::IN_PLACE;
 use super::parser::Parser;
 use crate::error::{Position, Result};
-use crate::ir::debug::NodeId;
+use crate::input::construct::{Attachment, MetadataOperand as Operand, Tuple, Tuples};
+use crate::ir::debug::{DebugSource, NodeId};
 
 #[derive(Default)]
 pub struct Index<'t> {
@@ -21,15 +22,7 @@ pub struct Index<'t> {
     forward: Vec<(Position, u32)>,
 }
 
-/// An operand of a tuple.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Operand<'t> {
-    Integer(i64),
-    /// With its escapes still in it.
-    String(&'t [u8]),
-    Node(NodeId),
-    Other,
-}
+
 
 impl<'t> Index<'t> {
     /// Passes `!name = …` and remembers where it is.
@@ -101,11 +94,13 @@ impl<'t> Source<'t> {
         self.metadata.named.get(name.as_bytes()).map_or(&[], Vec::as_slice)
     }
 
-    /// Visits the operands of a numbered tuple, and returns where it is.
-    pub(super) fn visit_tuple(&self, id: NodeId, visit: impl FnMut(Operand<'t>)) -> Result<Position> {
-        let position = self.metadata.position(id).unwrap_or(0);
-        Lexer::new(self.text, position).visit_tuple(visit)?;
-        Ok(position)
+    }
+
+impl<'t> Tuples<'t> for Source<'t> {
+    fn tuple(&self, id: NodeId) -> Result<(Tuple<'t>, Position)> {
+        let (position, mut tuple) = (self.position(id).unwrap_or(0), Tuple::new());
+        Lexer::new(self.text, position).visit_tuple(|operand| tuple.push(operand))?;
+        Ok((tuple, position))
     }
 }
 
@@ -132,7 +127,7 @@ impl<'t> Lexer<'t> {
         if self.peek() == open { self.skip_group().map(drop) } else { self.expect(open) }
     }
 
-    pub(super) fn visit_tuple(&mut self, mut visit: impl FnMut(Operand<'t>)) -> Result<()> {
+    fn visit_tuple(&mut self, mut visit: impl FnMut(Operand<'t>)) -> Result<()> {
         self.eat_word("distinct");
         self.expect(b'!')?;
         self.expect(b'{')?;
@@ -158,41 +153,30 @@ impl<'t> Lexer<'t> {
     }
 }
 
-impl<'a> Parser<'a> {
-    /// A reference to a node, which must be defined; `None` for a node that is written in place.
+impl Parser<'_> {
+    /// A node that is written in place, or a reference to one, which must be defined.
     #[inline(always)]
-    pub(super) fn node(&mut self) -> Result<Option<NodeId>> {
+    pub(super) fn node(&mut self) -> Result<NodeId> {
         if !matches!(super::scan::window(self.text, self.at), [b'!', b'0'..=b'9']) {
+            let id = NodeId(IN_PLACE | self.position());
             self.eat_word("distinct");
-            return self.skip_inline_node().map(|()| None);
+            return self.skip_inline_node().map(|()| id);
         }
         let (position, number) = (self.position(), self.number_after_sigil()?);
         match self.source.metadata.nodes.get(number) {
-            Some(_) => Ok(Some(NodeId(number))),
+            Some(_) => Ok(NodeId(number)),
             None => Err(self.token_error(position, "is not defined")),
         }
     }
 
     /// The kind in an attachment such as `!dbg !7`.
     #[inline]
-    pub(super) fn attachment_kind(&mut self) -> Result<&'a [u8]> {
+    pub(super) fn attachment_kind(&mut self) -> Result<Attachment> {
         if self.peek() != b'!' || self.peek_second().is_ascii_digit() {
             return Err(self.expected("a metadata attachment such as `!dbg !0`"));
         }
         let position = self.position();
         self.at += 1;
-        match self.word() {
-            b"kcfi_type" | b"pcsections" => Err(self.unsupported(position)),
-            kind => Ok(kind),
-        }
-    }
-
-    /// Reads a node, referred to or in place, and visits its operands.
-    pub(super) fn visit_node(&mut self, visit: impl FnMut(Operand<'a>)) -> Result<()> {
-        let mut in_place = self.lexer;
-        match self.node()? {
-            Some(id) => self.source.visit_tuple(id, visit).map(drop),
-            None => in_place.visit_tuple(visit),
-        }
+        Attachment::named(self.word()).map_err(|error| error.or_at(position))
     }
 }

@@ -4,14 +4,14 @@
 //! `memchr`. With all names known, it reads types, function headers and initializers. Function bodies are read
 //! later, on any thread, straight into the IR; metadata is read only when something asks.
 //!
-//! The reader checks what only the text shows, such as names and written types. The validator checks the rest.
+//! The reader checks what only the text shows, such as names and written types. What it all means is in `construct`.
 
 mod attributes;
 mod body;
 mod data;
-mod facts;
+
 mod globals;
-mod intrinsics;
+
 mod labels;
 mod lexer;
 mod literal;
@@ -21,20 +21,20 @@ mod nodes;
 mod outline;
 mod parser;
 mod scan;
-mod settings;
+
 #[cfg(test)]
 mod tests;
 
 pub use body::Scratch;
-pub use data::MAX_DATA_BYTES;
 
-use self::attributes::AttributeSet;
-use self::intrinsics::Intrinsic;
-use self::names::{NameTable, NumberedMap};
+
+use self::names::{Name, NameTable, NumberedMap};
+use super::construct::{self, AttributeSet, Context, Intrinsic, TargetTables};
 use crate::error::{Error, Position, Result};
 use crate::id::{IdVec, Span};
-use crate::ir::{FunctionId, Module, Parameter, SymbolId, Type};
-use crate::options::{Architecture, OptLevel, Options};
+use crate::ir::debug::NodeId;
+use crate::ir::{FunctionId, Module, SymbolId, Type};
+use crate::options::{Architecture, Options};
 
 /// Positions are 32 bits wide, and the tables of local names use two of those bits.
 const MAX_TEXT_SIZE: usize = (1 << 31) - 1;
@@ -53,9 +53,7 @@ pub struct Source<'t> {
     metadata: metadata::Index<'t>,
     labels: labels::Labels<'t>,
     bodies: IdVec<FunctionId, BodyText>,
-    /// For a function whose parameters have attributes that its callers may omit: its result, then its parameters.
-    prototypes: IdVec<SymbolId, Option<Box<[Parameter]>>>,
-    keeps_lifetimes: bool,
+    context: Context,
 }
 
 /// What `@name` stands for.
@@ -73,19 +71,26 @@ struct BodyText {
     parameters: Position,
     /// From the opening brace to the closing one.
     braces: Span,
+    subprogram: NodeId,
 }
 
 /// Reads everything but function bodies and the bodies of metadata nodes.
-pub fn read_module<'t>(text: &'t [u8], options: &Options) -> Result<(Module, Source<'t>)> {
+pub fn read_module<'t>(text: &'t [u8], options: &Options, targets: TargetTables) -> Result<(Module, Source<'t>)> {
     refuse_other_formats(text)?;
-    let mut source = Source { text, keeps_lifetimes: options.level != OptLevel::O0, ..Source::default() };
+    let mut source = Source { text,  ..Source::default() };
     let mut module = Module::new(Architecture::X86_64);
     let outline = outline::outline(&mut source, &mut module)?;
-    settings::read_target(&outline, options, &mut module)?;
+    let mut context = construct::set_target(&mut module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
     parser::read_named_types(&mut source, &module.types, &outline.types)?;
-    let defaults = settings::read_flags(&source, &mut module)?;
-    globals::read_globals(&mut source, &mut module, &outline, defaults)?;
-    settings::read_assembly(&source, &outline, &mut module)?;
+    construct::apply_module_flags(&mut module, &mut context, &source, |name| source.named_metadata(name))?;
+    globals::read_globals(&mut source, &mut module, &mut context, &outline)?;
+    construct::apply_module_assembly(&mut module, &outline.assembly, |name| {
+        match source.globals[source.global_names.get(&Name::Text(name.into()))?] {
+            Global::Symbol(symbol) => Some(symbol),
+            _ => None,
+        }
+    })?;
+    source.context = context;
     Ok((module, source))
 }
 
@@ -97,7 +102,7 @@ impl Source<'_> {
 
     /// A function's text, from its parameter list to its closing brace.
     pub fn function_text(&self, id: FunctionId) -> &[u8] {
-        let BodyText { parameters, braces } = self.bodies[id];
+        let BodyText { parameters, braces, .. } = self.bodies[id];
         self.text[parameters as usize..self.text.len().min(braces.end as usize + 1)].trim_ascii_end()
     }
 }

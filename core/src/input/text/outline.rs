@@ -2,7 +2,7 @@
 //!
 //! This is the serial part of reading, so it looks inside as little as it can. It relies on no line structure.
 
-use std::borrow::Cow;
+
 
 use memchr::memmem::Finder;
 
@@ -11,10 +11,10 @@ use super::names::{Name, NameTable};
 use super::{Global, Source};
 use crate::error::{Error, Position, Result};
 use crate::id::Span;
+use crate::input::construct::{self, Setting};
 use crate::ir::{Comdat, Module, Symbol};
 
-/// A string, and where its statement starts.
-pub type Setting<'t> = (Position, Cow<'t, [u8]>);
+
 
 #[derive(Default)]
 pub struct Outline<'t> {
@@ -136,12 +136,8 @@ impl<'t> Outliner<'_, 't> {
     fn comdat(&mut self) -> Result<()> {
         let name = define(&mut self.lexer, &mut self.source.comdat_names)?;
         self.lexer.expect_word("comdat")?;
-        let deduplicate = match self.lexer.peek_word() {
-            b"any" => true,
-            b"nodeduplicate" | b"noduplicates" => false,
-            _ => return Err(self.lexer.expected("`any` or `nodeduplicate`, the kinds of comdat that ELF has")),
-        };
-        self.lexer.word();
+        let position = self.lexer.position();
+        let deduplicate = construct::comdat_deduplicates(self.lexer.word()).map_err(|error| error.or_at(position))?;
         self.module.comdats.push(Comdat { name: object_name(&name), deduplicate });
         Ok(())
     }
@@ -248,7 +244,7 @@ fn starts_definition(lexer: &Lexer) -> bool {
 
 fn object_name(name: &Name) -> Box<[u8]> {
     match name {
-        Name::Text(text) => text.strip_prefix(&[1]).filter(|rest| !rest.is_empty()).unwrap_or(text).into(),
-        Name::Number(number) => format!("__unnamed_{}", number + 1).into_bytes().into(),
+        Name::Text(text) => construct::object_name(text),
+        Name::Number(number) => construct::numbered_name(*number),
     }
 }

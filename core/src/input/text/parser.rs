@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 use super::lexer::{Lexer, is_blank, is_name_byte};
 use super::scan::window;
 use super::{Global, Source};
-use crate::error::{Error, Position, Result};
+use crate::error::{Error, ErrorKind, Position, Result};
 use crate::id::Span;
-use crate::ir::{MAX_INTEGER_BITS, MAX_TYPE_DEPTH, MAX_VECTOR_BITS, MAX_VECTOR_LANES, Shape, SymbolId, Type, Types};
+use crate::input::construct::{self, FunctionType};
+use crate::ir::{MAX_TYPE_DEPTH, Shape, SymbolId, Type, Types};
 
 /// A constant expression takes several times the stack of a nested type.
 pub const EXPRESSION_LEVELS: u32 = 4;
@@ -83,11 +84,7 @@ static COMMON_TYPES: [CommonType; 32] = {
     table
 };
 
-pub struct FunctionType {
-    pub result: Type,
-    pub parameters: SmallVec<[Type; 8]>,
-    pub variadic: bool,
-}
+
 
 impl<'a> Parser<'a> {
     pub fn new(source: &'a Source<'a>, types: &'a Types, position: Position) -> Parser<'a> {
@@ -100,7 +97,7 @@ impl<'a> Parser<'a> {
         self.depth += levels;
         if self.depth > MAX_TYPE_DEPTH {
             let limit = format!("{MAX_TYPE_DEPTH} levels, of which an expression takes {EXPRESSION_LEVELS}");
-            return Err(self.error(format!("this nests deeper than the limit of {limit}")));
+            return Err(self.error(format!("this nests deeper than the limit of {limit}")).of_kind(ErrorKind::Limit));
         }
         Ok(())
     }
@@ -199,10 +196,8 @@ impl<'a> Parser<'a> {
             return Ok(false);
         }
         self.expect(b'(')?;
-        match self.unsigned()? {
-            0 => self.expect(b')').map(|()| true),
-            space => Err(Error::at(position, format!("`addrspace({space})` is not supported"))),
-        }
+        construct::address_space(self.unsigned()?).map_err(|error| error.or_at(position))?;
+        self.expect(b')').map(|()| true)
     }
 
     fn base_type(&mut self) -> Result<Type> {
@@ -222,12 +217,9 @@ impl<'a> Parser<'a> {
                 if is_name_byte(self.byte(end)) {
                     return Err(self.expected("a type"));
                 }
-                if end - self.at > 10 || !(1..=MAX_INTEGER_BITS.into()).contains(&bits) {
-                    let limit = format!("is outside the limit of 1 to {MAX_INTEGER_BITS} bits");
-                    return Err(self.token_error(position, &limit));
-                }
+                let ty = construct::integer_type(if end - self.at > 19 { u64::MAX } else { bits });
                 self.seek(end);
-                Ok(Type::integer(bits as u32))
+                ty.map_err(|error| error.or_at(position))
             }
             open @ (b'[' | b'{' | b'<') => {
                 self.descend(1)?;
@@ -282,17 +274,10 @@ impl<'a> Parser<'a> {
 
     fn vector_type(&mut self) -> Result<Type> {
         if self.is_at_word("vscale") {
-            return Err(self.error("scalable vectors (`vscale`) are not supported"));
+            return Err(self.error("scalable vectors (`vscale`) are not supported").of_kind(ErrorKind::Unsupported));
         }
         let (lanes, lane) = self.length_and_member(b'>')?;
-        if lane.is_aggregate() || lane.is_vector() || lane == Type::OPAQUE {
-            return Err(Error::new("the lanes of a vector must be integers, pointers or floats"));
-        }
-        if !(1..=MAX_VECTOR_LANES.into()).contains(&lanes) || lanes as u32 * lane.bits() > MAX_VECTOR_BITS {
-            let limit = format!("1 to {MAX_VECTOR_LANES} lanes and {MAX_VECTOR_BITS} bits");
-            return Err(Error::new(format!("this vector is outside the limit of {limit}")));
-        }
-        Ok(lane.vector(lanes as u32))
+        construct::vector_type(lane, lanes)
     }
 
     fn struct_type(&mut self, packed: bool) -> Result<Type> {
@@ -312,7 +297,7 @@ impl<'a> Parser<'a> {
         self.intern_struct(&fields, packed)
     }
 
-    pub fn intern_struct(&mut self, fields: &[Type], packed: bool) -> Result<Type> {
+    fn intern_struct(&mut self, fields: &[Type], packed: bool) -> Result<Type> {
         let is_it = |ty: &Type| {
             ty.is_aggregate()
                 && matches!(&self.types.aggregate(*ty).shape,
@@ -353,8 +338,7 @@ impl<'a> Parser<'a> {
 
     #[cold]
     pub fn mismatch(&self, position: Position, found: Type, wanted: Type) -> Error {
-        let (found, wanted) = (self.types.name(found), self.types.name(wanted));
-        Error::at(position, format!("this has type {found}, where {wanted} is needed"))
+        construct::mismatch(self.types, found, wanted).or_at(position)
     }
 
     /// Reads a type that must be `wanted`.

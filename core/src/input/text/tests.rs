@@ -8,7 +8,7 @@ fn options() -> Options {
 }
 
 fn read(text: &str) -> Result<(Module, Vec<Function>, Vec<Error>)> {
-    let (module, source) = read_module(text.as_bytes(), &options())?;
+    let (module, source) = read_module(text.as_bytes(), &options(), crate::target::input_table)?;
     let (mut scratch, mut checks, mut functions) = (Scratch::default(), validate::Scratch::default(), Vec::new());
     for id in module.functions.ids() {
         let mut function = Function::default();

@@ -1,17 +1,11 @@
 //! Variable locations, which LLVM 19 writes as records and earlier versions as calls.
 
 use super::Body;
-use super::locals::Local;
-use crate::codegen::debug::{NodeId, Record, RecordKind, RecordOperand};
-use crate::error::{Position, Result};
-use crate::id::Span;
+use crate::codegen::debug::{RecordKind, RecordOperand};
+use crate::error::Result;
+use crate::input::construct::DebugRecord;
 use crate::input::text::Global;
-use crate::input::text::intrinsics::DebugRecord;
-use crate::input::text::nodes::IN_PLACE;
-use crate::ir::MetadataId;
-
-/// An operand that names a value not yet defined: its index in the pool, the name, and where that stands.
-pub type LaterValue = (usize, Local, Position);
+use crate::ir::debug::NodeId;
 
 impl Body<'_> {
     /// Reads `#dbg_kind(…)`.
@@ -26,11 +20,11 @@ impl Body<'_> {
     /// Reads the parentheses of a record, or of a call to `llvm.dbg.kind`, where each operand has `metadata` before it
     /// and the location follows as the call's `!dbg`.
     pub(super) fn debug_operands(&mut self, written: DebugRecord) -> Result<()> {
-        if self.header.subprogram.is_none() && self.peek() == b'(' {
+        if self.ir.cursor.function.debug.subprogram == NodeId::NONE && self.peek() == b'(' {
             return self.skip_group().map(drop);
         }
         self.expect(b'(')?;
-        let first = self.cursor.function.debug.operands.len();
+        let opened = self.ir.open_record();
         if written != DebugRecord::Label {
             self.debug_values()?;
         }
@@ -46,45 +40,27 @@ impl Body<'_> {
                 RecordKind::Assignment { store, address: self.debug_expression()? }
             }
         };
-        let location = if self.peek() == b')' { MetadataId::NONE } else { self.debug_node()? };
-        let (block, origin, debug) = (self.cursor.block, self.cursor.origin, &mut self.cursor.function.debug);
-        let operands = Span::new(first, debug.operands.len());
-        debug.records.push(Record { kind, block, origin, subject, location, expression, operands });
+        let location = if self.peek() == b')' { NodeId::NONE } else { self.debug_node()? };
+        self.ir.close_record(opened, kind, subject, expression, location);
         self.expect(b')')
     }
 
-    /// Reads what follows `!DIAssignID`.
-    pub(super) fn link_store(&mut self) -> Result<()> {
-        let link = self.node()?.map(|id| (id, self.cursor.origin));
-        self.cursor.function.debug.linked_stores.extend(link);
-        Ok(())
-    }
-
-    pub(super) fn link_debug_operands(&mut self) -> Result<()> {
-        while let Some((index, local, position)) = self.scratch.later_values.pop() {
-            let value = self.scratch.locals.value(local).ok_or_else(|| self.token_error(position, "is not defined"))?;
-            self.cursor.function.debug.operands[index] = RecordOperand::Value(value);
-        }
-        Ok(())
-    }
-
     #[inline]
-    fn debug_node(&mut self) -> Result<MetadataId> {
+    fn debug_node(&mut self) -> Result<NodeId> {
         self.eat_word("metadata");
         let node = self.node()?;
         self.eat(b',');
-        Ok(node.unwrap_or(MetadataId::NONE))
+        Ok(node)
     }
 
     #[inline]
     fn debug_expression(&mut self) -> Result<NodeId> {
         self.eat_word("metadata");
-        let position = self.position();
         if self.eat_word("!DIExpression(),") || self.eat_word("!DIExpression()") {
             self.eat(b',');
             return Ok(NodeId::NONE);
         }
-        Ok(self.debug_node()?.get().unwrap_or(NodeId(IN_PLACE | position)))
+        self.debug_node()
     }
 
     /// Reads one value or a list, and adds at least one operand.
@@ -110,12 +86,8 @@ impl Body<'_> {
             match self.peek() {
                 b'%' => {
                     let local = self.local()?;
-                    match self.scratch.locals.value(local) {
-                        Some(value) => operand = RecordOperand::Value(value),
-                        None => {
-                            self.scratch.later_values.push((self.cursor.function.debug.operands.len(), local, position))
-                        }
-                    }
+                    self.ir.add_record_local(local, position);
+                    return self.skip_to_separator();
                 }
                 b'@' => {
                     if let Some(Global::Symbol(symbol)) = self.global()? {
@@ -131,7 +103,7 @@ impl Body<'_> {
                 }
             }
         }
-        self.cursor.function.debug.operands.push(operand);
+        self.ir.add_record_operand(operand);
         self.skip_to_separator()
     }
 }

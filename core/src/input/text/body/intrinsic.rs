@@ -1,37 +1,19 @@
-//! Turns calls to intrinsics into operations, or into nothing. The validator checks the operations' types.
-
-use smallvec::SmallVec;
+//! Reads calls to intrinsics.
 
 use super::Body;
 use crate::error::{Position, Result};
-use crate::input::text::intrinsics::Intrinsic;
-use crate::input::text::metadata::Operand;
-use crate::ir::{Flags, FloatPredicate, Instruction, Kind, Opcode, Parameter, Reduction, TrapKind, Type, Value};
-use crate::options::Architecture;
-
-#[derive(Default)]
-struct Arguments<'t> {
-    values: SmallVec<[Value; 4]>,
-    /// The least `align` among the pointers.
-    alignment: Option<u64>,
-    /// The first string in the metadata operands.
-    string: Option<&'t [u8]>,
-}
+use crate::input::construct::{Intrinsic, IntrinsicCall, MetadataOperand, Tuples};
+use crate::ir::{Flags, Parameter, Type, Value};
 
 impl<'a> Body<'a> {
-    /// Reads a call from its arguments on. `ty` is its result, and `position` its callee's.
-    pub(super) fn intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        ty: Type,
-        math: Flags,
-        position: Position,
-    ) -> Result<Value> {
-        let mut arguments = Arguments::default();
+    /// Reads a call from its arguments on. `position` is its callee's.
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, result: Type, math: Flags, position: Position) -> Result<Value> {
+        let refusal = |body: &Self| intrinsic.refusal(&body.name_at(position)).or_at(position);
+        let mut call = IntrinsicCall { result, math, ..IntrinsicCall::default() };
         match intrinsic {
-            Intrinsic::Unknown => return Err(self.token_error(position, "is not a supported intrinsic")),
+            Intrinsic::Unknown => return Err(refusal(self)),
             Intrinsic::Debug(kind) => self.debug_operands(kind)?,
-            _ => self.intrinsic_arguments(&mut arguments)?,
+            _ => self.intrinsic_arguments(&mut call)?,
         }
         self.call_attributes()?;
         if matches!(intrinsic, Intrinsic::Nothing) && self.peek() == b'[' {
@@ -39,246 +21,34 @@ impl<'a> Body<'a> {
             self.skip_group()?;
         }
         self.refuse_bundles()?;
-        let value = (ty != Type::OPAQUE).then(|| self.expand(intrinsic, ty, math, &arguments)).flatten();
-        let fits = |value: &Value| value.get().map_or(Type::VOID, |value| self.type_of(value)) == ty;
-        value
-            .filter(fits)
-            .ok_or_else(|| self.token_error(position, "is called with operands or a result that it cannot have"))
+        self.ir.intrinsic(intrinsic, &call).ok_or_else(|| refusal(self))
     }
 
-    fn intrinsic_arguments(&mut self, arguments: &mut Arguments<'a>) -> Result<()> {
+    fn intrinsic_arguments(&mut self, call: &mut IntrinsicCall<'a>) -> Result<()> {
         self.expect(b'(')?;
         let mut has_more = self.peek() != b')';
         while has_more {
             if self.eat_word("metadata") {
-                self.metadata_argument(&mut arguments.string)?;
+                call.string = call.string.or(self.metadata_argument()?);
             } else {
                 let ty = self.sized_type()?;
                 let alignment = self.parameter_attributes(&mut Parameter::new(ty))?;
-                if ty.kind() == Kind::Pointer {
-                    arguments.alignment = Some(arguments.alignment.map_or(alignment, |least| least.min(alignment)));
-                }
-                arguments.values.push(self.operand(ty)?);
+                call.push(self.operand(ty)?, ty, alignment);
             }
             has_more = self.eat(b',');
         }
         self.expect(b')')
     }
 
-    fn metadata_argument(&mut self, string: &mut Option<&'a [u8]>) -> Result<()> {
+    /// Returns the first string in it.
+    fn metadata_argument(&mut self) -> Result<Option<&'a [u8]>> {
         if self.peek() != b'!' {
-            return self.typed_operand().map(drop);
+            return self.typed_operand().map(|_| None);
         } else if self.peek_second() == b'"' {
             self.at += 1;
-            return self.raw_string().map(|found| _ = string.get_or_insert(found));
+            return self.raw_string().map(Some);
         }
-        self.visit_node(|operand| {
-            if let Operand::String(found) = operand {
-                string.get_or_insert(found);
-            }
-        })
-    }
-
-    /// The call's value, or `Value::NONE` for void; `None` if the operands do not suit the intrinsic.
-    fn expand(&mut self, intrinsic: Intrinsic, ty: Type, math: Flags, arguments: &Arguments) -> Option<Value> {
-        let values = &arguments.values[..];
-        let is_number = ty.is_integer_like() && ty.bits() <= 64;
-        Some(match (intrinsic, values) {
-            (Intrinsic::Nothing | Intrinsic::Debug(_), _) => Value::NONE,
-            (Intrinsic::Expect, &[_, _]) if is_number && self.module.keeps_facts => {
-                self.emit(Opcode::Expect, ty, values)
-            }
-            (Intrinsic::Identity | Intrinsic::Expect, &[first, ..]) => first,
-            (Intrinsic::Constant(bits), _) if is_number => self.cursor.constant(ty, bits.into()),
-            (Intrinsic::Operation(opcode, detail), _) => {
-                let instruction = self.operation(opcode, detail, ty, values)?;
-                self.emit_result(instruction.with_flags(if opcode == Opcode::Reduce { math } else { Flags::empty() }))
-            }
-            (Intrinsic::Constrained(opcode, detail), _) => {
-                let instruction = self.operation(opcode, detail, ty, values)?;
-                self.emit_result(instruction.with_flags(Flags::VOLATILE))
-            }
-            (Intrinsic::ConstrainedCompare { signals }, &[_, _]) => {
-                let predicate = FloatPredicate::from_keyword(arguments.string?)?;
-
-                self.emit_result(
-                    Instruction::new(Opcode::FloatCompare, ty, values)
-                        .with_detail(predicate as u8)
-                        .with_signaling(signals)
-                        .with_flags(Flags::VOLATILE),
-                )
-            }
-            (Intrinsic::Lifetime(opcode), &[address] | &[_, address]) => self.lifetime(opcode, address),
-            (Intrinsic::Memory { opcode, inline }, &[destination, source, length, volatile]) => {
-                let length = self.integer_operand(length)?;
-                let length = self.widened(length);
-                let mut flags = if self.immediate(volatile)? == 0 { Flags::empty() } else { Flags::VOLATILE };
-                flags.set(Flags::ALWAYS_INLINE, inline);
-                let instruction = Instruction::new(opcode, Type::VOID, &[destination, source, length]);
-                self.emit_result(instruction.with_flags(flags).with_alignment(arguments.alignment?))
-            }
-            (Intrinsic::Masked { stores: false }, &[address, .., mask, others]) => {
-                self.masked(address, mask, others, false)?
-            }
-            (Intrinsic::Masked { stores: true }, &[stored, address, .., mask]) => {
-                self.masked(address, mask, stored, true)?
-            }
-            (Intrinsic::IsConstant, &[_]) if self.module.keeps_facts => self.emit(Opcode::IsConstant, Type::I1, values),
-            (Intrinsic::ObjectSize, &[pointer, wants_least, ..]) if is_number && self.module.keeps_facts => {
-                let wants_least = self.immediate(wants_least)? != 0;
-                self.cursor.add(Instruction::new(Opcode::ObjectSize, ty, &[pointer]).with_detail(wants_least.into()))
-            }
-            (Intrinsic::IsConstant, &[operand]) => {
-                let is_constant = matches!(self.value(operand).opcode, Opcode::Constant | Opcode::WideConstant);
-                self.cursor.constant(Type::I1, is_constant.into())
-            }
-            (Intrinsic::ObjectSize, &[_, wants_least, ..]) if is_number => {
-                let unknown = if self.immediate(wants_least)? == 0 { u64::MAX } else { 0 };
-                self.cursor.constant(ty, unknown)
-            }
-            (Intrinsic::TypeSelector, &[type_info]) => {
-                let type_info = match self.value(type_info) {
-                    address @ Instruction { opcode: Opcode::Symbol, .. } => Some(address.symbol()),
-                    _ => self.immediate(type_info).map(|_| None)?,
-                };
-                if self.module.keeps_facts {
-                    return Some(self.cursor.add(Instruction::type_selector(type_info.unwrap_or_default())));
-                }
-                let selector = self.selector(type_info);
-                self.cursor.constant(Type::I32, selector.into())
-            }
-            (Intrinsic::LoadRelative, &[table, offset]) => {
-                let offset = self.integer_operand(offset)?;
-                let offset = self.cursor.resize(Opcode::SignExtend, offset, Type::I64);
-                let entry = self.emit(Opcode::Index, Type::POINTER, &[table, offset]);
-                let distance = self.cursor.add(Instruction::new(Opcode::Load, Type::I32, &[entry]).with_alignment(4));
-                let distance = self.emit(Opcode::SignExtend, Type::I64, &[distance]);
-                self.emit(Opcode::Index, Type::POINTER, &[table, distance])
-            }
-            (Intrinsic::PointerMask, &[pointer, mask]) if self.type_of(mask).lane() == Type::I64 => {
-                let bits = self.emit(Opcode::Bitcast, self.type_of(mask), &[pointer]);
-                let bits = self.cursor.binary(Opcode::And, bits, mask);
-                self.emit(Opcode::Bitcast, self.type_of(pointer), &[bits])
-            }
-            (Intrinsic::ClearCache, &[_, _]) if self.module.target.architecture == Architecture::X86_64 => Value::NONE,
-            (Intrinsic::ClearCache, &[_, _]) => {
-                let callee = self.module.symbols.runtime("__clear_cache", true);
-                let call =
-                    self.cursor.runtime_call(callee, Parameter::default(), [Parameter::new(Type::POINTER); 2], values);
-                self.emit_result(call)
-            }
-            (Intrinsic::ReadRegister, []) if matches!(arguments.string?, b"sp" | b"rsp") => {
-                let pointer = self.emit(Opcode::StackSave, Type::POINTER, &[]);
-                self.emit(Opcode::Bitcast, Type::I64, &[pointer])
-            }
-            (Intrinsic::ReverseVector, &[vector]) if self.type_of(vector).is_vector() => {
-                let lanes: Vec<u32> = (0..self.type_of(vector).lanes()).rev().collect();
-                self.emit_shuffle(vector, vector, &lanes)
-            }
-            (Intrinsic::Builtin(index), _) => {
-                let instruction = self.cursor.function.pooled(Opcode::Builtin, ty, values);
-                self.emit_result(instruction.with_immediate(2, index))
-            }
-            (Intrinsic::Target(index, signature), _) => {
-                let types = values.iter().map(|&value| self.type_of(value));
-                let is_constant = |&index: &usize| self.value(values[index]).opcode == Opcode::Constant;
-                if !types.eq(signature.parameters.iter().copied()) || !signature.immediates.iter().all(is_constant) {
-                    return None;
-                }
-                let instruction = self.cursor.function.pooled(Opcode::TargetIntrinsic, signature.result, values);
-                self.emit_result(instruction.with_immediate(2, index))
-            }
-            _ => return None,
-        })
-    }
-
-    fn immediate(&self, value: Value) -> Option<u64> {
-        self.cursor.function.constant(value)
-    }
-
-    fn integer_operand(&self, value: Value) -> Option<Value> {
-        (self.type_of(value).kind() == Kind::Integer && !self.type_of(value).is_vector()).then_some(value)
-    }
-
-    fn widened(&mut self, length: Value) -> Value {
-        match self.immediate(length) {
-            Some(bytes) if self.type_of(length) != Type::I64 => self.cursor.constant(Type::I64, bytes),
-            _ => self.cursor.resize(Opcode::ZeroExtend, length, Type::I64),
-        }
-    }
-
-    /// Moves the operands that must be constants into the instruction.
-    fn operation(&self, opcode: Opcode, detail: u8, ty: Type, values: &[Value]) -> Option<Instruction> {
-        use Opcode::*;
-        let with = |count: usize| Instruction::new(opcode, ty, &values[..count]).with_detail(detail);
-        let small =
-            |value: Value, limit: u64| self.immediate(value).filter(|&bits| bits <= limit).map(|bits| bits as u32);
-        Some(match (opcode, values) {
-            (CountLeadingZeros | CountTrailingZeros, &[_, poison]) => {
-                with(1).with_zero_as_poison(small(poison, 1)? == 1)
-            }
-            (Absolute, &[_, poison]) => small(poison, 1).map(|_| with(1))?,
-            (FloatClass, &[_, mask]) => with(1).with_immediate(1, small(mask, 0x3ff)?),
-            (ReturnAddress | FrameAddress, &[depth]) => with(0).with_immediate(0, small(depth, u32::MAX.into())?),
-            (Trap, &[code]) if detail == TrapKind::Sanitizer as u8 => with(0).with_immediate(0, small(code, 0xff)?),
-            (ReadState, &[depth]) => small(depth, 0).map(|_| with(0))?,
-            (Prefetch, &[_, write, locality, data]) => {
-                with(1).with_detail((small(locality, 3)? + 4 * small(write, 1)? + 8 * (1 - small(data, 1)?)) as u8)
-            }
-            (
-                CountLeadingZeros | CountTrailingZeros | Absolute | FloatClass | ReturnAddress | FrameAddress
-                | Prefetch,
-                _,
-            ) => return None,
-            (Reduce, &[_])
-                if matches!(Reduction::from_byte(detail), Reduction::FloatAdd | Reduction::FloatMultiply) =>
-            {
-                return None;
-            }
-            _ => (values.len() <= 3).then(|| with(values.len()))?,
-        })
-    }
-
-    fn lifetime(&mut self, opcode: Opcode, address: Value) -> Value {
-        let address = *self.value(address);
-        match address.opcode {
-            _ if !self.source.keeps_lifetimes => {}
-            Opcode::SlotAddress if address.offset() == 0 => {
-                self.cursor.add(Instruction::new(opcode, Type::VOID, &[]).with_immediate(0, address.slot().0));
-            }
-            Opcode::DynamicAllocate | Opcode::Undefined => {}
-            _ => self.has_stray_lifetime = true,
-        }
-        Value::NONE
-    }
-
-    /// A masked load, store, gather or scatter, with no branches: a lane that is off goes to a spare slot instead.
-    fn masked(&mut self, address: Value, mask: Value, mut vector: Value, stores: bool) -> Option<Value> {
-        let (ty, addresses) = (self.type_of(vector), self.type_of(address));
-        let has_lanes_of = |other: Type, lane: Type| ty.is_vector() && other == ty.with_lane(lane);
-        let is_addressed = addresses == Type::POINTER || has_lanes_of(addresses, Type::POINTER);
-        if !has_lanes_of(self.type_of(mask), Type::I1) || !ty.bits().is_multiple_of(8) || !is_addressed {
-            return None;
-        }
-        let (lane, size) = (ty.lane(), u64::from(ty.lane().bytes()));
-        let spare = self.cursor.temporary(size, 8);
-        for number in 0..u64::from(ty.lanes()) {
-            let index = self.cursor.constant(Type::I64, number);
-            let is_on = self.emit(Opcode::ExtractLane, Type::I1, &[mask, index]);
-            let old = self.emit(Opcode::ExtractLane, lane, &[vector, index]);
-            let wanted = match addresses.is_vector() {
-                true => self.emit(Opcode::ExtractLane, Type::POINTER, &[address, index]),
-                false => self.cursor.offset(address, (number * size) as i64),
-            };
-            let place = self.cursor.select(is_on, wanted, spare);
-            if stores {
-                self.cursor.store(old, place, 0);
-            } else {
-                let loaded = self.cursor.load(lane, place, 0);
-                let new = self.cursor.select(is_on, loaded, old);
-                vector = self.emit(Opcode::InsertLane, ty, &[vector, new, index]);
-            }
-        }
-        Some(if stores { Value::NONE } else { vector })
+        let node = self.node()?;
+        Ok(self.source.tuple(node)?.0.into_iter().find_map(MetadataOperand::string))
     }
 }

@@ -1,10 +1,11 @@
 //! Allocations, loads, stores and atomic operations.
 
 use super::Body;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::input::construct::Access;
 use crate::input::text::lexer::is_name_byte;
 use crate::input::text::scan::window;
-use crate::ir::{AtomicOperation, Block, Flags, Instruction, Opcode, Ordering, Shape, SlotData, Type, Value};
+use crate::ir::{AtomicOperation, Ordering, Type, Value};
 
 impl Body<'_> {
     pub(super) fn allocation(&mut self) -> Result<Value> {
@@ -12,47 +13,16 @@ impl Body<'_> {
             return Err(self.unsupported(self.position()));
         }
         self.eat_word("swifterror");
-        let mut ty = self.sized_type()?;
+        let ty = self.sized_type()?;
         let (mut alignment, mut count) = (None, None);
         while self.has_more_operands() {
             if self.eat_word("align") {
                 alignment = Some(self.alignment()?);
-            } else if !self.address_space()? {
-                let value = self.typed_operand()?;
-                if count.replace(value).is_some()
-                    || self.type_of(value) == Type::POINTER
-                    || !self.type_of(value).is_integer_like()
-                {
-                    return Err(self.invalid("`alloca` takes one count, which is an integer"));
-                }
+            } else if !self.address_space()? && count.replace(self.typed_operand()?).is_some() {
+                return Err(Error::new("`alloca` takes one count, which is an integer"));
             }
         }
-        let alignment = alignment.unwrap_or_else(|| self.types.alignment(ty));
-        let known = count.map_or(Some(1), |count| self.cursor.function.constant(count));
-        if let Some(length) = known.filter(|&length| length != 1) {
-            ty = self.types.intern(Shape::Array { element: ty, length })?;
-        }
-        let size = self.types.size(ty);
-        let bytes = match count.filter(|_| known.is_none()) {
-            None if self.block == Block::ENTRY => {
-                // Even an empty object has an address of its own.
-                let slot = self.cursor.function.slots.push(SlotData::new(size.max(1), alignment, ty));
-                return Ok(self.create(Instruction::slot_address(slot, 0)));
-            }
-            None => self.cursor.constant(Type::I64, size),
-            Some(count) => {
-                let count = self.cursor.resize(Opcode::ZeroExtend, count, Type::I64);
-                if size == 1 { count } else { self.cursor.binary_with(Opcode::Multiply, count, size) }
-            }
-        };
-        Ok(self
-            .cursor
-            .add(Instruction::new(Opcode::DynamicAllocate, Type::POINTER, &[bytes]).with_alignment(alignment)))
-    }
-
-    #[inline(always)]
-    fn volatility(&mut self) -> Flags {
-        if self.eat_word("volatile") { Flags::VOLATILE } else { Flags::empty() }
+        self.ir.allocate(ty, count, alignment)
     }
 
     fn address(&mut self) -> Result<Value> {
@@ -84,36 +54,26 @@ impl Body<'_> {
         self.alignment().map(Some)
     }
 
-    /// Reads what follows the address of a load or store of `ty`.
+    /// Reads what follows the operands of an access.
     #[inline(always)]
-    fn finish_access(&mut self, mut access: Instruction, ty: Type, is_atomic: bool) -> Result<Value> {
-        if is_atomic {
-            self.is_single_thread()?;
-            access = access.with_ordering(self.ordering()?);
-        }
-        let natural =
-            |body: &Self| if is_atomic { ty.bytes().next_power_of_two().into() } else { body.types.alignment(ty) };
-        let alignment = self.stated_alignment()?.unwrap_or_else(|| natural(self));
-        Ok(self.emit_result(access.with_alignment(alignment)))
+    fn access(&mut self, is_atomic: bool, is_volatile: bool) -> Result<Access> {
+        let ordering = if is_atomic { self.is_single_thread().and_then(|_| self.ordering())? } else { Ordering::NotAtomic };
+        Ok(Access { is_volatile, ordering, alignment: self.stated_alignment()? })
     }
 
     pub(super) fn load(&mut self) -> Result<Value> {
-        let (is_atomic, flags) = (self.eat_word("atomic"), self.volatility());
-        let ty = self.sized_type()?;
-        let address = self.next_address()?;
-        self.finish_access(Instruction::new(Opcode::Load, ty, &[address]).with_flags(flags), ty, is_atomic)
+        let (is_atomic, is_volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let (ty, address) = (self.sized_type()?, self.next_address()?);
+        let access = self.access(is_atomic, is_volatile)?;
+        Ok(self.ir.load(ty, address, access))
     }
 
     pub(super) fn store(&mut self) -> Result<Value> {
-        let (is_atomic, flags) = (self.eat_word("atomic"), self.volatility());
+        let (is_atomic, is_volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
         let ty = self.sized_type()?;
-        let value = self.operand(ty)?;
-        let address = self.next_address()?;
-        self.finish_access(
-            Instruction::new(Opcode::Store, Type::VOID, &[address, value]).with_flags(flags),
-            ty,
-            is_atomic,
-        )
+        let (value, address) = (self.operand(ty)?, self.next_address()?);
+        let access = self.access(is_atomic, is_volatile)?;
+        Ok(self.ir.store(address, value, access))
     }
 
     fn is_single_thread(&mut self) -> Result<bool> {
@@ -140,37 +100,26 @@ impl Body<'_> {
 
     pub(super) fn fence(&mut self) -> Result<Value> {
         let (is_single_thread, ordering) = (self.is_single_thread()?, self.ordering()?);
-        let fence = Instruction::new(Opcode::Fence, Type::VOID, &[]).with_detail(is_single_thread.into());
-        Ok(self.emit_result(fence.with_ordering(ordering)))
+        Ok(self.ir.fence(ordering, is_single_thread))
     }
 
     pub(super) fn atomic_update(&mut self) -> Result<Value> {
-        let flags = self.volatility();
+        let is_volatile = self.eat_word("volatile");
         let operation =
             AtomicOperation::from_keyword(self.peek_word()).ok_or_else(|| self.expected("an atomic operation"))?;
         self.word();
         let (address, value) = (self.address()?, self.next_operand()?);
-        let ty = self.type_of(value);
-        let update = Instruction::new(Opcode::AtomicUpdate, ty, &[address, value]).with_immediate(2, operation as u32);
-        self.finish_access(update.with_flags(flags), ty, true)
+        let access = self.access(true, is_volatile)?;
+        Ok(self.ir.atomic_update(operation, address, value, access))
     }
 
     pub(super) fn compare_exchange(&mut self) -> Result<Value> {
         self.eat_word("weak");
-        let flags = self.volatility();
-        let (address, expected, new) = (self.address()?, self.next_operand()?, self.next_operand()?);
+        let is_volatile = self.eat_word("volatile");
+        let operands = [self.address()?, self.next_operand()?, self.next_operand()?];
         self.is_single_thread()?;
-        let ordering = match (self.ordering()?, self.ordering()?) {
-            (_, Ordering::Release | Ordering::AcquireRelease) => {
-                return Err(self.invalid("a `cmpxchg` that fails cannot release"));
-            }
-            (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
-            (success, failure) => success.max(failure),
-        };
-        let ty = self.type_of(new);
-        let alignment = self.stated_alignment()?.unwrap_or(self.types.size(ty).next_power_of_two());
-        let result = self.intern_struct(&[ty, Type::I1], false)?;
-        let exchange = Instruction::new(Opcode::CompareExchange, result, &[address, expected, new]);
-        Ok(self.cursor.add(exchange.with_flags(flags).with_ordering(ordering).with_alignment(alignment)))
+        let (ordering, failure) = (self.ordering()?, self.ordering()?);
+        let access = Access { is_volatile, ordering, alignment: self.stated_alignment()? };
+        self.ir.compare_exchange(operands, access, failure)
     }
 }

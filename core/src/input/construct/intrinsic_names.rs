@@ -1,8 +1,16 @@
 //! What each `llvm.*` name means. A name is looked up once, at its declaration.
 
-use crate::ir::{CallFlags, MachineState, MathFunction, Opcode, Reduction, TrapKind};
-use crate::options::Architecture;
-use crate::target;
+use super::TargetTable;
+use crate::ir::{CallFlags, MachineState, MathFunction, Opcode, Reduction, TrapKind, Type};
+
+/// The types of one of a target's own intrinsics.
+#[derive(Clone, Copy, Debug)]
+pub struct IntrinsicSignature {
+    pub result: Type,
+    pub parameters: &'static [Type],
+    /// The places of the operands that must be constants.
+    pub immediates: &'static [usize],
+}
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -40,7 +48,7 @@ pub enum Intrinsic {
     ReverseVector,
     /// Stays a call, with this flag.
     Patch(CallFlags),
-    Target(u32, target::intrinsics::Signature),
+    Target(u32, IntrinsicSignature),
     Builtin(u32),
     Unknown,
 }
@@ -67,15 +75,10 @@ impl DebugRecord {
 
 impl Intrinsic {
     /// `name` begins with `llvm.`.
-    pub fn find(architecture: Architecture, name: &[u8]) -> Intrinsic {
+    pub fn find(target: &TargetTable, name: &[u8]) -> Intrinsic {
         let name = std::str::from_utf8(&name["llvm.".len()..]).unwrap_or_default();
-        if name.starts_with("x86.") || name.starts_with("aarch64.") {
-            return match target::intrinsics::find(architecture, name) {
-                Some((index, signature)) => Intrinsic::Target(index, signature),
-                None => {
-                    target::intrinsics::find_builtin(architecture, name).map_or(Intrinsic::Unknown, Intrinsic::Builtin)
-                }
-            };
+        if let Some(own) = (target.find_intrinsic)(name) {
+            return own;
         }
         let end = name.match_indices('.').map(|(dot, _)| dot).find(|&dot| is_type_suffix(&name[dot + 1..]));
         Intrinsic::generic(&name[..end.unwrap_or(name.len())]).unwrap_or(Intrinsic::Unknown)

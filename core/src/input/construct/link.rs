@@ -3,11 +3,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Body;
+use super::Constructor;
 use super::locals::Local;
 use crate::error::{Error, Position, Result};
 use crate::id::{IdVec, Span};
-use crate::ir::{Block, CallId, Handler, HandlerId, Opcode, Origin, Value};
+use crate::ir::{Block, CallId, Handler, HandlerId, Opcode, Origin, Type, Value};
 
 #[derive(Default)]
 pub struct Links {
@@ -20,6 +20,10 @@ pub struct Links {
     pub handlers: FxHashMap<Handler, HandlerId>,
     /// For each local, a guess at the last of `references` that names it. Never cleared, so always checked.
     pub last_reference: Vec<u32>,
+    /// Where the body opens.
+    pub opening: Origin,
+    /// `{ ptr, i32 }`, once something has needed it. Kept from function to function.
+    pub exception_type: Type,
 }
 
 #[derive(Clone, Copy)]
@@ -38,14 +42,20 @@ pub struct Pad {
     pub handler: HandlerId,
 }
 
+/// A mention of a block.
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub local: Local,
+    pub position: Position,
+}
+
 /// A label that a terminator names.
 #[derive(Clone, Copy)]
 pub struct Reference {
     pub edge: u32,
     /// The block that phis know the edge by.
     pub from: Block,
-    pub target: Local,
-    pub position: Position,
+    pub target: Label,
     /// The `invoke` whose unwind label this is, or none.
     pub unwinds: CallId,
     pub next: u32,
@@ -57,14 +67,14 @@ pub struct Phi {
     pub incoming: Span,
 }
 
+/// An entry of a phi.
 #[derive(Clone, Copy)]
 pub struct Incoming {
     /// None for a constant.
     pub local: Local,
     pub constant: Value,
     pub position: Position,
-    pub from: Local,
-    pub from_position: Position,
+    pub from: Label,
 }
 
 impl Links {
@@ -83,13 +93,12 @@ impl Links {
     }
 }
 
-impl Body<'_> {
-    /// `start` is where the body opens.
-    pub(super) fn link(&mut self, start: Origin) -> Result<()> {
+impl Constructor<'_> {
+    pub(super) fn link(&mut self) -> Result<()> {
         if let Some(&unknown) =
             self.scratch.locals.stand_ins.iter().find(|&&value| self.value(value).fields[0] == Value::NONE)
         {
-            return Err(self.token_error(self.position_of(unknown), "is not defined"));
+            return Err(self.name_error(self.position_of(unknown), "is not defined"));
         }
         self.link_edges()?;
         if !self.scratch.links.phis.is_empty() || !self.scratch.links.handlers.is_empty() {
@@ -97,19 +106,16 @@ impl Body<'_> {
                 self.link_parameters(block)?;
             }
         }
-        for &(label, position) in self.source.labels.of(self.cursor.function.id) {
-            let block = self.local_at(position).and_then(|local| self.target(local, position))?;
-            self.cursor.function.labels.push((label, block));
-        }
+        
         if !self.scratch.hoisted.is_empty() {
             let old = self.cursor.restart(Block::ENTRY);
             for &value in &self.scratch.hoisted {
-                self.cursor.function[value].origin = start;
+                self.cursor.function[value].origin = self.scratch.links.opening;
                 self.cursor.place(value);
             }
             old.range().for_each(|index| _ = self.cursor.place(self.cursor.function.order[index]));
         }
-        if self.has_stray_lifetime {
+        if self.scratch.has_stray_lifetime {
             self.drop_lifetimes();
         }
         if !self.scratch.locals.stand_ins.is_empty() {
@@ -119,18 +125,18 @@ impl Body<'_> {
     }
 
     #[inline(always)]
-    fn target(&self, local: Local, position: Position) -> Result<Block> {
+    pub(super) fn target(&self, Label { local, position }: Label) -> Result<Block> {
         match self.scratch.locals.block(local) {
-            Some(Block::ENTRY) => Err(self.token_error(position, "is the entry block, which nothing may branch to")),
+            Some(Block::ENTRY) => Err(self.name_error(position, "is the entry block, which nothing may branch to")),
             Some(block) => Ok(block),
-            None => Err(self.token_error(position, "is not defined as a block")),
+            None => Err(self.name_error(position, "is not defined as a block")),
         }
     }
 
     fn link_edges(&mut self) -> Result<()> {
         for index in 0..self.scratch.links.references.len() {
-            let Reference { edge, target, position, unwinds, .. } = self.scratch.links.references[index];
-            let target = self.target(target, position)?;
+            let Reference { edge, target, unwinds, .. } = self.scratch.links.references[index];
+            let (position, target) = (target.position, self.target(target)?);
             self.cursor.function.edges[edge as usize].target = target;
             let links = &mut self.scratch.links;
             links.references[index].next = std::mem::replace(&mut links.blocks[target].first_reference, index as u32);
@@ -138,9 +144,9 @@ impl Body<'_> {
                 (None, None) => {}
                 (Some(pad), Some(call)) => self.cursor.function.calls[call].handler = pad.handler,
                 (Some(_), None) => {
-                    return Err(self.token_error(position, "is a landing pad, which only unwinding may reach"));
+                    return Err(self.name_error(position, "is a landing pad, which only unwinding may reach"));
                 }
-                (None, Some(_)) => return Err(self.token_error(position, "does not begin with a `landingpad`")),
+                (None, Some(_)) => return Err(self.name_error(position, "does not begin with a `landingpad`")),
             }
         }
         Ok(())
@@ -162,7 +168,7 @@ impl Body<'_> {
             let passes = &mut links.blocks[reference.from].passes;
             if passes.0 != block {
                 predecessors += 1;
-                // Checked as the lists are made, so that their memory stays in proportion to the text.
+                // Checked as the lists are made, so that their memory stays in proportion to the input.
                 if let Some(phi) = shortest.filter(|phi| phi.incoming.len() < predecessors) {
                     return Err(lacks_entry(function[phi.value].origin));
                 }
@@ -186,15 +192,15 @@ impl Body<'_> {
                 .get()
                 .or_else(|| locals.value(incoming.local).filter(|&value| self.type_of(value) == ty));
             let value = value.ok_or_else(|| self.not_a_value(incoming.local, ty, incoming.position))?;
-            let passes = locals.block(incoming.from).map(|from| links.blocks[from].passes);
+            let passes = locals.block(incoming.from.local).map(|from| links.blocks[from].passes);
             let Some((_, start)) = passes.filter(|passes| passes.0 == block) else {
-                return Err(self.token_error(incoming.from_position, "is not a block that branches to this `phi`"));
+                return Err(self.name_error(incoming.from.position, "is not a block that branches to this `phi`"));
             };
             let earlier = std::mem::replace(&mut self.cursor.function.lists[start as usize + index], value);
             if earlier == Value::NONE {
                 predecessors -= 1;
             } else if earlier != value && !(incoming.local == Local::NONE && self.may_be_equal(earlier, value)) {
-                return Err(self.token_error(incoming.from_position, "gives this `phi` two different values"));
+                return Err(self.name_error(incoming.from.position, "gives this `phi` two different values"));
             }
         }
         if predecessors == 0 { Ok(()) } else { Err(lacks_entry(self.value(phi.value).origin)) }

@@ -1,31 +1,37 @@
 //! What applies to the whole module: its target, data layout, flags and assembly.
 
-use std::borrow::Cow;
+
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::printable;
-use super::metadata::Operand;
-use super::names::Name;
-use super::outline::Outline;
-use super::{Global, Source};
+use super::{Context, MetadataOperand as Operand, TargetTables, Tuples, printable};
 use crate::error::{Error, Position, Result};
+use crate::ir::debug::NodeId;
 use crate::ir::{FunctionFlags, Linkage, Module, Symbol, SymbolId, SymbolVersion};
-use crate::options::{Architecture, Options};
+use crate::options::{OptLevel, Options};
 
-pub fn read_target(outline: &Outline, options: &Options, module: &mut Module) -> Result<()> {
-    module.target = match &outline.triple {
-        Some((position, triple)) => {
-            options.choose_target(Some(&printable(triple))).map_err(|error| error.or_at(*position))?
-        }
+/// A string, and where its statement starts.
+pub type Setting<'t> = (Position, std::borrow::Cow<'t, [u8]>);
+
+/// Gives the module its target, and returns what constructing it needs.
+pub fn set_target(
+    module: &mut Module,
+    options: &Options,
+    tables: TargetTables,
+    triple: Option<&Setting>,
+    layout: Option<&Setting>,
+) -> Result<Context> {
+    module.target = match triple {
+        Some((position, triple)) => options.choose_target(Some(&printable(triple))).map_err(|error| error.or_at(*position))?,
         None => options.choose_target(None)?,
     };
-    let Some((position, layout)) = &outline.layout else { return Ok(()) };
-    // What every supported version of LLVM writes, and what only some do.
-    let required: &[&str] = match module.target.architecture {
-        Architecture::X86_64 => &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"],
-        Architecture::AArch64 => &["e", "m:e", "i8:8:32", "i16:16:32", "i64:64", "i128:128", "n32:64", "S128"],
-    };
+    let context = Context::new(tables(module.target.architecture), options.level != OptLevel::O0);
+    layout.map_or(Ok(()), |layout| obey_layout(module, context.target.data_layout, layout))?;
+    Ok(context)
+}
+
+fn obey_layout(module: &mut Module, required: &[&str], (position, layout): &Setting) -> Result<()> {
+    // What only some versions of LLVM write.
     let optional = ["p270:32:32", "p271:32:32", "p272:64:64", "i128:128", "Fn32"];
     let layout = String::from_utf8_lossy(layout);
     let entries: Vec<&str> = layout.split('-').collect();
@@ -34,7 +40,7 @@ pub fn read_target(outline: &Outline, options: &Options, module: &mut Module) ->
     let lacking = || required.iter().find(|entry| !entries.contains(entry)).map(|entry| format!("lacks `{entry}`"));
     if let Some(problem) = problem.or_else(lacking) {
         let triple = module.target.triple();
-        return Err(Error::at(*position, format!("this is not the data layout of {triple}: it {problem}")));
+        return Err(Error::unsupported(format!("this is not the data layout of {triple}: it {problem}")).or_at(*position));
     }
     if !entries.contains(&"i128:128") {
         module.types.wide_integer_alignment = 8;
@@ -53,14 +59,17 @@ const REFUSED_FLAGS: &[&str] = &[
     "stack-protector-guard",
 ];
 
-/// Fills `module.flags`, and returns the flags of functions that do not state their own.
-pub fn read_flags(source: &Source, module: &mut Module) -> Result<FunctionFlags> {
+/// Fills `module.flags` and `context.default_flags`. `named` gives the operands of named metadata.
+pub fn apply_module_flags<'t, 'n>(
+    module: &mut Module,
+    context: &mut Context,
+    tuples: &impl Tuples<'t>,
+    named: impl Fn(&str) -> &'n [NodeId],
+) -> Result<()> {
     const SMALL_CODE_MODEL: i64 = 1;
-    let (flags, mut defaults) = (&mut module.flags, FunctionFlags::empty());
-    let mut operands: Vec<Operand> = Vec::new();
-    for &node in source.named_metadata("llvm.module.flags") {
-        operands.clear();
-        let position = source.visit_tuple(node, |operand| operands.push(operand))?;
+    let (flags, defaults) = (&mut module.flags, &mut context.default_flags);
+    for &node in named("llvm.module.flags") {
+        let (operands, position) = tuples.tuple(node)?;
         let [Operand::Integer(_), Operand::String(name), value] = operands[..] else {
             return Err(Error::at(position, "a module flag must hold a number, a name and a value"));
         };
@@ -76,36 +85,36 @@ pub fn read_flags(source: &Source, module: &mut Module) -> Result<FunctionFlags>
             (b"sign-return-address-with-bkey", _) => defaults.set(FunctionFlags::SIGN_WITH_B_KEY, is_on),
             (b"Dwarf Version", Operand::Integer(version)) => flags.dwarf_version = version.try_into().ok(),
             (b"Code Model", _) if value != Operand::Integer(SMALL_CODE_MODEL) => {
-                return Err(Error::at(position, "only the small `Code Model` is supported: drop `-mcmodel`"));
+                return Err(Error::unsupported("only the small `Code Model` is supported: drop `-mcmodel`").or_at(position));
             }
             _ if is_on && REFUSED_FLAGS.iter().any(|prefix| name.starts_with(prefix.as_bytes())) => {
-                return Err(Error::at(position, format!("the module flag `{}` is not supported", printable(name))));
+                return Err(Error::unsupported(format!("the module flag `{}` is not supported", printable(name))).or_at(position));
             }
             _ => {}
         }
     }
-    for &node in source.named_metadata("hipe.literals") {
-        operands.clear();
-        source.visit_tuple(node, |operand| operands.push(operand))?;
+    for &node in named("hipe.literals") {
+        let (operands, _) = tuples.tuple(node)?;
         if let [Operand::String(name), Operand::Integer(value)] = operands[..] {
             flags.hipe_literals.push((String::from_utf8_lossy(name).into_owned(), value));
         }
     }
     defaults.set(FunctionFlags::BRANCH_TARGETS, flags.branch_targets);
     defaults.set(FunctionFlags::SIGN_RETURN_ADDRESS, flags.sign_return_address);
-    Ok(defaults)
+    Ok(())
 }
 
 /// Applies the `.globl`, `.weak` and `.symver` directives of `module asm`, and refuses all else.
-pub fn read_assembly(source: &Source, outline: &Outline, module: &mut Module) -> Result<()> {
+/// `find` gives the symbol that has a name in the IR.
+pub fn apply_module_assembly(module: &mut Module, statements: &[Setting], find: impl Fn(&[u8]) -> Option<SymbolId>) -> Result<()> {
     let mut added: FxHashMap<&[u8], SymbolId> = FxHashMap::default();
-    for (position, text) in &outline.assembly {
+    for (position, text) in statements {
         for line in text.split(|byte| b"\n;".contains(byte)).map(<[u8]>::trim_ascii) {
             let mut words = line.split(|byte| b" \t,".contains(byte)).filter(|word| !word.is_empty());
             let (directive, operands) = (words.next().unwrap_or_default(), words.collect::<Vec<&[u8]>>());
-            let is_plain = |word: &&[u8]| word.iter().all(|&byte| super::lexer::is_name_byte(byte) || byte == b'@');
+            let is_plain = |word: &&[u8]| word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-._$@".contains(&byte));
             let mut symbol = |name, module: &mut Module| {
-                *added.entry(name).or_insert_with(|| find_or_declare(source, module, name, *position))
+                *added.entry(name).or_insert_with(|| find(name).unwrap_or_else(|| declare(module, name, *position)))
             };
             match (directive, &operands[..]) {
                 ([] | [b'#', ..] | [b'/', b'/', ..], _) => {}
@@ -131,7 +140,7 @@ pub fn read_assembly(source: &Source, outline: &Outline, module: &mut Module) ->
                         "module assembly other than `.globl`, `.weak` and `.symver` is not supported: `{}`",
                         printable(line)
                     );
-                    return Err(Error::at(*position, message));
+                    return Err(Error::unsupported(message).or_at(*position));
                 }
             }
         }
@@ -139,9 +148,6 @@ pub fn read_assembly(source: &Source, outline: &Outline, module: &mut Module) ->
     Ok(())
 }
 
-fn find_or_declare(source: &Source, module: &mut Module, name: &[u8], position: Position) -> SymbolId {
-    match source.global_names.get(&Name::Text(Cow::Borrowed(name))).map(|index| source.globals[index]) {
-        Some(Global::Symbol(symbol)) => symbol,
-        _ => module.symbols.declared.push(Symbol { name: name.into(), alignment: 1, position, ..Symbol::default() }),
-    }
+fn declare(module: &mut Module, name: &[u8], position: Position) -> SymbolId {
+    module.symbols.declared.push(Symbol { name: name.into(), alignment: 1, position, ..Symbol::default() })
 }

@@ -1,0 +1,39 @@
+//! Which types there may be.
+
+use smallvec::SmallVec;
+
+use crate::error::{Error, Result};
+use crate::ir::{MAX_INTEGER_BITS, MAX_VECTOR_BITS, MAX_VECTOR_LANES, Type, Types};
+
+pub struct FunctionType {
+    pub result: Type,
+    pub parameters: SmallVec<[Type; 8]>,
+    pub variadic: bool,
+}
+
+pub fn integer_type(bits: u64) -> Result<Type> {
+    if !(1..=MAX_INTEGER_BITS.into()).contains(&bits) {
+        return Err(Error::limit(format!("`i{bits}` is outside the limit of 1 to {MAX_INTEGER_BITS} bits")));
+    }
+    Ok(Type::integer(bits as u32))
+}
+
+pub fn vector_type(lane: Type, lanes: u64) -> Result<Type> {
+    if lane.is_aggregate() || lane.is_vector() || lane == Type::OPAQUE {
+        return Err(Error::new("the lanes of a vector must be integers, pointers or floats"));
+    }
+    if !(1..=MAX_VECTOR_LANES.into()).contains(&lanes) || lanes as u32 * lane.bits() > MAX_VECTOR_BITS {
+        let limit = format!("1 to {MAX_VECTOR_LANES} lanes and {MAX_VECTOR_BITS} bits");
+        return Err(Error::limit(format!("this vector is outside the limit of {limit}")));
+    }
+    Ok(lane.vector(lanes as u32))
+}
+
+pub fn address_space(space: u64) -> Result<()> {
+    if space == 0 { Ok(()) } else { Err(Error::unsupported(format!("`addrspace({space})` is not supported"))) }
+}
+
+#[cold]
+pub fn mismatch(types: &Types, found: Type, wanted: Type) -> Error {
+    Error::new(format!("this has type {}, where {} is needed", types.name(found), types.name(wanted)))
+}
