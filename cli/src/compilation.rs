@@ -25,7 +25,8 @@ pub struct Compiled {
 /// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
 pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
     let start = Instant::now();
-    let (module, source) = guarded("while reading the module", || read_module(text, options, objwright_core::target::input_table))?;
+    let (module, source) =
+        guarded("while reading the module", || read_module(text, options, objwright_core::target::input_table))?;
     let reading = start.elapsed();
     let mut compiled = compile_bodies(&module, &source, options)?;
     if options.time_passes {

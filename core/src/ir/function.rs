@@ -6,8 +6,8 @@ use super::{
     Assembly, Call, CallId, Exceptions, FunctionId, Instruction, LabelId, Opcode, OpcodeSet, Origins, Parameter, Type,
     Value,
 };
-use crate::codegen::debug::DebugInfo;
 use crate::id::{IdVec, Span};
+use crate::ir::debug::DebugInfo;
 
 crate::id! {
     pub struct Block = "block";

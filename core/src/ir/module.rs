@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
+use super::debug::NodeId;
 use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, Signature, Types};
 use crate::error::Position;
 use crate::id::IdVec;
@@ -27,7 +28,6 @@ crate::id! {
     /// A block whose address is taken, numbered across the module.
     pub struct LabelId = "label";
 }
-pub use super::debug::NodeId as MetadataId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
@@ -201,7 +201,7 @@ pub struct Variable {
     /// For an array of integers, the size of each, so that strings can be merged; otherwise 0.
     pub character_size: u8,
     /// Its `!dbg` attachments.
-    pub debug: Vec<MetadataId>,
+    pub debug: Vec<NodeId>,
 }
 
 /// Everything about a defined function but its body.
@@ -215,7 +215,6 @@ pub struct FunctionHeader {
     pub prefix: Option<Data>,
     /// Lies at the symbol, before the code.
     pub prologue: Option<Data>,
-    
 }
 
 #[derive(Clone, Debug)]

@@ -6,8 +6,6 @@ pub use crate::input::construct::IntrinsicSignature as Signature;
 use crate::ir::Type;
 use crate::options::Architecture;
 
-
-
 /// Declares an enum of a machine's intrinsics, each with its name after `llvm.` and its signature.
 macro_rules! intrinsics {
     ($name:ident {

@@ -1,7 +1,8 @@
 //! How a compiled function's code relates to its source: plain data, from which DWARF is written.
 
-use super::{NodeId, Term};
+use super::Term;
 use crate::id::{IdVec, Span};
+use crate::ir::debug::NodeId;
 
 crate::id! {
     /// A function, an inlined call or a lexical block, within one compiled function.

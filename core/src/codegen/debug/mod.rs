@@ -14,10 +14,8 @@ mod lines;
 
 mod operands;
 mod promoted;
-mod records;
 mod residences;
 mod scopes;
-mod source_blocks;
 mod state;
 mod stays;
 mod variables;
@@ -26,7 +24,6 @@ pub use description::*;
 pub use expression::{Term, append_fragment, global_formula};
 
 pub use promoted::Promoted;
-pub use records::{DebugInfo, Record, RecordKind, RecordOperand, settle};
 
 use self::scopes::LocationId;
 use self::state::Program;
@@ -40,7 +37,6 @@ use crate::id::{IdVec, Span};
 use crate::ir::Origin;
 use crate::ir::analysis::Loops;
 use crate::ir::debug::Nodes;
-pub use crate::ir::debug::{Fragment, NodeId};
 use crate::ir::{Block, Function, Slot};
 
 /// The entries that the states of all blocks may hold together, and the range of what one may hold.

@@ -4,11 +4,11 @@
 //! its own operands.
 
 use super::expression::{Formula, Name, Step, Term};
-use super::records::RecordOperand;
 use crate::codegen::convention::Place;
 use crate::codegen::machine::{Anchor, MachineFunction, Operation, Register, VReg};
 use crate::codegen::select;
 use crate::id::IdVec;
+use crate::ir::debug::RecordOperand;
 use crate::ir::debug::{Fragment, Operator};
 use crate::ir::{Block, CallFlags, Function, Module, Opcode, Predicate, SymbolId, Value};
 

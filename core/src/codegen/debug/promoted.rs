@@ -1,9 +1,8 @@
 //! Turns the records that put variables in slots into records of their values, when those slots are promoted.
 
-use super::Fragment;
-use super::{DebugInfo, NodeId, Record, RecordKind, RecordOperand};
 use crate::id::Span;
 use crate::ir::Origin;
+use crate::ir::debug::{DebugInfo, Fragment, NodeId, Record, RecordKind, RecordOperand};
 use crate::ir::{Function, Opcode, Slot, Value};
 
 /// The variables of the slots that are being promoted.

@@ -11,13 +11,13 @@ use super::description::{ScopeId, Variable};
 use super::expression::{Formula, Name, Step, Term};
 
 use super::operands::Operands;
-use super::records::{Record, RecordKind};
 use super::scopes::{Scopes, empty};
-use super::source_blocks::{Site, Sites};
 use crate::codegen::machine::{Anchor, MachineFunction};
 use crate::error::Result;
 use crate::id::{IdVec, Span};
 use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes};
+use crate::ir::debug::{Record, RecordKind};
+use crate::ir::debug::{Site, Sites};
 use crate::ir::{Block, Origin};
 
 /// How many followed values one formula may need.

@@ -44,7 +44,9 @@ pub fn step_into(types: &Types, ty: Type, index: Option<i64>) -> Result<(Type, S
             Shape::Struct { ref fields, .. } => {
                 let Some(field) = index.map(|index| index as usize).filter(|&field| field < fields.len()) else {
                     let count = fields.len();
-                    return Err(Error::new(format!("this index must be a constant below {count}, the number of fields")));
+                    return Err(Error::new(format!(
+                        "this index must be a constant below {count}, the number of fields"
+                    )));
                 };
                 return Ok((fields[field], Step::Field(aggregate.offsets[field])));
             }
@@ -129,7 +131,9 @@ impl Constructor<'_> {
             }
             let is_last = number + 1 == terms.len();
             let displacement = if is_last && i32::try_from(offset).is_ok() { std::mem::take(&mut offset) } else { 0 };
-            address = self.cursor.add(Instruction::indexed_address(address, index, shift, displacement as i32).with_flags(flags));
+            address = self
+                .cursor
+                .add(Instruction::indexed_address(address, index, shift, displacement as i32).with_flags(flags));
         }
         if offset == 0 {
             return address;

@@ -245,7 +245,9 @@ impl ParameterAttributes {
             ParameterAttribute::StackAlignment(alignment) => {
                 parameter.stack_alignment = Some(checked_stack_alignment(alignment)?.trailing_zeros() as u8);
             }
-            ParameterAttribute::Dereferenceable(bytes) => parameter.dereferenceable = bytes.try_into().unwrap_or(u16::MAX),
+            ParameterAttribute::Dereferenceable(bytes) => {
+                parameter.dereferenceable = bytes.try_into().unwrap_or(u16::MAX)
+            }
             ParameterAttribute::ByValue(ty) => {
                 parameter.pointee = ty;
                 parameter.flags |= ParameterFlags::BY_VALUE;

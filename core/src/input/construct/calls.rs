@@ -39,7 +39,10 @@ impl Constructor<'_> {
 
     /// Leaves the call to be placed, by [`emit_result`](Self::emit_result), `invoke` or `patch_point`.
     #[inline(always)]
-    pub fn close_call(&mut self, CallSite { mut call, mut attributes, function_type }: CallSite) -> Result<Instruction> {
+    pub fn close_call(
+        &mut self,
+        CallSite { mut call, mut attributes, function_type }: CallSite,
+    ) -> Result<Instruction> {
         if call.result.ty == Type::OPAQUE {
             return Err(Error::new("this call's result has no size"));
         }

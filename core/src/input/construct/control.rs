@@ -5,7 +5,8 @@ use super::{Constructor, mismatch};
 use crate::error::{Error, Result};
 use crate::id::Span;
 use crate::ir::{
-    Block, CallId, Case, Clause, Data, Edge, Handler, Instruction, LabelId, Opcode, Referent, Shape, SymbolId, Type, Value,
+    Block, CallId, Case, Clause, Data, Edge, Handler, Instruction, LabelId, Opcode, Referent, Shape, SymbolId, Type,
+    Value,
 };
 
 impl Constructor<'_> {
@@ -171,14 +172,17 @@ impl Constructor<'_> {
 
     pub fn landing_pad(&mut self, ty: Type, handler: Handler) -> Result<Value> {
         if !self.is_at_head() {
-            return Err(Error::new("a `landingpad` must come first after its block's phis, and not in the entry block"));
+            return Err(Error::new(
+                "a `landingpad` must come first after its block's phis, and not in the entry block",
+            ));
         }
         self.check_exception(ty)?;
         if handler == Handler::default() {
             return Err(Error::new("a `landingpad` needs `cleanup` or a clause"));
         }
         let handlers = &mut self.cursor.function.exceptions.handlers;
-        let handler = *self.scratch.links.handlers.entry(handler).or_insert_with_key(|handler| handlers.push(handler.clone()));
+        let handler =
+            *self.scratch.links.handlers.entry(handler).or_insert_with_key(|handler| handlers.push(handler.clone()));
         let value = self.create(Instruction::parameter(ty));
         self.scratch.links.blocks[self.block].pad = Some(Pad { value, handler });
         Ok(value)
@@ -215,7 +219,9 @@ impl Constructor<'_> {
     #[inline]
     pub fn open_phi(&self) -> Result<usize> {
         if !self.is_at_head() {
-            return Err(Error::new("a `phi` must come before its block's other instructions, and not in the entry block"));
+            return Err(Error::new(
+                "a `phi` must come before its block's other instructions, and not in the entry block",
+            ));
         }
         Ok(self.scratch.links.incoming.len())
     }

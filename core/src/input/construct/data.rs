@@ -151,7 +151,11 @@ pub fn fold_cast(opcode: Opcode, scalar: Scalar, from: Type, to: Type) -> Option
         (Opcode::Bitcast | Opcode::Truncate | Opcode::ZeroExtend, Some(number)) => {
             Scalar::of((number as u64 & from.mask()) as i64)
         }
-        (Opcode::Bitcast | Opcode::Truncate | Opcode::ZeroExtend | Opcode::SignExtend, None) if to.bits() <= from.bits() => scalar,
+        (Opcode::Bitcast | Opcode::Truncate | Opcode::ZeroExtend | Opcode::SignExtend, None)
+            if to.bits() <= from.bits() =>
+        {
+            scalar
+        }
         _ => return None,
     };
     Some(Scalar { addend: to.sign_extend(folded.addend as u64), ..folded })

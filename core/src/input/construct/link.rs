@@ -106,7 +106,7 @@ impl Constructor<'_> {
                 self.link_parameters(block)?;
             }
         }
-        
+
         if !self.scratch.hoisted.is_empty() {
             let old = self.cursor.restart(Block::ENTRY);
             for &value in &self.scratch.hoisted {

@@ -16,7 +16,7 @@ const IS_BLOCK: u32 = 1 << 31;
 pub struct Locals {
     /// A value, a block marked `IS_BLOCK`, or `UNKNOWN`.
     meanings: Vec<u32>,
-    
+
     /// The stand-ins for values that were used before their definitions, each positioned at the first use.
     pub stand_ins: Vec<Value>,
 }
@@ -119,7 +119,11 @@ impl Constructor<'_> {
         }
         let (used, defined) = (*self.value(stand_in), self.type_of(value));
         if used.ty != defined {
-            let problem = format!("has type {}, but is used as {}", self.module.types.name(defined), self.module.types.name(used.ty));
+            let problem = format!(
+                "has type {}, but is used as {}",
+                self.module.types.name(defined),
+                self.module.types.name(used.ty)
+            );
             return Err(self
                 .name_error(self.position_of(stand_in), &problem)
                 .with_note(position, "it is defined here"));

@@ -38,7 +38,9 @@ impl Constructor<'_> {
                 if size == 1 { count } else { self.cursor.binary_with(Opcode::Multiply, count, size) }
             }
         };
-        Ok(self.cursor.add(Instruction::new(Opcode::DynamicAllocate, Type::POINTER, &[bytes]).with_alignment(alignment)))
+        Ok(self
+            .cursor
+            .add(Instruction::new(Opcode::DynamicAllocate, Type::POINTER, &[bytes]).with_alignment(alignment)))
     }
 
     /// `ty` is what lies in memory.

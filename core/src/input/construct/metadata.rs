@@ -91,7 +91,11 @@ impl Constructor<'_> {
     #[inline(always)]
     pub fn site(&self) -> Site {
         let last = Value::new(self.cursor.function.values.len().wrapping_sub(1));
-        Site { origin: self.cursor.origin, last, ends: if self.block == Block::NONE { self.cursor.block } else { Block::NONE } }
+        Site {
+            origin: self.cursor.origin,
+            last,
+            ends: if self.block == Block::NONE { self.cursor.block } else { Block::NONE },
+        }
     }
 
     #[inline(always)]
@@ -114,13 +118,20 @@ impl Constructor<'_> {
         Ok(())
     }
 
-    fn add_access_fact<'t>(&mut self, site: Site, kind: Attachment, node: NodeId, tuples: &impl Tuples<'t>) -> Result<()> {
+    fn add_access_fact<'t>(
+        &mut self,
+        site: Site,
+        kind: Attachment,
+        node: NodeId,
+        tuples: &impl Tuples<'t>,
+    ) -> Result<()> {
         let access = self.cursor.function.values.get_mut(site.last.index());
         let Some(access) = access.filter(|access| access.origin == site.origin) else { return Ok(()) };
         let is_narrow = access.ty.is_integer_like() && access.ty.bits() <= 64;
         *access = match (kind, access.opcode) {
             (Attachment::AliasTag, Opcode::Load | Opcode::Store) => {
-                let tag = self.scratch.alias_tags.entry(node).or_insert_with(|| alias_tag(node, tuples).unwrap_or_default());
+                let tag =
+                    self.scratch.alias_tags.entry(node).or_insert_with(|| alias_tag(node, tuples).unwrap_or_default());
                 access.with_alias_tag(*tag)
             }
             (Attachment::NonNull, Opcode::Load) if is_narrow => access.with_loaded_range(LoadedRange::NON_ZERO),

@@ -187,7 +187,7 @@ impl<'a> Constructor<'a> {
         self.link_record_operands()?;
         self.link()?;
         self.scratch.reachability.empty_unreachable_blocks(self.cursor.function);
-        crate::codegen::debug::settle(self.cursor.function);
+        crate::ir::debug::settle(self.cursor.function);
         Ok(())
     }
 

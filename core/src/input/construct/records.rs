@@ -1,10 +1,10 @@
 //! Debug records, which say where the source's variables are.
 
 use super::{Constructor, Local};
-use crate::codegen::debug::{Record, RecordKind, RecordOperand};
 use crate::error::{Position, Result};
 use crate::id::Span;
 use crate::ir::debug::NodeId;
+use crate::ir::debug::{Record, RecordKind, RecordOperand};
 
 impl Constructor<'_> {
     /// Opens a record, whose operands are then added.
@@ -30,7 +30,14 @@ impl Constructor<'_> {
 
     /// An empty `expression` must be none. So may `location` be, if the record is a call that has its own.
     #[inline]
-    pub fn close_record(&mut self, opened: usize, kind: RecordKind, subject: NodeId, expression: NodeId, location: NodeId) {
+    pub fn close_record(
+        &mut self,
+        opened: usize,
+        kind: RecordKind,
+        subject: NodeId,
+        expression: NodeId,
+        location: NodeId,
+    ) {
         let (block, origin, debug) = (self.cursor.block, self.cursor.origin, &mut self.cursor.function.debug);
         let operands = Span::new(opened, debug.operands.len());
         debug.records.push(Record { kind, block, origin, subject, location, expression, operands });

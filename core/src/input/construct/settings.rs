@@ -1,7 +1,5 @@
 //! What applies to the whole module: its target, data layout, flags and assembly.
 
-
-
 use rustc_hash::FxHashMap;
 
 use super::{Context, MetadataOperand as Operand, TargetTables, Tuples, printable};
@@ -22,7 +20,9 @@ pub fn set_target(
     layout: Option<&Setting>,
 ) -> Result<Context> {
     module.target = match triple {
-        Some((position, triple)) => options.choose_target(Some(&printable(triple))).map_err(|error| error.or_at(*position))?,
+        Some((position, triple)) => {
+            options.choose_target(Some(&printable(triple))).map_err(|error| error.or_at(*position))?
+        }
         None => options.choose_target(None)?,
     };
     let context = Context::new(tables(module.target.architecture), options.level != OptLevel::O0);
@@ -40,7 +40,9 @@ fn obey_layout(module: &mut Module, required: &[&str], (position, layout): &Sett
     let lacking = || required.iter().find(|entry| !entries.contains(entry)).map(|entry| format!("lacks `{entry}`"));
     if let Some(problem) = problem.or_else(lacking) {
         let triple = module.target.triple();
-        return Err(Error::unsupported(format!("this is not the data layout of {triple}: it {problem}")).or_at(*position));
+        return Err(
+            Error::unsupported(format!("this is not the data layout of {triple}: it {problem}")).or_at(*position)
+        );
     }
     if !entries.contains(&"i128:128") {
         module.types.wide_integer_alignment = 8;
@@ -85,10 +87,13 @@ pub fn apply_module_flags<'t, 'n>(
             (b"sign-return-address-with-bkey", _) => defaults.set(FunctionFlags::SIGN_WITH_B_KEY, is_on),
             (b"Dwarf Version", Operand::Integer(version)) => flags.dwarf_version = version.try_into().ok(),
             (b"Code Model", _) if value != Operand::Integer(SMALL_CODE_MODEL) => {
-                return Err(Error::unsupported("only the small `Code Model` is supported: drop `-mcmodel`").or_at(position));
+                return Err(
+                    Error::unsupported("only the small `Code Model` is supported: drop `-mcmodel`").or_at(position)
+                );
             }
             _ if is_on && REFUSED_FLAGS.iter().any(|prefix| name.starts_with(prefix.as_bytes())) => {
-                return Err(Error::unsupported(format!("the module flag `{}` is not supported", printable(name))).or_at(position));
+                return Err(Error::unsupported(format!("the module flag `{}` is not supported", printable(name)))
+                    .or_at(position));
             }
             _ => {}
         }
@@ -106,13 +111,18 @@ pub fn apply_module_flags<'t, 'n>(
 
 /// Applies the `.globl`, `.weak` and `.symver` directives of `module asm`, and refuses all else.
 /// `find` gives the symbol that has a name in the IR.
-pub fn apply_module_assembly(module: &mut Module, statements: &[Setting], find: impl Fn(&[u8]) -> Option<SymbolId>) -> Result<()> {
+pub fn apply_module_assembly(
+    module: &mut Module,
+    statements: &[Setting],
+    find: impl Fn(&[u8]) -> Option<SymbolId>,
+) -> Result<()> {
     let mut added: FxHashMap<&[u8], SymbolId> = FxHashMap::default();
     for (position, text) in statements {
         for line in text.split(|byte| b"\n;".contains(byte)).map(<[u8]>::trim_ascii) {
             let mut words = line.split(|byte| b" \t,".contains(byte)).filter(|word| !word.is_empty());
             let (directive, operands) = (words.next().unwrap_or_default(), words.collect::<Vec<&[u8]>>());
-            let is_plain = |word: &&[u8]| word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-._$@".contains(&byte));
+            let is_plain =
+                |word: &&[u8]| word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-._$@".contains(&byte));
             let mut symbol = |name, module: &mut Module| {
                 *added.entry(name).or_insert_with(|| find(name).unwrap_or_else(|| declare(module, name, *position)))
             };

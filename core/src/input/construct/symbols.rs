@@ -91,7 +91,11 @@ pub fn numbered_name(number: u32) -> Box<[u8]> {
 /// Refuses a function's `prefix` or `prologue` before it is laid out.
 pub fn check_function_data(types: &Types, ty: Type) -> Result<()> {
     const LIMIT: u64 = 1 << 16;
-    if types.size(ty) > LIMIT { Err(Error::limit(format!("this data is larger than the limit of {LIMIT} bytes"))) } else { Ok(()) }
+    if types.size(ty) > LIMIT {
+        Err(Error::limit(format!("this data is larger than the limit of {LIMIT} bytes")))
+    } else {
+        Ok(())
+    }
 }
 
 /// A function as it was written, whose symbol has its linkage and placement.
@@ -103,7 +107,12 @@ pub struct WrittenFunction {
 }
 
 /// Returns the function whose body is to be read, if any.
-pub fn add_function(module: &mut Module, context: &mut Context, id: SymbolId, written: WrittenFunction) -> Result<Option<FunctionId>> {
+pub fn add_function(
+    module: &mut Module,
+    context: &mut Context,
+    id: SymbolId,
+    written: WrittenFunction,
+) -> Result<Option<FunctionId>> {
     let WrittenFunction { mut header, attributes: set, presence, has_body } = written;
     let (symbol, signature) = (&mut module.symbols.declared[id], &header.signature);
     symbol.alignment = symbol.alignment.max(set.alignment.unwrap_or(0));
@@ -196,13 +205,16 @@ pub fn add_variable(module: &mut Module, written: WrittenVariable, room: &mut u6
     if let Some(error) = attributes.refused {
         return Err(error);
     }
-    if symbol.linkage == Linkage::Common && (variable.is_constant || !variable.data.bytes.is_empty() || symbol.comdat.is_some()) {
+    if symbol.linkage == Linkage::Common
+        && (variable.is_constant || !variable.data.bytes.is_empty() || symbol.comdat.is_some())
+    {
         return Err(Error::at(symbol.position, "a `common` variable must be zero, writable and in no comdat"));
     }
     variable.is_constant &= !is_set_outside;
     *room = room.checked_sub(variable.data.bytes.len() as u64).ok_or_else(|| too_much_data().or_at(symbol.position))?;
     if ty.is_aggregate()
-        && let Shape::Array { element: element @ (Type::I8 | Type::I16 | Type::I32), .. } = module.types.aggregate(ty).shape
+        && let Shape::Array { element: element @ (Type::I8 | Type::I16 | Type::I32), .. } =
+            module.types.aggregate(ty).shape
     {
         variable.character_size = element.bytes() as u8;
     }
@@ -259,7 +271,9 @@ impl Directive {
                 return Ok(());
             }
         };
-        let entry = module.types.intern(Shape::Struct { fields: [Type::I32, Type::POINTER, Type::POINTER].into(), packed: false })?;
+        let entry = module
+            .types
+            .intern(Shape::Struct { fields: [Type::I32, Type::POINTER, Type::POINTER].into(), packed: false })?;
         if module.types.member(ty, 0).is_some_and(|(member, _)| member != entry) {
             return Err(Error::new("this list must be an array of `{ i32, ptr, ptr }`"));
         }

@@ -61,7 +61,8 @@ impl Lexer<'_> {
             b"align" => set.alignment = Some(self.alignment()?),
             b"memory" => set.add_memory(self.memory_accesses()?),
             b"alignstack" => {
-                set.attributes.stack_alignment = checked_stack_alignment(self.alignment()?).map_err(|error| error.or_at(position))?;
+                set.attributes.stack_alignment =
+                    checked_stack_alignment(self.alignment()?).map_err(|error| error.or_at(position))?;
             }
             _ if set.add_keyword(position, word) => self.skip_optional_parentheses()?,
             _ => {
@@ -172,7 +173,9 @@ impl<'a> Parser<'a> {
             return Ok(ConventionNumber::C);
         }
         let Some(&(_, number)) = ConventionNumber::KEYWORDS.iter().find(|entry| entry.0.as_bytes() == word) else {
-            return Err(self.token_error(self.position(), "is not a supported calling convention").of_kind(ErrorKind::Unsupported));
+            return Err(self
+                .token_error(self.position(), "is not a supported calling convention")
+                .of_kind(ErrorKind::Unsupported));
         };
         self.advance(word.len());
         Ok(ConventionNumber(number))

@@ -111,7 +111,8 @@ impl Parser<'_> {
                 (ty, fold_binary(opcode, ty, left, self.scalar(ty)?))
             }
         };
-        let refusal = || self.token_error(position, "cannot be computed in an initializer").of_kind(ErrorKind::Unsupported);
+        let refusal =
+            || self.token_error(position, "cannot be computed in an initializer").of_kind(ErrorKind::Unsupported);
         let scalar = scalar.ok_or_else(refusal)?;
         self.depth -= EXPRESSION_LEVELS;
         self.expect(b')').map(|()| (ty, scalar))

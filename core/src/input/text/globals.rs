@@ -148,7 +148,9 @@ impl Parser<'_> {
                 let index = index.ok_or_else(|| Error::at(position, "this comdat is not defined"))?;
                 symbol.comdat = Some(crate::ir::ComdatId::new(index));
             }
-            b"code_model" => construct::set_code_model(symbol, &self.string()?).map_err(|error| error.or_at(position))?,
+            b"code_model" => {
+                construct::set_code_model(symbol, &self.string()?).map_err(|error| error.or_at(position))?
+            }
             b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {}
             b"partition" | b"gc" | b"sanitize_memtag" => return Err(self.unsupported(position)),
             _ => {
@@ -204,12 +206,11 @@ impl Parser<'_> {
             parameters.push(parser.parameter()?);
             if parser.peek() == b'%' { parser.skip_token() } else { Ok(()) }
         })?;
-        
+
         Ok(Signature { convention, result, parameters, variadic })
     }
 
     fn function_data(&mut self) -> Result<Data> {
-        
         let (position, ty) = (self.position(), self.sized_type()?);
         construct::check_function_data(self.types, ty).map_err(|error| error.or_at(position))?;
         self.initializer(ty)
@@ -231,7 +232,8 @@ impl Parser<'_> {
         let position = self.position();
         let is_bare = ["bitcast", "getelementptr", "inttoptr"].iter().any(|word| self.is_at_word(word));
         let (_, scalar) = if is_bare { self.expression(None)? } else { self.typed_scalar()? };
-        construct::define_alias(symbol, scalar, is_alias.then(|| self.types.size(ty))).map_err(|error| error.or_at(position))?;
+        construct::define_alias(symbol, scalar, is_alias.then(|| self.types.size(ty)))
+            .map_err(|error| error.or_at(position))?;
         while self.eat(b',') {
             self.attachment_kind().and_then(|_| self.node())?;
         }

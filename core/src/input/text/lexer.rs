@@ -432,5 +432,3 @@ pub fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
     }
     Cow::Owned(bytes)
 }
-
-

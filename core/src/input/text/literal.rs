@@ -194,8 +194,7 @@ impl<'a> Parser<'a> {
         }
         Ok(is_in_bounds)
     }
-
-    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -22,8 +22,6 @@ pub struct Index<'t> {
     forward: Vec<(Position, u32)>,
 }
 
-
-
 impl<'t> Index<'t> {
     /// Passes `!name = …` and remembers where it is.
     pub fn add_definition(&mut self, lexer: &mut Lexer<'t>) -> Result<()> {
@@ -93,8 +91,7 @@ impl<'t> Source<'t> {
     pub fn named_metadata(&self, name: &str) -> &[NodeId] {
         self.metadata.named.get(name.as_bytes()).map_or(&[], Vec::as_slice)
     }
-
-    }
+}
 
 impl<'t> Tuples<'t> for Source<'t> {
     fn tuple(&self, id: NodeId) -> Result<(Tuple<'t>, Position)> {

@@ -27,7 +27,6 @@ mod tests;
 
 pub use body::Scratch;
 
-
 use self::names::{Name, NameTable, NumberedMap};
 use super::construct::{self, AttributeSet, Context, Intrinsic, TargetTables};
 use crate::error::{Error, Position, Result};
@@ -77,10 +76,11 @@ struct BodyText {
 /// Reads everything but function bodies and the bodies of metadata nodes.
 pub fn read_module<'t>(text: &'t [u8], options: &Options, targets: TargetTables) -> Result<(Module, Source<'t>)> {
     refuse_other_formats(text)?;
-    let mut source = Source { text,  ..Source::default() };
+    let mut source = Source { text, ..Source::default() };
     let mut module = Module::new(Architecture::X86_64);
     let outline = outline::outline(&mut source, &mut module)?;
-    let mut context = construct::set_target(&mut module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
+    let mut context =
+        construct::set_target(&mut module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
     parser::read_named_types(&mut source, &module.types, &outline.types)?;
     construct::apply_module_flags(&mut module, &mut context, &source, |name| source.named_metadata(name))?;
     globals::read_globals(&mut source, &mut module, &mut context, &outline)?;

@@ -2,8 +2,6 @@
 //!
 //! This is the serial part of reading, so it looks inside as little as it can. It relies on no line structure.
 
-
-
 use memchr::memmem::Finder;
 
 use super::lexer::Lexer;
@@ -13,8 +11,6 @@ use crate::error::{Error, Position, Result};
 use crate::id::Span;
 use crate::input::construct::{self, Setting};
 use crate::ir::{Comdat, Module, Symbol};
-
-
 
 #[derive(Default)]
 pub struct Outline<'t> {

@@ -84,8 +84,6 @@ static COMMON_TYPES: [CommonType; 32] = {
     table
 };
 
-
-
 impl<'a> Parser<'a> {
     pub fn new(source: &'a Source<'a>, types: &'a Types, position: Position) -> Parser<'a> {
         let lexer = Lexer::new(source.text, position);

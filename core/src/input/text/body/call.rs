@@ -45,7 +45,9 @@ impl Body<'_> {
         let head = self.call_head(CallFlags::empty())?;
         match head.callee {
             Callee::Value(callee) => self.finish_call(head, callee),
-            Callee::Intrinsic(_) => Err(Intrinsic::refusal_to_invoke(&self.name_at(head.position)).or_at(head.position)),
+            Callee::Intrinsic(_) => {
+                Err(Intrinsic::refusal_to_invoke(&self.name_at(head.position)).or_at(head.position))
+            }
         }
     }
 
@@ -88,9 +90,7 @@ impl Body<'_> {
             Some(Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
             // Since LLVM 19, an intrinsic needs no declaration.
             _ => match Lexer::new(self.text, position).name()? {
-                Name::Text(name) if name.starts_with(b"llvm.") => {
-                    Ok(Callee::Intrinsic(self.ir.find_intrinsic(&name)))
-                }
+                Name::Text(name) if name.starts_with(b"llvm.") => Ok(Callee::Intrinsic(self.ir.find_intrinsic(&name))),
                 _ => Err(self.token_error(position, "is not defined")),
             },
         }

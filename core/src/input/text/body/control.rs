@@ -33,7 +33,11 @@ impl Body<'_> {
     #[inline(always)]
     fn block_name(&mut self) -> Result<Label> {
         let position = self.position();
-        if self.peek() == b'%' { Ok(Label { local: self.local()?, position }) } else { Err(self.expected("a block's name")) }
+        if self.peek() == b'%' {
+            Ok(Label { local: self.local()?, position })
+        } else {
+            Err(self.expected("a block's name"))
+        }
     }
 
     fn label_list(&mut self) -> Result<SmallVec<[Label; 8]>> {

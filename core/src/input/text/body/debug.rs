@@ -1,11 +1,11 @@
 //! Variable locations, which LLVM 19 writes as records and earlier versions as calls.
 
 use super::Body;
-use crate::codegen::debug::{RecordKind, RecordOperand};
 use crate::error::Result;
 use crate::input::construct::DebugRecord;
 use crate::input::text::Global;
 use crate::ir::debug::NodeId;
+use crate::ir::debug::{RecordKind, RecordOperand};
 
 impl Body<'_> {
     /// Reads `#dbg_kind(…)`.

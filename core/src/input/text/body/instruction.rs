@@ -11,13 +11,14 @@ impl Body<'_> {
     /// Reads an instruction up to its attachments. Returns its value, or none if it is void.
     #[inline(always)]
     pub(super) fn instruction(&mut self) -> Result<Value> {
-        
         // Five in six instructions are one of these.
         match self.peek() {
             b'l' if self.eat_word("load") => self.load(),
             b's' if self.eat_word("store") => self.store(),
             b'b' if self.eat_word("br") => self.branch(),
-            b'g' if self.eat_word("getelementptr") => self.address_flags().and_then(|is_in_bounds| self.element_address(is_in_bounds)),
+            b'g' if self.eat_word("getelementptr") => {
+                self.address_flags().and_then(|is_in_bounds| self.element_address(is_in_bounds))
+            }
             b'c' if self.eat_word("call") => self.call(CallFlags::empty()),
             b'i' if self.eat_word("icmp") => self.binary(Opcode::Compare),
             b'p' if self.eat_word("phi") => self.phi(),
@@ -91,7 +92,7 @@ impl Body<'_> {
         }
     }
 
-    /// The flags after an operation's keyword. 
+    /// The flags after an operation's keyword.
     #[inline(always)]
     pub(super) fn operation_flags(&mut self, opcode: Opcode) -> Flags {
         if self.is_at_common_type() { Flags::empty() } else { self.read_flags(opcode) }
@@ -109,9 +110,7 @@ impl Body<'_> {
                 (b"disjoint", Or) => Flags::DISJOINT,
                 (b"nneg", ZeroExtend | UnsignedToFloat) => Flags::NON_NEGATIVE,
                 (b"fast" | b"reassoc", _) => self.ir.reassociation(opcode),
-                (b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn", _) => {
-                    Flags::empty()
-                }
+                (b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn", _) => Flags::empty(),
                 _ => return flags,
             };
             self.advance(word.len());

@@ -7,7 +7,13 @@ use crate::ir::{Flags, Parameter, Type, Value};
 
 impl<'a> Body<'a> {
     /// Reads a call from its arguments on. `position` is its callee's.
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, result: Type, math: Flags, position: Position) -> Result<Value> {
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: Type,
+        math: Flags,
+        position: Position,
+    ) -> Result<Value> {
         let refusal = |body: &Self| intrinsic.refusal(&body.name_at(position)).or_at(position);
         let mut call = IntrinsicCall { result, math, ..IntrinsicCall::default() };
         match intrinsic {

@@ -39,8 +39,7 @@ impl LocalNames {
         self.next_number += 1;
         self.numbered(self.next_number - 1)
     }
-
-    }
+}
 
 impl super::Scratch {
     /// The value that the body read last calls `%name`.

@@ -57,7 +57,8 @@ impl Body<'_> {
     /// Reads what follows the operands of an access.
     #[inline(always)]
     fn access(&mut self, is_atomic: bool, is_volatile: bool) -> Result<Access> {
-        let ordering = if is_atomic { self.is_single_thread().and_then(|_| self.ordering())? } else { Ordering::NotAtomic };
+        let ordering =
+            if is_atomic { self.is_single_thread().and_then(|_| self.ordering())? } else { Ordering::NotAtomic };
         Ok(Access { is_volatile, ordering, alignment: self.stated_alignment()? })
     }
 

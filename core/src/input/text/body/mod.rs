@@ -50,7 +50,13 @@ impl DerefMut for Body<'_> {
 
 impl Source<'_> {
     /// Clears `function` and fills it with the body of `id`, which is yet to be validated.
-    pub fn read_body(&self, module: &Module, id: FunctionId, function: &mut Function, scratch: &mut Scratch) -> Result<()> {
+    pub fn read_body(
+        &self,
+        module: &Module,
+        id: FunctionId,
+        function: &mut Function,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let text = self.bodies[id];
         scratch.names.clear(text.braces.len());
         let name_at = |position: Position| format!("`{}`", Lexer::new(self.text, position).token_at(position));

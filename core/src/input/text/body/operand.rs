@@ -100,7 +100,9 @@ impl Body<'_> {
         let value = match (opcode, cast) {
             (_, Some(cast)) => self.reinterpretation(cast)?,
             (Index, _) => self.element_address(false)?,
-            (Select | ExtractLane | InsertLane | Shuffle | ExtractMember | InsertMember, _) => self.rearrangement(opcode)?,
+            (Select | ExtractLane | InsertLane | Shuffle | ExtractMember | InsertMember, _) => {
+                self.rearrangement(opcode)?
+            }
             (FloatNegate, _) => self.typed_operand().map(|operand| self.ir.cursor.unary(opcode, operand))?,
             _ if opcode.is_conversion() => self.conversion(opcode, flags)?,
             _ if opcode.class() == OpcodeClass::Pure && opcode != Copy => {

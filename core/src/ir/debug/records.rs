@@ -4,7 +4,7 @@ use super::source_blocks::{SourceBlocks, is_dead};
 use super::{Fragment, NodeId};
 use crate::id::Span;
 use crate::ir::Origin;
-use crate::ir::{Block, Function, MetadataId, Slot, SymbolId, Value};
+use crate::ir::{Block, Function, Slot, SymbolId, Value};
 
 /// A store that was merged from or copied to more places than this leaves its variable without a value.
 const MOST_LINKED_STORES: usize = 16;
@@ -18,7 +18,7 @@ pub struct DebugInfo {
     pub records: Vec<Record>,
     pub operands: Vec<RecordOperand>,
     /// The `!DIAssignID` attachments.
-    pub linked_stores: Vec<(MetadataId, Origin)>,
+    pub linked_stores: Vec<(NodeId, Origin)>,
     /// Addresses that a slot holds from their definitions on.
     pub kept_addresses: Vec<(Value, Slot)>,
     pub source_blocks: SourceBlocks,
@@ -32,9 +32,9 @@ pub struct Record {
     pub block: Block,
     pub origin: Origin,
     /// A `DILocalVariable` or `DILabel`.
-    pub subject: MetadataId,
+    pub subject: NodeId,
     /// A `DILocation`; if none, [`settle`] takes the attachment at `origin`.
-    pub location: MetadataId,
+    pub location: NodeId,
     /// A `DIExpression`, or none for an empty one.
     pub expression: NodeId,
     /// In `DebugInfo::operands`.
@@ -49,7 +49,7 @@ pub enum RecordKind {
     Address,
     /// Both, of which [`settle`] picks one. The last operand and `address` give the address.
     Assignment {
-        store: MetadataId,
+        store: NodeId,
         address: NodeId,
     },
     /// `address` gives the address, and the expression only says which part of the variable lies there.
@@ -64,7 +64,7 @@ pub enum RecordKind {
 }
 
 impl RecordKind {
-    pub(super) fn is_address(self) -> bool {
+    pub fn is_address(self) -> bool {
         matches!(self, RecordKind::Address | RecordKind::Stored { .. })
     }
 }
@@ -107,7 +107,7 @@ impl DebugInfo {
                 [(_, first), ..] if *first < record.origin => stored,
                 _ if stores.len() > MOST_LINKED_STORES => Record { operands: Span::default(), ..value },
                 _ => {
-                    let after = |&(_, at): &(MetadataId, Origin)| Record { origin: Origin(at.0 + 1), ..stored };
+                    let after = |&(_, at): &(NodeId, Origin)| Record { origin: Origin(at.0 + 1), ..stored };
                     self.records.extend(stores.iter().map(after));
                     value
                 }
@@ -128,10 +128,10 @@ pub fn settle(function: &mut Function) {
     }
     let mut debug = std::mem::take(&mut function.debug);
     debug.records.retain_mut(|record| {
-        if record.location == MetadataId::NONE {
+        if record.location == NodeId::NONE {
             record.location = function.origins.sources[record.origin].location;
         }
-        !is_dead(function, record.block) && record.subject != MetadataId::NONE && record.location != MetadataId::NONE
+        !is_dead(function, record.block) && record.subject != NodeId::NONE && record.location != NodeId::NONE
     });
     debug.source_blocks.note(function, debug.records.iter().map(|record| (record.block, record.origin)));
     debug.settle_assignments();

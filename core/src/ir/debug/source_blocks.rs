@@ -89,7 +89,7 @@ impl SourceBlocks {
     }
 
     /// Lists the sites of the records at rising origins. `ends` has each machine block's last origin, sorted.
-    pub(super) fn finder<'a>(&'a self, ends: &'a [(Origin, Block)]) -> Finder<'a> {
+    pub fn finder<'a>(&'a self, ends: &'a [(Origin, Block)]) -> Finder<'a> {
         Finder { sources: self, ends, sources_left: &self.ends, ends_left: ends, steps: 0 }
     }
 }
@@ -103,7 +103,7 @@ fn first_from(ends: &[(Origin, Block)], origin: Origin) -> Option<(Origin, Block
     ends.get(ends.partition_point(|end| end.0 < origin)).copied()
 }
 
-pub(super) struct Finder<'a> {
+pub struct Finder<'a> {
     sources: &'a SourceBlocks,
     ends: &'a [(Origin, Block)],
     sources_left: &'a [(Origin, Block)],
