@@ -3,18 +3,18 @@
 use std::mem::take;
 use std::time::Instant;
 
-use objwright_core::driver::{Bodies, build_image, compile_module};
+use objwright_core::driver::{Bodies, build_image, compile_module, print_module};
 use objwright_core::error::{Error, guarded};
 use objwright_core::input::text::read_module;
 use objwright_core::ir::Module;
-use objwright_core::options::Options;
+use objwright_core::options::{Emit, Options};
 use objwright_core::statistics::Statistics;
 
 /// What a compilation made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compiled {
-    /// A relocatable ELF object.
+    /// A relocatable object, or the text that [`Options::emit`] asks for.
     pub object: Vec<u8>,
     /// What compiles but is probably a mistake, in the order of the input.
     pub warnings: Vec<Error>,
@@ -37,6 +37,10 @@ pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
 
 /// Compiles a module that has been read or built, taking its functions from `bodies`.
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
+    if options.emit == Emit::Ir {
+        let text = guarded("while printing the module", || print_module(module, bodies))?;
+        return Ok(Compiled { object: text.into_bytes(), warnings: Vec::new(), statistics: Statistics::default() });
+    }
     let mut compiled = compile_module(module, bodies, options)?;
     let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();

@@ -66,6 +66,17 @@ pub enum Abi {
     Llvm19,
 }
 
+/// What a compilation writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Emit {
+    /// A relocatable object.
+    #[default]
+    Object,
+    /// LLVM IR as text: the module as the back end would be given it, so optimised at `O2`.
+    Ir,
+}
+
 /// Settings for one compilation. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -74,6 +85,8 @@ pub struct Options {
     pub target: Option<Architecture>,
     /// By default the module's platform, else Linux if `target` is given, else the host's.
     pub platform: Option<Platform>,
+    /// By default an object.
+    pub emit: Emit,
     /// By default `O2`.
     pub level: OptLevel,
     /// By default colouring at `O2` and linear scan at `O0`.

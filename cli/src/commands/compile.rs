@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use objwright::Options;
+use objwright::{Emit, Options};
 
 use super::Outcome;
-use super::flags::CompileFlags;
+use super::flags::{Choices, CompileFlags, one_of};
 use crate::diagnostics::{Severity, Source};
 use crate::files;
 use crate::jobserver::Slots;
@@ -18,15 +18,23 @@ pub struct Arguments {
     /// LLVM IR as text, or - for standard input
     #[arg(value_name = "IN.ll")]
     input: PathBuf,
-    /// The object to write, or - for standard output [default: IN.o]
+    /// The file to write, or - for standard output [default: IN.o; for IR, standard output]
     #[arg(short, value_name = "OUT.o")]
     output: Option<PathBuf>,
+    /// What to write: an object, or the module as LLVM IR, optimised at -O2
+    #[arg(long, value_name = "KIND", default_value = "obj", value_parser = one_of(KINDS))]
+    emit: Emit,
     #[command(flatten)]
     flags: CompileFlags,
 }
 
+const KINDS: Choices<Emit> = &[(&["obj"], Emit::Object), (&["ir"], Emit::Ir)];
+
 pub fn run(arguments: Arguments) -> Outcome {
-    compile_file(&arguments.input, arguments.output, arguments.flags.options())
+    let mut options = arguments.flags.options();
+    options.emit = arguments.emit;
+    let output = arguments.output.or_else(|| (options.emit == Emit::Ir).then(|| "-".into()));
+    compile_file(&arguments.input, output, options)
 }
 
 pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> Outcome {
@@ -40,7 +48,7 @@ pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> 
 
 /// Compiles, reports any faults in the text, and writes the object if there were none.
 pub fn compile_text(source: &Source, output: &Path, mut options: Options) -> Outcome {
-    if output == Path::new("-") && io::stdout().is_terminal() {
+    if options.emit == Emit::Object && output == Path::new("-") && io::stdout().is_terminal() {
         return Err("an object is binary and standard output is a terminal; name a file with -o".into());
     }
     let slots = if options.threads.is_none() { Slots::claim() } else { None };

@@ -56,7 +56,7 @@ pub struct CompileFlags {
 }
 
 /// A value's spellings, the documented one first.
-type Choices<T> = &'static [(&'static [&'static str], T)];
+pub type Choices<T> = &'static [(&'static [&'static str], T)];
 
 const LEVELS: Choices<OptLevel> = &[(&["0"], OptLevel::O0), (&["2", "1", "3", "s", "z"], OptLevel::O2)];
 const ALLOCATORS: Choices<Allocator> = &[
@@ -69,7 +69,7 @@ const FRAME_POINTERS: Choices<FramePointer> =
 const RELOCATION_MODELS: Choices<RelocationModel> =
     &[(&["static"], RelocationModel::Static), (&["pic"], RelocationModel::Pic), (&["pie"], RelocationModel::Pie)];
 
-fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+pub fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
     let values = choices.iter().map(|(names, _)| PossibleValue::new(names[0]).aliases(&names[1..]));
     PossibleValuesParser::new(values).map(move |name| {
         choices.iter().find(|(names, _)| names.contains(&name.as_str())).expect("clap has checked the name").1

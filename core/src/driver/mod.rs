@@ -2,6 +2,7 @@
 
 pub mod explain;
 mod pipeline;
+mod print;
 
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
@@ -18,6 +19,7 @@ use crate::statistics::Statistics;
 use crate::target::backend_of;
 
 pub(crate) use pipeline::{Leaves, Memory, Worker};
+pub use print::print_module;
 
 /// A thread pays for itself from about this many bytes of function bodies.
 const BYTES_PER_THREAD: usize = 96 << 10;

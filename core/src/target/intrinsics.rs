@@ -39,12 +39,20 @@ intrinsics!(AArch64Intrinsic {
     Dsb = "aarch64.dsb" (Type::I32) -> Type::VOID, constant 0;
 });
 
-/// `name` is what follows `llvm.`, type suffixes included.
-pub fn find(architecture: Architecture, name: &str) -> Option<(u32, Signature)> {
-    let table = match architecture {
+fn table(architecture: Architecture) -> &'static [(&'static str, Signature)] {
+    match architecture {
         Architecture::X86_64 => X86Intrinsic::TABLE,
         Architecture::AArch64 => AArch64Intrinsic::TABLE,
-    };
+    }
+}
+
+pub fn name(architecture: Architecture, index: usize) -> &'static str {
+    table(architecture)[index].0
+}
+
+/// `name` is what follows `llvm.`, type suffixes included.
+pub fn find(architecture: Architecture, name: &str) -> Option<(u32, Signature)> {
+    let table = table(architecture);
     table.iter().position(|entry| entry.0 == name).map(|index| (index as u32, table[index].1))
 }
 

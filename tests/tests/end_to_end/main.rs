@@ -18,6 +18,7 @@ mod operations;
 mod outputs;
 mod packaging;
 mod prepare;
+mod printing;
 mod processors;
 mod programs;
 mod relink;

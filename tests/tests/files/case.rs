@@ -54,7 +54,22 @@ impl Case<'_> {
             };
             attempt().map_err(|why| format!("with {} ({index}.o): {why}", configuration.join(" ")))?;
         }
-        Ok(())
+        match runs && !has_diagnostic {
+            true => self
+                .print_and_run(&source, &partners, &seen)
+                .map_err(|why| format!("from --emit ir (printed.ll): {why}")),
+            false => Ok(()),
+        }
+    }
+
+    /// The module must do the same once it has been printed and read back.
+    fn print_and_run(&self, source: &Path, partners: &[PathBuf], seen: &[Vec<u8>]) -> Result<(), String> {
+        let (printed, object) = (self.work.join("printed.ll"), self.work.join("printed.o"));
+        self.compile(&["-O0", "--emit=ir"], source, &printed)?;
+        match self.compile(&["-O0"], &printed, &object)? {
+            Some(bytes) if !seen.contains(&bytes) => self.link_and_run(&object, partners),
+            _ => Ok(()),
+        }
     }
 
     /// gcc's objects for the generated driver and the companion file.

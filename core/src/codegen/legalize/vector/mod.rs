@@ -60,6 +60,8 @@ pub trait VectorUnit: Sync {
 
     /// The place in the unit's table of the intrinsic whose name, after `llvm.`, is `name`.
     fn find_builtin(&self, name: &str) -> Option<usize>;
+    /// Its name after `llvm.`, without type suffixes.
+    fn builtin_name(&self, index: usize) -> String;
     /// A call to such an intrinsic; its name if the types do not suit it.
     fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String>;
 

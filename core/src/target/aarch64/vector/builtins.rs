@@ -105,12 +105,17 @@ pub(super) fn find(name: &str) -> Option<usize> {
     BUILTINS.iter().position(is_it)
 }
 
+pub(super) fn name(index: usize) -> String {
+    let (name, lowering) = BUILTINS[index];
+    format!("{}{name}", group(lowering))
+}
+
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
     let (name, lowering) = BUILTINS[index];
     let first = operands.first().map_or(Type::VOID, |&first| code.type_of(first));
     let suits = matches!(lowering, Load(..) | Store(..))
         || first.is_float() == name.starts_with('f') && takes_lanes(lowering, first.bits());
-    suits.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| format!("{}{name}", group(lowering)))
+    suits.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| self::name(index))
 }
 
 /// A vector that is half or all of a register. A scalar counts as a vector of one lane.

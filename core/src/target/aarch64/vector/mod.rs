@@ -166,6 +166,10 @@ impl VectorUnit for Neon {
         builtins::find(name)
     }
 
+    fn builtin_name(&self, index: usize) -> String {
+        builtins::name(index)
+    }
+
     fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
         builtins::lower(code, index, ty, operands)
     }

@@ -244,6 +244,10 @@ impl VectorUnit for Sse {
         builtins::find(name)
     }
 
+    fn builtin_name(&self, index: usize) -> String {
+        builtins::name(index)
+    }
+
     fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
         builtins::lower(code, index, ty, operands)
     }

@@ -78,6 +78,11 @@ pub(super) fn find(name: &str) -> Option<usize> {
     names.into_iter().position(|known| known == name)
 }
 
+pub(super) fn name(index: usize) -> String {
+    let wide = index.checked_sub(BUILTINS.len());
+    format!("x86.{}", wide.map_or_else(|| BUILTINS[index].0, |index| wide::BUILTINS[index].0))
+}
+
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
     let (name, result) = match index.checked_sub(BUILTINS.len()).map(|index| wide::BUILTINS[index]) {
         Some((name, narrow)) => {
