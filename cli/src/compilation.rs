@@ -15,6 +15,8 @@ use objwright_core::statistics::Statistics;
 #[non_exhaustive]
 pub struct Compiled {
     /// A relocatable object, or the text that [`Options::emit`] asks for.
+    }
+    /// A relocatable object: ELF for Linux, and COFF for Windows.
     pub object: Vec<u8>,
     /// What compiles but is probably a mistake, in the order of the input.
     pub warnings: Vec<Error>,
@@ -41,18 +43,24 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
         let text = guarded("while printing the module", || print_module(module, bodies))?;
         return Ok(Compiled { object: text.into_bytes(), warnings: Vec::new(), statistics: Statistics::default() });
     }
+    let is_coff = module.target.platform.is_windows();
+    if is_coff {
+        objwright_coff::check_module(module)?;
+    }
     let mut compiled = compile_module(module, bodies, options)?;
     let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();
     let object = guarded("while writing the object", || {
         let image = build_image(module, &compiled, options, |builder| {
-            objwright_dwarf::add_unwind_tables(builder, &compiled.functions)?;
+            let add_tables =
+                if is_coff { objwright_coff::add_platform_sections } else { objwright_dwarf::add_unwind_tables };
+            add_tables(builder, &compiled.functions)?;
             bodies
                 .debug()
                 .map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &compiled.functions, metadata))
         })?;
         drop(compiled);
-        objwright_elf::write(image)
+        if is_coff { objwright_coff::write(image) } else { objwright_elf::write(image) }
     })?;
     if options.time_passes {
         statistics.add_time("write object", start.elapsed());

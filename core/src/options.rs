@@ -133,9 +133,6 @@ impl Options {
                 Target::host().ok_or_else(|| crate::error::Error::new("the module names no target: give one"))?
             }
         };
-        Ok(Target {
-            architecture: self.target.unwrap_or(fallback.architecture),
-            platform: self.platform.unwrap_or(fallback.platform),
-        })
+        Target::new(self.target.unwrap_or(fallback.architecture), self.platform.unwrap_or(fallback.platform))
     }
 }

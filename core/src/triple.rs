@@ -21,6 +21,17 @@ pub enum Platform {
     /// ELF, with the System V ABI or AAPCS64. It also serves programs that have no operating system.
     #[default]
     Linux,
+    /// COFF for MinGW's linker and libraries, with Microsoft's x64 convention.
+    WindowsGnu,
+    /// COFF for Microsoft's.
+    WindowsMsvc,
+}
+
+impl Platform {
+    /// Whether it is one of the two kinds of Windows.
+    pub fn is_windows(self) -> bool {
+        matches!(self, Platform::WindowsGnu | Platform::WindowsMsvc)
+    }
 }
 
 /// An architecture and a platform. An [`Architecture`] alone converts into its Linux target.
@@ -41,17 +52,27 @@ impl Target {
 
     /// Reads a triple such as `x86_64-linux-gnu` or `aarch64-unknown-linux-musl`.
     pub fn from_triple(triple: &str) -> Result<Target> {
-        normalize(triple).parse().ok().and_then(|parsed| Target::of(&parsed)).ok_or_else(|| {
-            let known = "the targets are x86_64-linux-gnu and aarch64-linux-gnu";
-            Error::unsupported(format!("unsupported target `{triple}`: {known}"))
-        })
+        normalize(triple).parse().ok().and_then(|parsed| Target::of(&parsed)).ok_or_else(|| unsupported(triple))
+    }
+
+    pub(crate) fn new(architecture: Architecture, platform: Platform) -> Result<Target> {
+        let target = Target { architecture, platform };
+        if platform.is_windows() && architecture != Architecture::X86_64 {
+            Err(unsupported(target.triple()))
+        } else {
+            Ok(target)
+        }
     }
 
     /// The full triple, such as `x86_64-unknown-linux-gnu`.
     pub fn triple(self) -> &'static str {
         match (self.architecture, self.platform) {
             (Architecture::X86_64, Platform::Linux) => "x86_64-unknown-linux-gnu",
+            (Architecture::X86_64, Platform::WindowsGnu) => "x86_64-w64-windows-gnu",
+            (Architecture::X86_64, Platform::WindowsMsvc) => "x86_64-pc-windows-msvc",
             (Architecture::AArch64, Platform::Linux) => "aarch64-unknown-linux-gnu",
+            (Architecture::AArch64, Platform::WindowsGnu) => "aarch64-w64-windows-gnu",
+            (Architecture::AArch64, Platform::WindowsMsvc) => "aarch64-pc-windows-msvc",
         }
     }
 
@@ -67,10 +88,21 @@ impl Target {
                 Environment::Gnu | Environment::Musl | Environment::None | Environment::Unknown,
                 BinaryFormat::Elf | BinaryFormat::Unknown,
             ) => Platform::Linux,
+            (OperatingSystem::Windows, Environment::Gnu | Environment::GnuLlvm, BinaryFormat::Coff) => {
+                Platform::WindowsGnu
+            }
+            (OperatingSystem::Windows, Environment::Msvc | Environment::Unknown, BinaryFormat::Coff) => {
+                Platform::WindowsMsvc
+            }
             _ => return None,
         };
-        Some(Target { architecture, platform })
+        Target::new(architecture, platform).ok()
     }
+}
+
+fn unsupported(triple: &str) -> Error {
+    let known = "x86_64-linux-gnu, aarch64-linux-gnu, x86_64-w64-windows-gnu and x86_64-pc-windows-msvc";
+    Error::unsupported(format!("unsupported target `{triple}`: the targets are {known}"))
 }
 
 /// Respells what LLVM accepts and `target_lexicon` does not: versions, empty parts, and any vendor's name.
@@ -79,8 +111,10 @@ fn normalize(triple: &str) -> String {
     let architecture = parts.next().map_or("", |first| if first == "amd64" { "x86_64" } else { first });
     let unversioned = parts.map(|part| part.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'));
     let rest: Vec<&str> = unversioned.filter(|part| !part.is_empty()).collect();
-    let rest = match &rest[..] {
-        [_vendor, system @ ..] if system.first() == Some(&"linux") => system,
+    let rest: &[&str] = match &rest[..] {
+        [.., "mingw"] => &["windows", "gnu"],
+        [.., "win"] => &["windows"],
+        [_vendor, system @ ..] if matches!(system.first(), Some(&("linux" | "windows"))) => system,
         all => all,
     };
     [&[architecture], rest].concat().join("-")
@@ -100,7 +134,12 @@ impl Architecture {
 
     /// Reads a triple of Linux. [`Target::from_triple`] reads those of every platform.
     pub fn from_triple(triple: &str) -> Result<Architecture> {
-        Target::from_triple(triple).map(|target| target.architecture)
+        match Target::from_triple(triple)? {
+            Target { architecture, platform: Platform::Linux } => Ok(architecture),
+            _ => Err(Error::unsupported(format!(
+                "`{triple}` is not a triple of Linux, which an architecture alone stands for"
+            ))),
+        }
     }
 
     /// The full triple of its Linux target.
@@ -121,9 +160,20 @@ mod tests {
             assert_eq!(Target::from_triple(triple), Ok(Architecture::X86_64.into()));
         }
         assert_eq!(Architecture::from_triple("aarch64-alpine-linux-musl"), Ok(Architecture::AArch64));
+        for triple in
+            "x86_64-w64-mingw32 x86_64-pc-windows-gnu x86_64-w64-windows-gnu x86_64-pc-windows-gnullvm".split(' ')
+        {
+            assert_eq!(Target::from_triple(triple).unwrap().platform, Platform::WindowsGnu);
+        }
+        for triple in "x86_64-pc-windows-msvc19.33.0 x86_64-win7-windows-msvc x86_64-pc-win32 x86_64-windows".split(' ')
+        {
+            assert_eq!(Target::from_triple(triple).unwrap().platform, Platform::WindowsMsvc);
+            assert!(Architecture::from_triple(triple).is_err());
+        }
         let others =
             "x86_64-linux-gnux32 aarch64-linux-gnu_ilp32 aarch64_be-linux-gnu arm64-apple-darwin x86_64-freebsd";
-        for triple in others.split(' ') {
+        for triple in others.split(' ').chain(["aarch64-pc-windows-msvc", "x86_64-pc-windows-elf", "x86_64-pc-cygwin"])
+        {
             assert!(Target::from_triple(triple).unwrap_err().message().contains(triple));
         }
     }

@@ -9,6 +9,6 @@ mod section;
 mod unwind;
 
 pub use debug_sections::add_debug_sections;
-pub use unwind::add_unwind_tables;
+pub use unwind::{Pointers, add_unwind_tables, append_exception_table};
 
 use section::SectionData;

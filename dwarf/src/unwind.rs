@@ -3,18 +3,17 @@
 use gimli::write::Address;
 use objwright_core::error::{Error, Result};
 use objwright_core::image::{
-    Binding, CompiledFunction, Contents, Entry, EntryId, EntryKind, Group, ImageBuilder, Location, Place, SectionFlags,
-    SectionKind, SectionRole,
+    CompiledFunction, Contents, ImageBuilder, Place, SectionFlags, SectionId, SectionKind, SectionRole,
 };
-use objwright_core::ir::{FunctionId, SymbolId, Visibility};
+use objwright_core::ir::{FunctionId, SymbolId};
 use rustc_hash::FxHashMap;
 
 use crate::eh_frame::{Handlers, UnwindTable};
 use crate::exception_table::{EXCEPTION_TABLE_ALIGNMENT, exception_table};
-use crate::section::{address_of, address_of_entry};
+use crate::section::{SectionData, address_of, address_of_entry};
 
 /// The word that holds each symbol's address.
-type Pointers = FxHashMap<SymbolId, Address>;
+pub type Pointers = FxHashMap<SymbolId, Address>;
 
 fn unwritable(error: gimli::write::Error) -> Error {
     Error::new(format!("cannot write the unwind tables: {error}"))
@@ -50,11 +49,31 @@ fn add_exception_table(
     function: &CompiledFunction,
     pointers: &mut Pointers,
 ) -> Result<Address> {
-    let pointer = |info: &Option<SymbolId>| info.map(|id| pointer_to(builder, id, false, pointers)).transpose();
-    let types: Vec<Option<Address>> = function.exceptions.type_infos.iter().map(pointer).collect::<Result<_>>()?;
-    let table = exception_table(function, builder.lead(id) as u32, &types).map_err(unwritable)?;
+    let table = build_exception_table(builder, function, builder.lead(id) as u32, pointers)?;
     let section = builder.companion_section(&builder.module.functions[id], Contents::ExceptionTables);
     table.append_to(&mut builder.image, section, EXCEPTION_TABLE_ALIGNMENT, |_| None).map(address_of)
+}
+
+/// For a platform whose own unwind tables hold the exception table.
+pub fn append_exception_table(
+    builder: &mut ImageBuilder,
+    function: &CompiledFunction,
+    section: SectionId,
+    pointers: &mut Pointers,
+) -> Result<()> {
+    let table = build_exception_table(builder, function, 0, pointers)?;
+    table.append_to(&mut builder.image, section, EXCEPTION_TABLE_ALIGNMENT, |_| None).map(drop)
+}
+
+fn build_exception_table(
+    builder: &mut ImageBuilder,
+    function: &CompiledFunction,
+    lead: u32,
+    pointers: &mut Pointers,
+) -> Result<SectionData> {
+    let pointer = |info: &Option<SymbolId>| info.map(|id| pointer_to(builder, id, false, pointers)).transpose();
+    let types: Vec<Option<Address>> = function.exceptions.type_infos.iter().map(pointer).collect::<Result<_>>()?;
+    exception_table(function, lead, &types).map_err(unwritable)
 }
 
 /// A personality's pointer is the `DW.ref` symbol that all objects share, so that linkers can merge their CIEs.
@@ -70,18 +89,8 @@ fn pointer_to(
     let symbol = &builder.module.symbols[id];
     let address = if is_personality && !symbol.is_local() {
         let name = [b"DW.ref.", &*symbol.name].concat();
-        let group = builder.image.groups.push(Group { signature: EntryId::NONE, deduplicate: true });
-        let section = builder.image.new_section([b".data.", &*name].concat(), Contents::Data.kind(), Some(group));
-        let location = Location::At(builder.append_pointer(section, id)?);
-        let entry = builder.image.entries.push(Entry {
-            binding: Binding::Weak,
-            kind: EntryKind::Variable,
-            visibility: Visibility::Hidden,
-            size: 8,
-            ..Entry::local(name, location)
-        });
-        builder.image.groups[group].signature = entry;
-        address_of_entry(entry)
+        let section = [b".data.", &*name].concat();
+        address_of_entry(builder.shared_pointer(id, name, section, Contents::Data)?)
     } else {
         let section = builder.shared_section(Contents::Relocated);
         address_of(builder.append_pointer(section, id)?)

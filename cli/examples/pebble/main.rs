@@ -12,7 +12,7 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use objwright::build::Module;
-use objwright::{Architecture, OptLevel, Options};
+use objwright::{OptLevel, Options, Target};
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -26,7 +26,7 @@ fn main() -> ExitCode {
 
 fn compile(source: &str, output: &str, triple: &str) -> Result<(), Box<dyn Error>> {
     let text = std::fs::read_to_string(source).map_err(|error| format!("{source}: {error}"))?;
-    let mut module = Module::new(Architecture::from_triple(triple)?);
+    let mut module = Module::new(Target::from_triple(triple)?);
     module.set_source(&std::env::current_dir()?.to_string_lossy(), source);
     let program = syntax::parse(&text).map_err(|error| format!("{source}:{error}"))?;
     generate::program(&mut module, &program).map_err(|error| format!("{source}:{error}"))?;

@@ -36,6 +36,10 @@ pub enum FixupKind {
     FunctionDistance,
     /// Four bytes that hold an offset within the target's section.
     SectionOffset,
+    /// Four bytes that hold an offset from the start of the loaded program or library.
+    ImageOffset,
+    /// Four bytes that hold the target's number in the object's symbol table.
+    SymbolIndex,
     /// Eight bytes that hold a thread-local variable's offset in its module's block.
     ThreadOffset,
     /// `R_X86_64_PLT32`.
@@ -119,7 +123,7 @@ impl FixupKind {
         let signed = |number: i64, bits: u32| matches!(number >> (bits - 1), 0 | -1).then_some(number as u64);
         let low_twelve = |scale: u64| value.is_multiple_of(scale).then_some(((value & 0xfff) / scale) << 10);
         let (bits, mask): (u64, u64) = match self {
-            Absolute(_) | SectionOffset | ThreadOffset => {
+            Absolute(_) | ImageOffset | SymbolIndex | SectionOffset | ThreadOffset => {
                 (value.checked_shr(8 * self.size() as u32).is_none_or(|rest| rest == 0).then_some(value)?, u64::MAX)
             }
             Relative(_) | FunctionDistance | X86Call | X86Relative | X86Got | X86RexGot | X86GeneralDynamic

@@ -42,6 +42,8 @@ pub enum FrameStep {
         interval: u32,
         total: u32,
     },
+    /// Has the platform's routine probe this many bytes below the stack pointer.
+    ProbeAhead(u32),
     /// Loads Go's goroutine from thread-local storage.
     LoadGoroutine(Register),
     /// Clears a float register.

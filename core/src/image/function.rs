@@ -22,6 +22,8 @@ pub struct CompiledFunction {
     pub frame: FrameSummary,
     /// The calls whose callees do not follow C's convention, or that a Go function makes, in rising order.
     pub foreign_calls: Vec<CallRecord>,
+    /// Where each call that may return twice returns to.
+    pub second_returns: Vec<u32>,
     /// In rising order.
     pub stack_maps: Vec<StackMap>,
     /// For a Go function that makes calls or checks its stack.

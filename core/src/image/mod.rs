@@ -12,7 +12,7 @@ mod isa;
 mod model;
 mod register;
 
-pub use builder::{Contents, ImageBuilder, ObjectRules, Placed};
+pub use builder::{Contents, ImageBuilder, Indirection, ObjectRules, Placed};
 pub use fixup::*;
 pub use frame::*;
 pub use function::*;

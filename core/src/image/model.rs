@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Fixup, FixupKind, FixupTarget, Isa};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
-use crate::ir::Visibility;
+use crate::ir::{ComdatSelection, Visibility};
 use crate::triple::Target;
 use rustc_hash::FxHashMap;
 
@@ -168,13 +168,13 @@ impl<'a> Entry<'a> {
 
 pub struct Group {
     pub signature: EntryId,
-    pub deduplicate: bool,
+    pub selection: ComdatSelection,
 }
 
 bitflags::bitflags! {
     /// What a linker must be told about all of the code.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Properties: u8 {
+    pub struct Properties: u16 {
         const SOME_SPLIT_STACKS = 1;
         const SOME_WHOLE_STACKS = 1 << 1;
         /// Intel's indirect branch tracking.
@@ -183,6 +183,9 @@ bitflags::bitflags! {
         /// Arm's branch target identification.
         const BRANCH_TARGETS = 1 << 4;
         const SIGNED_RETURN_ADDRESSES = 1 << 5;
+        /// Control Flow Guard.
+        const LISTS_CALL_TARGETS = 1 << 6;
+        const LISTS_CONTINUATIONS = 1 << 7;
     }
 }
 

@@ -39,6 +39,9 @@ bitflags::bitflags! {
         /// `"nosplit"`: a Go function with no stack check.
         const NO_SPLIT = 1 << 24;
 
+        /// `"guard_nocf"`, of a call.
+        const UNGUARDED = 1 << 47;
+
         // The rest are for the optimiser.
         const NO_INLINE = 1 << 48;
         const ALWAYS_INLINE = 1 << 49;
@@ -92,6 +95,14 @@ pub struct ModuleFlags {
     pub sign_return_address: bool,
     /// `Dwarf Version`.
     pub dwarf_version: Option<u16>,
+    /// `cfguard` of 1 or 2: the object lists the valid targets of indirect calls.
+    pub lists_call_targets: bool,
+    /// `cfguard` of 2: indirect calls are verified too.
+    pub guards_calls: bool,
+    /// `ehcontguard`.
+    pub guards_continuations: bool,
+    /// `!llvm.linker.options`.
+    pub linker_options: Vec<Box<[u8]>>,
     /// `!hipe.literals`.
     pub hipe_literals: Vec<(String, i64)>,
 }

@@ -16,6 +16,8 @@ impl ConventionNumber {
     pub const HIPE: ConventionNumber = ConventionNumber(11);
     pub const ANY_REGISTER: ConventionNumber = ConventionNumber(13);
     pub const TAIL: ConventionNumber = ConventionNumber(18);
+    pub const GUARD_CHECK: ConventionNumber = ConventionNumber(19);
+    pub const VECTORCALL: ConventionNumber = ConventionNumber(80);
     pub const SWIFT_TAIL: ConventionNumber = ConventionNumber(20);
 
     /// The conventions that LLVM's text spells with a keyword.
@@ -36,6 +38,7 @@ impl ConventionNumber {
         ("preserve_nonecc", 21),
         ("x86_64_sysvcc", 78),
         ("win64cc", 79),
+        ("x86_vectorcallcc", 80),
         ("aarch64_vector_pcs", 97),
     ];
 }
@@ -116,6 +119,11 @@ bitflags::bitflags! {
         /// `llvm.experimental.patchpoint`, whose callee is null.
         const PATCH_POINT = 1 << 9;
 
+        /// `"guard_nocf"`: the callee is not verified.
+        const UNGUARDED = 1 << 18;
+        /// It goes through the platform's dispatcher, which verifies the callee.
+        const DISPATCHED = 1 << 19;
+
         // The rest are for the optimiser, and mean what the `FunctionFlags` of their names do.
         const NO_INLINE = 1 << 20;
         const ALWAYS_INLINE = 1 << 21;
@@ -134,7 +142,8 @@ impl CallFlags {
     /// What the attributes of a call, or of its callee, say about the call.
     #[inline]
     pub fn implied_by(attributes: FunctionFlags) -> CallFlags {
-        const PAIRS: [(FunctionFlags, CallFlags); 13] = [
+        const PAIRS: [(FunctionFlags, CallFlags); 14] = [
+            (FunctionFlags::UNGUARDED, CallFlags::UNGUARDED),
             (FunctionFlags::NO_RETURN, CallFlags::NO_RETURN),
             (FunctionFlags::NO_UNWIND, CallFlags::NO_UNWIND),
             (FunctionFlags::RETURNS_TWICE, CallFlags::RETURNS_TWICE),

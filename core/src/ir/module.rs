@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::debug::NodeId;
-use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, Signature, Types};
+use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, ParameterFlags, Signature, Types};
 use crate::error::Position;
 use crate::id::IdVec;
 use crate::triple::Target;
@@ -50,6 +50,15 @@ pub enum Visibility {
     Protected,
 }
 
+/// What a symbol is to a DLL. Other platforms take no notice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DllStorage {
+    #[default]
+    Neither,
+    Import,
+    Export,
+}
+
 /// Ordered from the most general to the most specific.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLocalModel {
@@ -83,6 +92,7 @@ pub struct Symbol {
     pub definition: Definition,
     pub linkage: Linkage,
     pub visibility: Visibility,
+    pub dll_storage: DllStorage,
     pub thread_local: Option<ThreadLocalModel>,
     pub is_function: bool,
     /// `dso_local`, or implied by local linkage or by visibility: no other module can pre-empt it.
@@ -117,6 +127,19 @@ impl Symbol {
 
     pub fn is_defined(&self) -> bool {
         self.definition != Definition::Elsewhere
+    }
+
+    /// Under `x86_vectorcallcc`, a name that C++ has not mangled ends with the bytes of its parameters.
+    pub fn decorate(&mut self, signature: &Signature, types: &Types) {
+        if signature.convention == ConventionNumber::VECTORCALL
+            && !self.name.starts_with(b"?")
+            && !self.name.contains(&b'@')
+        {
+            let counted = signature.parameters.iter().filter(|it| !it.flags.contains(ParameterFlags::STRUCT_RETURN));
+            let passed = counted.map(|it| if it.flags.contains(ParameterFlags::BY_VALUE) { it.pointee } else { it.ty });
+            let bytes: u64 = passed.map(|ty| types.size(ty).next_multiple_of(8)).sum();
+            self.name = [&*self.name, format!("@@{bytes}").as_bytes()].concat().into();
+        }
     }
 
     pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
@@ -220,8 +243,29 @@ pub struct FunctionHeader {
 #[derive(Clone, Debug)]
 pub struct Comdat {
     pub name: Box<[u8]>,
-    /// `any`, as opposed to `nodeduplicate`.
-    pub deduplicate: bool,
+    pub selection: ComdatSelection,
+}
+
+/// Which of the groups of one name a linker keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ComdatSelection {
+    Any,
+    /// Any, and it is an error if their bytes differ.
+    ExactMatch,
+    Largest,
+    /// All.
+    NoDeduplicate,
+    /// Any, and it is an error if their sizes differ.
+    SameSize,
+}
+
+impl ComdatSelection {
+    pub const ALL: [ComdatSelection; 5] =
+        [Self::Any, Self::ExactMatch, Self::Largest, Self::NoDeduplicate, Self::SameSize];
+
+    pub fn keyword(self) -> &'static str {
+        ["any", "exactmatch", "largest", "nodeduplicate", "samesize"][self as usize]
+    }
 }
 
 /// An entry of `llvm.global_ctors` or `llvm.global_dtors`.

@@ -2,12 +2,16 @@
 
 use super::intrinsics;
 use crate::input::construct::{Intrinsic, TargetTable};
-use crate::options::Architecture;
+use crate::triple::{Architecture, Target};
 
-pub fn input_table(architecture: Architecture) -> TargetTable {
-    match architecture {
+pub fn input_table(target: Target) -> TargetTable {
+    match target.architecture {
         Architecture::X86_64 => TargetTable {
-            data_layout: &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"],
+            data_layout: if target.platform.is_windows() {
+                &["e", "m:w", "i64:64", "f80:128", "n8:16:32:64", "S128"]
+            } else {
+                &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"]
+            },
             find_intrinsic: |name| name.starts_with("x86.").then(|| find_intrinsic(Architecture::X86_64, name)),
             // An address scales by up to eight.
             free_shift: 3,

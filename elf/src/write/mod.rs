@@ -14,6 +14,7 @@ use objwright_core::image::{
     Binding, Entry, EntryId, EntryKind, FixupTarget, GroupId, Image, Location, Place, SectionFlags, SectionId,
     SectionRole, reserve,
 };
+use objwright_core::ir::ComdatSelection;
 
 use spelling::Machine;
 
@@ -36,6 +37,14 @@ struct Serializer {
 
 pub fn write(mut image: Image) -> Result<Vec<u8>> {
     let machine = spelling::machine(image.target.architecture)?;
+    let is_foreign =
+        |selection: &ComdatSelection| !matches!(selection, ComdatSelection::Any | ComdatSelection::NoDeduplicate);
+    if let Some(selection) = image.groups.iter().map(|group| group.selection).find(is_foreign) {
+        return Err(Error::unsupported(format!(
+            "ELF has no `{}` comdats, only `any` and `nodeduplicate`",
+            selection.keyword()
+        )));
+    }
     notes::add_notes(&mut image, machine)?;
     let uses_extensions = image.entries.iter().any(|entry| entry.kind == EntryKind::IndirectFunction)
         || image.sections.iter().any(|section| section.kind.has(SectionFlags::RETAINED));
@@ -178,7 +187,8 @@ impl Serializer {
         for (id, group) in image.groups.entries() {
             let (sh_link, sh_info) = (self.symbol_table, self.entry_numbers[group.signature]);
             self.add(SectionHeader { sh_name, sh_link, sh_info, ..self.encoder.comdat_section_header() }, |this| {
-                this.file.extend(if group.deduplicate { elf::GRP_COMDAT.0 } else { 0 }.to_le_bytes());
+                this.file
+                    .extend(if group.selection == ComdatSelection::Any { elf::GRP_COMDAT.0 } else { 0 }.to_le_bytes());
                 while let Some((_, member)) = members.next_if(|&(group, _)| group == id) {
                     this.file.extend(member.to_le_bytes());
                 }

@@ -3,6 +3,13 @@
 use crate::ir::{Opcode, Type};
 
 bitflags::bitflags! {
+    /// The optional instructions that a function may use. The targets name the bits, and only they read them.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Features: u64 {
+        const _ = !0;
+    }
+
+
     /// Operations that only some processors have. Legalization expands the others.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Capabilities: u32 {

@@ -1,13 +1,12 @@
 //! What the shared passes know of a target's registers, frames and conventions.
 
-use super::{Capabilities, Costs};
+use super::{Capabilities, Costs, Features, PlatformRules};
 use crate::codegen::convention::Convention;
 use crate::codegen::machine::{Instruction, Operand, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::image::Isa;
-use crate::ir::ConventionNumber;
-use crate::options::Abi;
-use crate::target::Features;
+use crate::ir::{Attributes, ConventionNumber};
+use crate::options::{Abi, Options};
 
 /// How a prologue saves registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,10 +15,13 @@ pub enum SaveLayout {
     Pushed,
     /// Two at a time, with the frame record lowest.
     Paired,
+    /// Integer registers are pushed before anything else happens, and the others stored later.
+    PushedFirst,
 }
 
 pub struct Machine {
     pub isa: &'static Isa,
+    pub platform: &'static PlatformRules,
     /// Every register that may be allocated, by class, in order of preference.
     pub registers: [&'static [Register]; 2],
     /// Never allocated: the encoder uses them within one instruction or frame step.
@@ -57,6 +59,7 @@ pub struct Machine {
     pub quad_suffix: &'static str,
     /// What the names of libgcc's outlined atomics start with.
     pub outlined_atomics_prefix: &'static str,
+    pub features: fn(&Attributes, &Options) -> Result<Features>,
     pub capabilities: fn(Features) -> Capabilities,
     pub costs: &'static Costs,
     /// Whether a float or vector constant of this width needs no pool. A vector's two halves both hold the bits.

@@ -2,16 +2,17 @@
 
 mod costs;
 mod machine;
+mod platform;
 
-pub use costs::{Capabilities, Costs};
+pub use costs::{Capabilities, Costs, Features};
 pub use machine::{Machine, SaveLayout};
+pub use platform::{Addressing, CallGuard, PlatformRules, ProbeRoutine, StackGuard};
 
 use crate::codegen::convention::Convention;
 use crate::error::Result;
 use crate::image::Register;
-use crate::ir::{FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
+use crate::ir::{DllStorage, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
 use crate::options::{OptLevel, Options, RelocationModel};
-use crate::target::Features;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -33,12 +34,8 @@ impl<'a> Context<'a> {
         machine: &'static Machine,
         id: FunctionId,
     ) -> Result<Context<'a>> {
-        let (header, architecture) = (&module.functions[id], module.target.architecture);
-        let cpu = header.attributes.cpu.as_deref().or(options.cpu.as_deref());
-        let mut features = Features::of_cpu(architecture, cpu.unwrap_or_default())?;
-        for list in [header.attributes.features.as_deref(), options.features.as_deref()].into_iter().flatten() {
-            features = features.apply(architecture, list)?;
-        }
+        let header = &module.functions[id];
+        let features = (machine.features)(&header.attributes, options)?;
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
         let convention = machine.convention(signature.convention, options.abi)?.for_function(signature.variadic)?;
@@ -49,6 +46,11 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn machine(&self) -> &'static Machine {
         self.machine
+    }
+
+    #[inline]
+    pub fn platform(&self) -> &'static PlatformRules {
+        self.machine.platform
     }
 
     #[inline]
@@ -85,11 +87,15 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn is_near(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
-        if symbol.is_defined() {
-            symbol.is_dso_local || self.is_executable()
-        } else {
+        let is_imported = || symbol.dll_storage == DllStorage::Import;
+        match self.platform().addressing {
+            Addressing::Preemptible if symbol.is_defined() => symbol.is_dso_local || self.is_executable(),
+            _ if symbol.is_defined() => true,
             // A weak reference may be null, which no relative address is.
-            symbol.is_dso_local && symbol.linkage != Linkage::Weak
+            _ if symbol.linkage == Linkage::Weak => false,
+            Addressing::Preemptible => symbol.is_dso_local,
+            Addressing::DeclaredImports => !is_imported(),
+            Addressing::AutomaticImports => !is_imported() && (symbol.is_function || symbol.is_dso_local),
         }
     }
 

@@ -104,9 +104,17 @@ impl Convention {
                 continue;
             }
             match self.style {
-                Style::Windows => arguments.assign_by_position(self, types, parameter, is_variadic)?,
+                Style::Vectorcall if super::windows::is_homogeneous(types, parameter.ty) => {
+                    arguments.defer(self, types, parameter)?
+                }
+                Style::Windows | Style::Vectorcall => {
+                    arguments.assign_by_position(self, types, parameter, is_variadic)?
+                }
                 _ => arguments.assign_by_class(self, types, parameter)?,
             }
+        }
+        if self.style == Style::Vectorcall {
+            arguments.assign_deferred(self)?;
         }
         if self.stack_unit == 0 && arguments.stack_size != 0 {
             let number = self.number;
@@ -291,7 +299,8 @@ impl Assignment {
             let (registers, taken) = (convention.results[class as usize], &mut self.taken[class as usize]);
             let is_scalar_float = class == Class::Float && !ty.is_vector();
             let available = if is_scalar_float { convention.scalar_float_results } else { registers.len() };
-            if *taken < available && ty != Type::X87 {
+            if *taken < available && ty != Type::X87 && !(is_scalar_float && ty.bits() > convention.widest_float_result)
+            {
                 self.parts[index].place = Place::Register(registers[*taken]);
                 self.registers.insert(registers[*taken]);
                 *taken += 1;

@@ -22,6 +22,8 @@ pub enum Style {
     Aapcs,
     /// Both classes share the positions, and what is wider than a word goes by reference.
     Windows,
+    /// As `Windows`, but floats and vectors have six positions, and aggregates of them take the registers left over.
+    Vectorcall,
     /// Each argument and each result goes whole into registers, one for each scalar, or whole on the stack.
     Go,
 }
@@ -80,6 +82,8 @@ pub struct Convention {
     pub results: [&'static [Register]; 2],
     /// How many of the float result registers scalars may take; vectors may take all.
     pub scalar_float_results: usize,
+    /// A wider scalar float is returned through memory.
+    pub widest_float_result: u32,
     /// How many more floats return on the float stack, where an 80-bit float always does.
     pub float_stack_results: usize,
     /// Those that carry a function's results are exempt.

@@ -32,7 +32,7 @@ crate::id! {
 
 /// A term, or one that only allocation and the frame can complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Step {
+pub(super) enum OpenTerm {
     Term(Term),
     /// The address of a place in the frame.
     Address(Anchor),
@@ -51,7 +51,7 @@ const ANY_WIDTH: u32 = 0;
 
 #[derive(Default)]
 pub(super) struct Formula {
-    pub steps: Vec<Step>,
+    pub steps: Vec<OpenTerm>,
     /// How many low bits of each entry on the stack are defined.
     widths: Vec<u32>,
 }
@@ -63,16 +63,16 @@ impl Formula {
     }
 
     pub fn term(&mut self, term: Term) {
-        self.steps.push(Step::Term(term));
+        self.steps.push(OpenTerm::Term(term));
     }
 
-    pub fn push(&mut self, step: Step, bits: u32) {
+    pub fn push(&mut self, step: OpenTerm, bits: u32) {
         self.steps.push(step);
         self.widths.push(bits);
     }
 
     pub fn constant(&mut self, value: i64) {
-        self.push(Step::Term(Term::Constant(value)), ANY_WIDTH);
+        self.push(OpenTerm::Term(Term::Constant(value)), ANY_WIDTH);
     }
 
     /// The width of the top entry, if the debugger can compute with it.
@@ -83,7 +83,7 @@ impl Formula {
     pub fn offset(&mut self, offset: i64) -> Option<()> {
         self.width()?;
         match self.steps.last_mut()? {
-            Step::Term(Term::Offset(sum) | Term::Constant(sum)) => *sum = sum.wrapping_add(offset),
+            OpenTerm::Term(Term::Offset(sum) | Term::Constant(sum)) => *sum = sum.wrapping_add(offset),
             _ if offset == 0 => {}
             _ => self.term(Term::Offset(offset)),
         }
@@ -95,7 +95,7 @@ impl Formula {
         let spare = i64::from(64 - bits);
         let terms: &[Term] = match self.steps.last_mut() {
             _ if bits == ANY_WIDTH || bits == 64 => &[],
-            Some(Step::Term(Term::Constant(value))) => {
+            Some(OpenTerm::Term(Term::Constant(value))) => {
                 *value = if is_signed { *value << spare >> spare } else { *value & (u64::MAX >> spare) as i64 };
                 &[]
             }
@@ -107,7 +107,7 @@ impl Formula {
             ],
             _ => &[Term::Constant((u64::MAX >> spare) as i64), Term::Operator(Operator::And)],
         };
-        self.steps.extend(terms.iter().copied().map(Step::Term));
+        self.steps.extend(terms.iter().copied().map(OpenTerm::Term));
     }
 
     /// Extends or truncates the top entry.
@@ -146,7 +146,7 @@ impl Formula {
         }
         *self.widths.last_mut()? = if matches!(operator, Equal | NotEqual) { 64 } else { bits };
         match (operator, self.steps.last()) {
-            (Add | Subtract, Some(&Step::Term(Term::Constant(value)))) => {
+            (Add | Subtract, Some(&OpenTerm::Term(Term::Constant(value)))) => {
                 self.steps.pop();
                 return self.offset(if operator == Add { value } else { value.wrapping_neg() });
             }
@@ -214,12 +214,13 @@ pub fn global_formula(nodes: Nodes, id: NodeId, symbol: Option<SymbolId>) -> Res
     let is_constant = matches!(expression.operations[..], [Operation::Constant(_), Operation::IsValue]);
     let address = |formula: &mut Formula, _: usize| match symbol {
         _ if is_constant => Some(()),
-        _ => symbol.map(|symbol| formula.push(Step::Term(Term::Symbol(symbol)), 64)),
+        _ => symbol.map(|symbol| formula.push(OpenTerm::Term(Term::Symbol(symbol)), 64)),
     };
     if formula.evaluate(&expression, true, address).is_none() {
         formula.clear();
     }
-    let terms = formula.steps.iter().filter_map(|step| if let Step::Term(term) = step { Some(*term) } else { None });
+    let terms =
+        formula.steps.iter().filter_map(|step| if let OpenTerm::Term(term) = step { Some(*term) } else { None });
     Ok((expression.fragment, terms.collect()))
 }
 

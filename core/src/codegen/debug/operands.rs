@@ -3,7 +3,7 @@
 //! A value that got a register is followed under a name. One that was folded into its users is computed again from
 //! its own operands.
 
-use super::expression::{Formula, Name, Step, Term};
+use super::expression::{Formula, Name, OpenTerm, Term};
 use crate::codegen::convention::Place;
 use crate::codegen::machine::{Anchor, MachineFunction, Operation, Register, VReg};
 use crate::codegen::select;
@@ -74,7 +74,7 @@ impl Operands<'_> {
         match operand {
             RecordOperand::Value(value) => self.value(formula, value, MOST_DEPTH),
             RecordOperand::Number { words: [low, _], bits: bits @ ..=64 } => {
-                formula.push(Step::Term(Term::Constant(low as i64)), bits);
+                formula.push(OpenTerm::Term(Term::Constant(low as i64)), bits);
                 Some(())
             }
             RecordOperand::Symbol(symbol) => self.symbol(formula, symbol),
@@ -120,7 +120,7 @@ impl Operands<'_> {
         let symbol = &self.module.symbols[id];
         let is_plain =
             matches!(symbol.definition, crate::ir::Definition::Function(_) | crate::ir::Definition::Variable(_));
-        (is_plain && symbol.thread_local.is_none()).then(|| formula.push(Step::Term(Term::Symbol(id)), 64))
+        (is_plain && symbol.thread_local.is_none()).then(|| formula.push(OpenTerm::Term(Term::Symbol(id)), 64))
     }
 
     fn value(&mut self, formula: &mut Formula, value: Value, depth: u32) -> Option<()> {
@@ -131,9 +131,9 @@ impl Operands<'_> {
             return Some(());
         }
         match instruction.opcode {
-            Opcode::Constant => formula.push(Step::Term(Term::Constant(instruction.bits() as i64)), bits),
+            Opcode::Constant => formula.push(OpenTerm::Term(Term::Constant(instruction.bits() as i64)), bits),
             Opcode::SlotAddress => {
-                formula.push(Step::Address(Anchor::Slot(instruction.slot())), 64);
+                formula.push(OpenTerm::Address(Anchor::Slot(instruction.slot())), 64);
                 formula.offset(instruction.offset())?;
             }
             Opcode::Symbol => {
@@ -142,7 +142,7 @@ impl Operands<'_> {
             }
             Opcode::Parameter => match self.arrival(value)? {
                 Place::ByValue { offset, .. } => {
-                    formula.push(Step::Address(Anchor::Incoming), 64);
+                    formula.push(OpenTerm::Address(Anchor::Incoming), 64);
                     formula.offset(offset.into())?;
                 }
                 _ => return None,
@@ -160,18 +160,18 @@ impl Operands<'_> {
     }
 
     /// How to read a value that has a register or a place in the frame.
-    fn held(&mut self, value: Value) -> Option<Step> {
+    fn held(&mut self, value: Value) -> Option<OpenTerm> {
         let (function, instruction) = (self.function, &self.function[value]);
         let kept = &function.debug.kept_addresses;
         if let Ok(index) = kept.binary_search_by_key(&value, |kept| kept.0) {
-            return Some(Step::Pointer(Anchor::Slot(kept[index].1)));
+            return Some(OpenTerm::Pointer(Anchor::Slot(kept[index].1)));
         }
         let arrival = if instruction.opcode == Opcode::Parameter { self.arrival(value) } else { None };
         let width = select::width_of(instruction.ty);
         let overwrites_arguments = || function.calls.iter().any(|call| call.flags.contains(CallFlags::MUST_TAIL));
         let arrives_in = match arrival {
             Some(Place::Memory(offset)) if !overwrites_arguments() => {
-                return Some(Step::Argument { offset: offset as i32, width });
+                return Some(OpenTerm::Argument { offset: offset as i32, width });
             }
             Some(Place::ByValue { .. }) => return None,
             Some(Place::Register(register)) => Some(register),
@@ -179,7 +179,7 @@ impl Operands<'_> {
         };
         let names = &mut *self.names;
         if let Some(&(_, name)) = names.arrivals.iter().find(|arrival| Some(arrival.0) == arrives_in) {
-            return Some(Step::Tracked(name));
+            return Some(OpenTerm::Tracked(name));
         }
         let name = match self.selection.register_of(value).map(|register| names.originals[register]) {
             Some(register) if names.of_register[register] != Name::NONE => names.of_register[register],
@@ -190,7 +190,7 @@ impl Operands<'_> {
             None => arrives_in.map(|_| names.widths.push(width))?,
         };
         names.arrivals.extend(arrives_in.map(|register| (register, name)));
-        Some(Step::Tracked(name))
+        Some(OpenTerm::Tracked(name))
     }
 
     fn compute(&mut self, formula: &mut Formula, value: Value, depth: u32) -> Option<()> {

@@ -1,7 +1,7 @@
 //! Joins the stays of a variable's pieces into its list of residences, with the frame's offsets filled in.
 
 use super::description::{Description, Residence};
-use super::expression::{Step, Term, append_fragment};
+use super::expression::{OpenTerm, Term, append_fragment};
 use super::operands::Names;
 use super::stays::{Stay, Whereabouts};
 use super::variables::{BindingId, Variables};
@@ -83,20 +83,20 @@ impl Renderer<'_> {
         let mut steps =
             self.variables.steps[self.variables.bindings[whereabouts.binding].steps.range()].iter().peekable();
         let mut places = whereabouts.places.into_iter();
-        let is_value = Step::Term(Term::IsValue);
+        let is_value = OpenTerm::Term(Term::IsValue);
         while let Some(&step) = steps.next() {
             let (anchor, offset, width) = match step {
-                Step::Term(term) => {
+                OpenTerm::Term(term) => {
                     terms.push(term);
                     continue;
                 }
-                Step::Address(anchor) => {
+                OpenTerm::Address(anchor) => {
                     self.address(anchor, 0, terms)?;
                     continue;
                 }
-                Step::Argument { offset, width } => (Anchor::Incoming, offset, width),
-                Step::Pointer(anchor) => (anchor, 0, 8),
-                Step::Tracked(name) => match places.next().map(|place| (place, place.register()))? {
+                OpenTerm::Argument { offset, width } => (Anchor::Incoming, offset, width),
+                OpenTerm::Pointer(anchor) => (anchor, 0, 8),
+                OpenTerm::Tracked(name) => match places.next().map(|place| (place, place.register()))? {
                     (place, None) => (Anchor::Slot(place.slot()), 0, self.names.widths[name]),
                     // A debugger computes with general registers only.
                     (_, Some(register)) if register.class() == Class::Float && steps.peek() != Some(&&is_value) => {

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::description::{ScopeId, Variable};
-use super::expression::{Formula, Name, Step, Term};
+use super::expression::{Formula, Name, OpenTerm, Term};
 
 use super::operands::Operands;
 use super::scopes::{Scopes, empty};
@@ -37,7 +37,7 @@ crate::id! {
 #[derive(Clone, Copy)]
 pub struct Binding {
     pub steps: Span,
-    /// Those of its `Step::Tracked`, in order; the rest are none.
+    /// Those of its `OpenTerm::Tracked`, in order; the rest are none.
     pub names: [Name; MOST_NAMES],
     /// The `bit` of each name.
     pub name_bits: u64,
@@ -96,7 +96,7 @@ pub struct Variables {
     pub variables: Vec<Variable>,
     pub pieces: IdVec<PieceId, Piece>,
     pub bindings: IdVec<BindingId, Binding>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<OpenTerm>,
     /// What `MachineBlock::assignments` refers to.
     pub assignments: Vec<Assignment>,
     pub labels: Vec<PendingLabel>,
@@ -240,7 +240,7 @@ impl Variables {
             return Some(known);
         }
         let (mut names, mut name_bits) = ([Name::NONE; MOST_NAMES], 0);
-        let tracked = new.iter().filter_map(|step| if let Step::Tracked(name) = step { Some(*name) } else { None });
+        let tracked = new.iter().filter_map(|step| if let OpenTerm::Tracked(name) = step { Some(*name) } else { None });
         for (index, name) in tracked.enumerate() {
             *names.get_mut(index)? = name;
             name_bits |= name.bit();
@@ -315,8 +315,10 @@ impl Variables {
     fn origin(&self, entry: Entry) -> Option<(Anchor, i64)> {
         let before = i64::from(entry.fragment.start / 8);
         match self.steps[self.bindings[entry.binding.get().filter(|_| entry.is_address)?].steps.range()] {
-            [Step::Address(anchor)] => Some((anchor, -before)),
-            [Step::Address(anchor), Step::Term(Term::Offset(offset))] => Some((anchor, offset.wrapping_sub(before))),
+            [OpenTerm::Address(anchor)] => Some((anchor, -before)),
+            [OpenTerm::Address(anchor), OpenTerm::Term(Term::Offset(offset))] => {
+                Some((anchor, offset.wrapping_sub(before)))
+            }
             _ => None,
         }
     }

@@ -242,6 +242,8 @@ impl<'a> Emitter<'a> {
                 Operation::Branch => return Ok(self.branch::<A>(block, next)),
                 // Without this, the block's address would be that of whatever follows.
                 Operation::Unreachable if self.offset() == start => assembler.trap(self),
+                // The return address of a call that does not return must still lie in its block.
+                Operation::Unreachable if self.context.platform().unwinder_reads_code => assembler.trap(self),
                 Operation::Unreachable => {}
                 Operation::Return | Operation::TailCall if instruction.immediate != 0 => {
                     self.leave_shifted(assembler, block, instruction)?;
@@ -249,6 +251,12 @@ impl<'a> Emitter<'a> {
                 Operation::Return | Operation::TailCall => {
                     if let Some(go) = self.context.convention.go {
                         self.restore_zero(assembler, go)?;
+                    }
+                    // An unwinder would take the function to have left already, and pass its landing pad by.
+                    if self.context.platform().unwinder_reads_code
+                        && self.scratch.invokes.last().is_some_and(|invoke| invoke.1 == self.offset())
+                    {
+                        A::pad(self.code(), A::UNIT);
                     }
                     if self.coverage[block] != Coverage::Outside {
                         self.take_steps(assembler, &self.frame.epilogue)?;
@@ -263,6 +271,7 @@ impl<'a> Emitter<'a> {
                     }
                     let after = self.offset();
                     if instruction.flags.contains(InstructionFlags::RETURNS_TWICE) {
+                        self.out.second_returns.push(after);
                         assembler.landing(self, Landing::Indirect);
                     }
                     if following.is_empty() {
@@ -348,6 +357,8 @@ impl<'a> Emitter<'a> {
         out.unwind.rows.iter_mut().for_each(|(offset, _)| *offset = shifter.shift(*offset));
         let mut shifter = scratch.shifter();
         out.unwind.prologue.iter_mut().for_each(|(offset, _)| *offset = shifter.shift(*offset));
+        let mut shifter = scratch.shifter();
+        out.second_returns.iter_mut().for_each(|offset| *offset = shifter.shift(*offset));
         out.unwind.saves.clone_from(&self.frame.saves);
         out.unwind.signs_with_b_key = self.context.has(FunctionFlags::SIGN_WITH_B_KEY);
         let mut shifter = scratch.shifter();

@@ -8,6 +8,7 @@
 mod check;
 mod plan;
 mod pointers;
+mod pushed_first;
 mod slots;
 mod steps;
 mod wrap;
@@ -18,7 +19,7 @@ pub use plan::Plan;
 pub use steps::{State, probe_interval};
 pub use wrap::{Coverage, Wrapper};
 
-use crate::codegen::context::Context;
+use crate::codegen::context::{Context, SaveLayout};
 use crate::codegen::machine::{Anchor, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
@@ -66,6 +67,9 @@ impl Frame {
         plan: Plan,
     ) -> Result<()> {
         self.lay_out(context, ir, function, plan)?;
+        if context.has(FunctionFlags::NAKED) && !self.prologue.is_empty() {
+            return Err(Error::new("this `naked` function needs a frame"));
+        }
         self.check = None;
         if !context.convention.is_ordinary || context.has(FunctionFlags::SPLIT_STACK) {
             self.check = self.plan_check(context, function)?;
@@ -96,6 +100,15 @@ impl Frame {
         }
         let from_top = machine.prefers_frame_pointer && plan.frame_pointer && plan.realign.is_none();
         let (size, alignment) = self.pack(context, ir, function, from_top)?;
+        let dynamic_alignment = if needs.dynamic_stack { 16 } else { 0 };
+        let depth_alignment = (alignment as u32)
+            .max(call_alignment)
+            .max(stack_alignment)
+            .max(dynamic_alignment)
+            .min(convention.stack_alignment);
+        if machine.saves == SaveLayout::PushedFirst {
+            return self.lay_out_pushed_first(context, needs, size as u32, depth_alignment);
+        }
         if convention.go.is_some() && (size != 0 || needs.makes_calls) {
             self.plan.frame_pointer = true;
             self.saved.insert(machine.frame_pointer);
@@ -106,10 +119,7 @@ impl Frame {
         let risen = self.lay_out_saves(context, needs.headroom, may_rise.then_some((size, alignment)));
         self.offsets.iter_mut().flatten().for_each(|offset| *offset += risen.unwrap_or(0));
         let size = if risen.is_some() { 0 } else { size };
-        let dynamic_alignment = if needs.dynamic_stack { 16 } else { 0 };
-        let alignment = (alignment as u32).max(call_alignment).max(stack_alignment).max(dynamic_alignment);
-        let alignment = alignment.min(convention.stack_alignment);
-        let mut locals = (self.depth + size as u32).next_multiple_of(alignment) - self.depth;
+        let mut locals = (self.depth + size as u32).next_multiple_of(depth_alignment) - self.depth;
         let is_still = !needs.makes_calls && !needs.dynamic_stack && plan.realign.is_none();
         let has_red_zone = is_still
             && convention.has_red_zone
@@ -118,9 +128,7 @@ impl Frame {
         self.red_zone = if has_red_zone { locals.min(machine.red_zone) } else { 0 };
         locals -= self.red_zone;
         self.finish_steps(context, locals, needs);
-        if context.has(FunctionFlags::NAKED) && !self.prologue.is_empty() {
-            return Err(Error::new("this `naked` function needs a frame"));
-        }
+
         Ok(())
     }
 

@@ -59,7 +59,10 @@ impl State {
                 }
             }
             FrameStep::SetBasePointer | FrameStep::Realign(_) | FrameStep::Probe | FrameStep::SetProbeLimit(_) => {}
-            FrameStep::SetLowFramePointer | FrameStep::LoadGoroutine(_) | FrameStep::Zero(_) => {}
+            FrameStep::ProbeAhead(_)
+            | FrameStep::SetLowFramePointer
+            | FrameStep::LoadGoroutine(_)
+            | FrameStep::Zero(_) => {}
         }
         if row.cfa_register == machine.stack_pointer {
             row.cfa_offset = self.depth as i32;
@@ -71,7 +74,8 @@ impl State {
 /// The distance between stack probes, if the function asks for them.
 pub fn probe_interval(context: &Context) -> Option<u32> {
     let interval = context.header.attributes.probe_interval.unwrap_or(DEFAULT_PROBE_INTERVAL);
-    context.has(FunctionFlags::PROBE_STACK).then_some((interval & !15).clamp(16, 1 << 20))
+    (context.has(FunctionFlags::PROBE_STACK) || context.platform().probe_routine.is_some())
+        .then_some((interval & !15).clamp(16, 1 << 20))
 }
 
 impl Frame {
@@ -84,6 +88,7 @@ impl Frame {
         self.depth = machine.return_address_size();
         match machine.saves {
             SaveLayout::Paired => return self.save_in_pairs(context, headroom, slots),
+            SaveLayout::PushedFirst => unreachable!("such a frame is laid out whole"),
             SaveLayout::Pushed => self.save_by_pushing(machine, headroom),
         }
         None
@@ -107,7 +112,7 @@ impl Frame {
         }
     }
 
-    fn save(&mut self, transfer: Transfer) {
+    pub(super) fn save(&mut self, transfer: Transfer) {
         self.depth += transfer.moves_by;
         let offset = transfer.offset as i32 - self.depth as i32;
         self.saves.push((transfer.first, offset));
@@ -115,12 +120,12 @@ impl Frame {
         self.prologue.push(FrameStep::Save(transfer));
     }
 
-    fn set_frame_pointer(&mut self) {
+    pub(super) fn set_frame_pointer(&mut self) {
         self.prologue.push(FrameStep::SetFramePointer);
         self.frame_pointer_depth = self.depth;
     }
 
-    fn allocate(&mut self, bytes: u32) {
+    pub(super) fn allocate(&mut self, bytes: u32) {
         self.prologue.extend((bytes != 0).then_some(FrameStep::Allocate(bytes)));
         self.depth += bytes;
     }

@@ -59,6 +59,7 @@ impl Wrapper {
         let is_movable = !frame.prologue.iter().any(|step| matches!(step, FrameStep::ProbeLoop { .. }))
             && (frame.saved & context.machine().scratch).is_empty()
             && function.needs.headroom == 0
+            && !context.platform().unwinder_reads_code
             && !function.needs.returns_twice;
         if !context.optimize || frame.prologue.is_empty() || !is_movable || function.edges(Block::ENTRY).is_empty() {
             return;

@@ -193,6 +193,13 @@ impl Legalizer<'_> {
 
     /// Calls a function of libc, libm, libgcc or libatomic.
     pub(super) fn call(&mut self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let is_wide = |&argument: &Value| self.type_of(argument) == Type::I128;
+        if self.context.platform().runtime_takes_vectors && (result == Type::I128 || arguments.iter().any(is_wide)) {
+            let passed = |ty: Type| if ty == Type::I128 { Type::I64.vector(2) } else { ty };
+            let arguments: Values = arguments.iter().map(|&it| self.bitcast(it, passed(self.type_of(it)))).collect();
+            let returned = self.call(name, passed(result), &arguments);
+            return if result == Type::I128 { self.bitcast(returned, result) } else { returned };
+        }
         let parameters: smallvec::SmallVec<[Parameter; 4]> =
             arguments.iter().map(|&argument| Parameter::new(self.type_of(argument))).collect();
         let callee = self.context.runtime_function(name);

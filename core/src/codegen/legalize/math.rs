@@ -40,7 +40,12 @@ impl Legalizer<'_> {
             Minnum | Maxnum | Minimum | Maximum | Minimumnum | Maximumnum => self.extremum(function, first, second),
             Canonicalize => self.binary_with(Opcode::FloatMultiply, first, Format::of(ty).power_of_two(0)),
             Lround | Llround | Lrint | Llrint => {
-                let long = self.call_libm(&name(), Type::I64, &[first]);
+                let has_long = matches!(function, Lround | Lrint);
+                let long = match self.context.platform().long_bits {
+                    bits if has_long && ty.bits() <= bits => self.call_libm(&name(), Type::integer(bits), &[first]),
+                    ..64 if has_long => self.call_libm(&format!("l{}", name()), Type::I64, &[first]),
+                    _ => self.call_libm(&name(), Type::I64, &[first]),
+                };
                 self.resize(Extension::Sign, long, ty)
             }
             Powi | Ldexp if self.type_of(second).bits() > 32 => self.unsupported(&instruction),

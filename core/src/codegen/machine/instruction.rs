@@ -1,8 +1,7 @@
 //! Machine instructions. The operations that shared passes make or must understand are named here; the rest are the
 //! target's own.
 
-use crate::ir::Origin;
-use crate::ir::{LabelId, Slot, SymbolId};
+use crate::ir::{LabelId, Origin, Slot, SymbolId};
 
 /// Each comment gives the operands in order, then after a semicolon the other fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +32,7 @@ pub enum Operation {
     Receive,
     /// The callee unless `anchor` names it, then fixed uses and fixed definitions; `clobbers`. As an invoke it ends
     /// its block, defines nothing, has its handler in `immediate`, and both its successors open with `Receive`. A
-    /// `displacement` names one of `RuntimeFacts::calls`.
+    /// `displacement` names one of `RuntimeFacts::calls`, and `condition` may be `DISPATCHED`.
     Call,
     /// source, pushed on the x87 stack; `width` is 4, 8 or 10, and `anchor` a scratch slot.
     PushFloatStack,
@@ -129,6 +128,9 @@ bitflags::bitflags! {
 }
 
 impl Instruction {
+    /// As the `condition` of a call or tail call: it goes through the platform's `CallGuard`.
+    pub const DISPATCHED: u8 = 1;
+
     #[inline]
     pub const fn new(operation: Operation, width: u8) -> Instruction {
         Instruction {

@@ -3,6 +3,7 @@
 //!
 //! Every pass is linear, ignores unreachable blocks, and leaves no alias in use.
 
+mod call_guard;
 mod computed_goto;
 mod conditions;
 mod constant_branches;
@@ -57,6 +58,7 @@ pub const EARLY: &[Pass] = &[
     Pass { name: "merge accesses", run: merge::run },
     Pass { name: "returns", run: returns::run },
     Pass { name: "conventions", run: conventions::run },
+    Pass { name: "call guard", run: call_guard::run },
     Pass { name: "switches", run: switch::run },
     Pass { name: "stack protector", run: stack_protector::run },
 ];

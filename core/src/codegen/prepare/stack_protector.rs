@@ -25,7 +25,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
     let slot = cursor.temporary(8, 8);
     cursor.function.guard_slot = Some(cursor.function[slot].slot());
     let body = cut(&mut cursor, Block::ENTRY, 0);
-    let secret = read_secret(&mut cursor);
+    let secret = read_secret(context, &mut cursor);
     let store = Instruction::new(Opcode::Store, Type::VOID, &[slot, secret]);
     cursor.add(store.with_alignment(8).with_flags(Flags::VOLATILE));
     place_all(&mut cursor, body);
@@ -36,12 +36,15 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
             && let Some(place) = place_of_check(cursor.function, block)
         {
             let failure = *failure.get_or_insert_with(|| cursor.function.new_block());
-            check(&mut cursor, block, place, slot, failure);
+            check(context, &mut cursor, block, place, slot, failure);
         }
     }
     if let Some(block) = failure {
         cursor.restart(block);
-        let call = cursor.runtime_call(context.runtime_function("__stack_chk_fail"), Parameter::default(), [], &[]);
+        let guard = &context.platform().stack_guard;
+        let found = guard.failure_takes_value.then(|| cursor.load(Type::I64, slot, 0));
+        let (callee, parameter) = (context.runtime_function(guard.failure), found.map(|_| Parameter::new(Type::I64)));
+        let call = cursor.runtime_call(callee, Parameter::default(), parameter, found.as_slice());
         cursor.function.calls[call.call()].flags |= CallFlags::NO_RETURN;
         cursor.add(call);
         cursor.terminate(Instruction::new(Opcode::Unreachable, Type::VOID, &[]), []);
@@ -132,15 +135,20 @@ fn place_of_check(function: &Function, block: Block) -> Option<usize> {
     }
 }
 
-fn read_secret(cursor: &mut Cursor) -> Value {
+fn read_secret(context: &Context, cursor: &mut Cursor) -> Value {
+    if let Some(name) = context.platform().stack_guard.variable {
+        let address =
+            cursor.function.create(Instruction::symbol_address(context.module.symbols.runtime(name, false), 0));
+        return cursor.add(Instruction::load(Type::I64, address).with_alignment(8).with_flags(Flags::VOLATILE));
+    }
     cursor.add(Instruction::new(Opcode::ReadState, Type::I64, &[]).with_detail(MachineState::StackGuard as u8))
 }
 
-fn check(cursor: &mut Cursor, block: Block, place: usize, slot: Value, failure: Block) {
+fn check(context: &Context, cursor: &mut Cursor, block: Block, place: usize, slot: Value, failure: Block) {
     let exit = cursor.function.new_block();
     cursor.function.blocks[exit].instructions = cut(cursor, block, place);
     // Read afresh: a copy kept since the entry could have been spilled where an overflow reaches it.
-    let secret = read_secret(cursor);
+    let secret = read_secret(context, cursor);
     let load = Instruction::new(Opcode::Load, Type::I64, &[slot]);
     let saved = cursor.add(load.with_alignment(8).with_flags(Flags::VOLATILE));
     let is_intact = cursor.compare(Predicate::Equal, secret, saved);

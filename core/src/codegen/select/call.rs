@@ -4,7 +4,7 @@ use std::mem::take;
 
 use super::passing::Base;
 use super::{Selector, width_of};
-use crate::codegen::context::Capabilities;
+use crate::codegen::context::{Addressing, Capabilities};
 use crate::codegen::convention::{Assignment, Convention, Part, Place};
 use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, SpecialCall,
@@ -186,8 +186,10 @@ impl Selector<'_> {
     ) -> Instruction {
         let (instruction, callee) = (Instruction::new(operation, 8), self.function.operands(call)[0]);
         if !self.is_direct(call) {
-            operands.push(Operand::read(self.register(callee), 8).in_register(fixed));
-            return instruction;
+            let is_dispatched = self.function.calls[self.at(call).call()].flags.contains(CallFlags::DISPATCHED);
+            let guard = self.machine.platform.call_guard.as_ref().filter(|_| is_dispatched);
+            operands.push(Operand::read(self.register(callee), 8).in_register(guard.map_or(fixed, |it| it.register)));
+            return Instruction { condition: guard.map_or(0, |_| Instruction::DISPATCHED), ..instruction };
         }
         let (module, id) = (self.context.module, self.at(callee).symbol());
         // The dynamic linker's resolver keeps only what C passes and preserves.
@@ -195,6 +197,7 @@ impl Selector<'_> {
         let is_foreign = number != ConventionNumber::C
             && self.machine.convention(number, self.context.options.abi).is_ok_and(|it| !it.is_ordinary);
         let binds_now = is_foreign
+            || self.machine.platform.addressing != Addressing::Preemptible
             || self.machine.calls_through_got
                 && (module.symbols[id].function_flags.contains(FunctionFlags::NON_LAZY_BIND)
                     || module.flags.runtime_through_got && module.symbols.is_runtime(id));

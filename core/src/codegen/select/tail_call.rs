@@ -41,7 +41,7 @@ impl Selector<'_> {
         let outcome = self.with_scratch(|selector, scratch| {
             let (convention, in_memory) = selector.assign(call, scratch)?;
             let is_sibling = || {
-                scratch.arguments.stack_size == 0
+                scratch.arguments.stack_size <= convention.stack_start.min(selector.convention.stack_start)
                     && scratch.arguments.error.is_none()
                     && !in_memory
                     && convention.can_take_over_from(selector.convention)

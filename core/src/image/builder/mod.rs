@@ -6,11 +6,13 @@
 
 mod pointer_maps;
 mod references;
+mod rules;
 mod runtime;
 mod sections;
 mod symbols;
 
-pub use sections::{Contents, ObjectRules};
+pub use rules::{Indirection, ObjectRules};
+pub use sections::Contents;
 
 use super::{Entry, EntryId, EntryKind, GroupId, Image, Isa, Location, Place, Properties, SectionId, SectionRole};
 use sections::is_zero;
@@ -34,6 +36,10 @@ pub struct Placed {
     pub entry: EntryId,
     /// The module defines it, and the object leaves it out.
     pub is_unused: bool,
+    /// Names the word that holds its address, if that is not the linker's to make.
+    pub pointer: EntryId,
+    /// The group of a symbol that has a section to itself, and no comdat.
+    own_group: GroupId,
 }
 
 pub struct ImageBuilder<'a> {
@@ -158,7 +164,8 @@ impl<'a> ImageBuilder<'a> {
         }
         self.functions.push(self.image.append_bytes(section, &function.code, 1)?);
         let size = prologue_size + function.code.len() as u64;
-        self.symbols[header.symbol] = Placed { place: Some(start), size, ..Placed::default() };
+        let placed = &mut self.symbols[header.symbol];
+        (placed.place, placed.size) = (Some(start), size);
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! Writes every address in code and data: as plain bytes where the distance is known, else as a fixup.
 
-use super::{Contents, ImageBuilder};
+use super::{Contents, ImageBuilder, Indirection};
 use crate::error::{Error, Result};
 use crate::image::{
-    CompiledFunction, EntryId, FixupKind, FixupTarget, Place, PoolConstant, RelocationTarget, SectionFlags, SectionId,
+    Binding, CompiledFunction, Entry, EntryId, EntryKind, FixupKind, FixupTarget, Group, Location, Place, PoolConstant,
+    RelocationTarget, SectionFlags, SectionId,
 };
-use crate::ir::{Data, DataRelocation, FunctionId, Initializer, Linkage, Referent, SymbolId, Visibility};
+use crate::ir::{
+    ComdatSelection, Data, DataRelocation, FunctionId, Initializer, Linkage, Referent, SymbolId, Visibility,
+};
 use crate::options::RelocationModel;
 
 impl ImageBuilder<'_> {
@@ -35,6 +38,13 @@ impl ImageBuilder<'_> {
         for relocation in &function.relocations {
             let (field, addend) = (code.plus(relocation.offset.into()), i64::from(relocation.addend));
 
+            if let (FixupKind::X86Got | FixupKind::X86RexGot, RelocationTarget::Symbol(symbol)) =
+                (relocation.kind, relocation.target)
+                && let Some(pointer) = self.pointer_entry(symbol)?
+            {
+                self.image.add_fixup(field, FixupKind::X86Relative, (FixupTarget::Entry(pointer), addend));
+                continue;
+            }
             let place = match relocation.target {
                 RelocationTarget::Symbol(symbol) => self.fixed_place(symbol).filter(|_| relocation.kind.is_direct()),
                 RelocationTarget::Label(label) => Some(self.labels[label]),
@@ -54,6 +64,43 @@ impl ImageBuilder<'_> {
             self.image.add_fixup(field, relocation.kind, target);
         }
         Ok(())
+    }
+
+    /// Names the word that holds a symbol's address, unless the linker makes that word.
+    pub fn pointer_entry(&mut self, id: SymbolId) -> Result<Option<EntryId>> {
+        if self.symbols[id].pointer == EntryId::NONE {
+            self.symbols[id].pointer = match self.rules.indirection(&self.module.symbols[id]) {
+                Indirection::Table => return Ok(None),
+                Indirection::Imported { name } => self
+                    .image
+                    .entries
+                    .push(Entry { binding: Binding::Global, ..Entry::local(name, Location::Undefined) }),
+                Indirection::Shared { name, section } => self.shared_pointer(id, name, section, Contents::Relocated)?,
+            };
+        }
+        Ok(Some(self.symbols[id].pointer))
+    }
+
+    /// Defines a word that holds a symbol's address, and of which a linker keeps one copy.
+    pub fn shared_pointer(
+        &mut self,
+        id: SymbolId,
+        name: Vec<u8>,
+        section: Vec<u8>,
+        contents: Contents,
+    ) -> Result<EntryId> {
+        let group = self.image.groups.push(Group { signature: EntryId::NONE, selection: ComdatSelection::Any });
+        let section = self.image.new_section(section, self.rules.section_kind(contents), Some(group));
+        let location = Location::At(self.append_pointer(section, id)?);
+        let entry = Entry {
+            binding: Binding::Weak,
+            kind: EntryKind::Variable,
+            visibility: Visibility::Hidden,
+            size: 8,
+            ..Entry::local(name, location)
+        };
+        self.image.groups[group].signature = self.image.entries.push(entry);
+        Ok(self.image.groups[group].signature)
     }
 
     fn write_jump_tables(&mut self, id: FunctionId, function: &CompiledFunction) -> Result<Vec<Place>> {
@@ -132,6 +179,13 @@ impl ImageBuilder<'_> {
 
     fn write_address(&mut self, field: Place, relocation: &DataRelocation) -> Result<()> {
         let DataRelocation { size, target, relative_to, mut addend, .. } = *relocation;
+        if let (Referent::Symbol(id), Some(Referent::Symbol(base)), 4) = (target, relative_to, size)
+            && self.rules.image_base() == Some(&self.module.symbols[base].name)
+        {
+            let target = self.symbol_target(id, None, addend);
+            self.image.add_fixup(field, FixupKind::ImageOffset, target);
+            return Ok(());
+        }
         if let Some(base) = relative_to {
             let is_weak = matches!(target, Referent::Symbol(id) if self.module.symbols[id].linkage == Linkage::Weak);
             match (self.place_of(target), self.place_of(base)) {
@@ -181,10 +235,14 @@ impl ImageBuilder<'_> {
 
     pub fn write_initializers(&mut self) -> Result<()> {
         let module = self.module;
-        for it in &module.constructors {
+        let is_reversed = self.rules.reverses_initializers();
+        let in_order = |list: &[Initializer]| -> Vec<Initializer> {
+            if is_reversed { list.iter().rev().copied().collect() } else { list.to_vec() }
+        };
+        for it in &in_order(&module.constructors) {
             self.write_initializer(it, Contents::Constructors { priority: it.priority })?;
         }
-        for it in &module.destructors {
+        for it in &in_order(&module.destructors) {
             self.write_initializer(it, Contents::Destructors { priority: it.priority })?;
         }
         Ok(())
@@ -195,7 +253,11 @@ impl ImageBuilder<'_> {
         // The module that defines the associated symbol runs its initializer.
         if associated.is_none_or(|symbol| symbol.is_defined()) {
             let group = associated.and_then(|symbol| self.group_of(symbol));
-            let section = self.image.section(self.rules.section_name(contents).as_bytes(), contents.kind(), group);
+            let section = self.image.section(
+                self.rules.section_name(contents).as_bytes(),
+                self.rules.section_kind(contents),
+                group,
+            );
             self.append_pointer(section, initializer.function)?;
         }
         Ok(())

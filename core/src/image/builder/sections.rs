@@ -1,23 +1,10 @@
 //! Which section each function and variable goes in.
 
-use std::borrow::Cow;
-
 use super::ImageBuilder;
-use crate::image::{SectionFlags, SectionId, SectionKind, SectionRole};
+use crate::image::{EntryId, Group, GroupId, SectionFlags, SectionId, SectionKind, SectionRole};
 
-use crate::ir::{Data, FunctionFlags, FunctionHeader, Referent, Symbol, Variable};
+use crate::ir::{ComdatSelection, Data, FunctionFlags, FunctionHeader, Linkage, Referent, SymbolId, Variable};
 use crate::options::RelocationModel;
-
-/// What a platform decides about the layout of its objects.
-pub trait ObjectRules: Sync {
-    fn section_name(&self, contents: Contents) -> Cow<'static, str>;
-
-    /// The name of a section that holds one symbol alone.
-    fn own_section_name(&self, contents: Contents, symbol: &Symbol) -> Vec<u8>;
-
-    /// The kind of a section that the user named: some names decide it, as they do for an assembler.
-    fn kind_of_named(&self, name: &[u8], contents: Contents) -> SectionKind;
-}
 
 /// What a section holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,14 +73,14 @@ impl ImageBuilder<'_> {
     pub fn function_section(&mut self, header: &FunctionHeader) -> SectionId {
         let is_cold = header.attributes.flags.contains(FunctionFlags::COLD);
         let contents = if is_cold { Contents::ColdCode } else { Contents::Code };
-        self.symbol_section(&self.module.symbols[header.symbol], contents, self.options.function_sections)
+        self.symbol_section(header.symbol, contents, self.options.function_sections)
     }
 
     /// The section for a table that must be dropped whenever its function is.
     pub fn companion_section(&mut self, header: &FunctionHeader, contents: Contents) -> SectionId {
         let symbol = &self.module.symbols[header.symbol];
         if self.options.function_sections || symbol.comdat.is_some() {
-            self.own_section(symbol, contents, contents.kind())
+            self.own_section(header.symbol, contents, self.rules.section_kind(contents))
         } else {
             self.shared_section(contents)
         }
@@ -101,21 +88,26 @@ impl ImageBuilder<'_> {
 
     pub fn variable_section(&mut self, variable: &Variable) -> SectionId {
         let contents = self.contents_of(variable);
-        let is_apart = self.options.data_sections && !contents.kind().has(SectionFlags::MERGED);
-        self.symbol_section(&self.module.symbols[variable.symbol], contents, is_apart)
+        let is_apart = self.options.data_sections && !self.rules.section_kind(contents).has(SectionFlags::MERGED);
+        self.symbol_section(variable.symbol, contents, is_apart)
     }
 
     pub fn shared_section(&mut self, contents: Contents) -> SectionId {
         if let Some(&(_, known)) = self.shared_sections.iter().find(|(held, _)| *held == contents) {
             return known;
         }
-        let section = self.image.section(self.rules.section_name(contents).as_bytes(), contents.kind(), None);
+        let section =
+            self.image.section(self.rules.section_name(contents).as_bytes(), self.rules.section_kind(contents), None);
         self.shared_sections.push((contents, section));
         section
     }
 
-    fn symbol_section(&mut self, symbol: &Symbol, contents: Contents, is_apart: bool) -> SectionId {
-        let mut kind = symbol.section.as_ref().map_or(contents.kind(), |name| self.rules.kind_of_named(name, contents));
+    fn symbol_section(&mut self, id: SymbolId, contents: Contents, is_apart: bool) -> SectionId {
+        let symbol = &self.module.symbols[id];
+        let mut kind = symbol
+            .section
+            .as_ref()
+            .map_or(self.rules.section_kind(contents), |name| self.rules.kind_of_named(name, contents));
         if symbol.is_retained {
             kind.flags |= SectionFlags::RETAINED;
         }
@@ -124,15 +116,23 @@ impl ImageBuilder<'_> {
                 let group = self.group_of(symbol);
                 self.image.section(&**name, kind, group)
             }
-            None if is_apart || symbol.is_retained || symbol.comdat.is_some() => {
-                self.own_section(symbol, contents, kind)
-            }
+            None if is_apart || symbol.is_retained || symbol.comdat.is_some() => self.own_section(id, contents, kind),
             None => self.shared_section(contents),
         }
     }
 
-    fn own_section(&mut self, symbol: &Symbol, contents: Contents, kind: SectionKind) -> SectionId {
-        let group = self.group_of(symbol);
+    fn own_group(&mut self, id: SymbolId) -> Option<GroupId> {
+        let has_plain_name = matches!(self.module.symbols[id].linkage, Linkage::External | Linkage::Internal);
+        if self.rules.drops_only_groups() && has_plain_name && self.symbols[id].own_group == GroupId::NONE {
+            self.symbols[id].own_group =
+                self.image.groups.push(Group { signature: EntryId::NONE, selection: ComdatSelection::NoDeduplicate });
+        }
+        self.symbols[id].own_group.get()
+    }
+
+    fn own_section(&mut self, id: SymbolId, contents: Contents, kind: SectionKind) -> SectionId {
+        let symbol = &self.module.symbols[id];
+        let group = self.group_of(symbol).or_else(|| self.own_group(id));
         self.image.new_section(self.rules.own_section_name(contents, symbol), kind, group)
     }
 

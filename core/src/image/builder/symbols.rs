@@ -17,8 +17,8 @@ impl<'a> ImageBuilder<'a> {
     pub fn group_of(&mut self, symbol: &Symbol) -> Option<GroupId> {
         let comdat = symbol.comdat?;
         if self.groups[comdat] == GroupId::NONE {
-            let deduplicate = self.module.comdats[comdat].deduplicate;
-            self.groups[comdat] = self.image.groups.push(Group { signature: EntryId::NONE, deduplicate });
+            let selection = self.module.comdats[comdat].selection;
+            self.groups[comdat] = self.image.groups.push(Group { signature: EntryId::NONE, selection });
         }
         Some(self.groups[comdat])
     }
@@ -34,6 +34,9 @@ impl<'a> ImageBuilder<'a> {
             }
             if symbol.linkage != Linkage::Private && (symbol.is_defined() || symbol.is_retained) {
                 let entry = self.entry(id);
+                if let Some(group) = self.symbols[id].own_group.get() {
+                    self.image.groups[group].signature = entry;
+                }
                 if let Some(comdat) = symbol.comdat.filter(|&comdat| module.comdats[comdat].name == symbol.name)
                     && let Some(group) = self.groups[comdat].get()
                 {

@@ -123,6 +123,7 @@ impl AttributeSet {
             b"disable-tail-calls" => self.state(FunctionFlags::NO_TAIL_CALLS, is_on),
             b"stackrealign" => self.state(FunctionFlags::REALIGN_STACK, is_on),
             b"split-stack" => self.state(FunctionFlags::SPLIT_STACK, is_on),
+            b"guard_nocf" => self.state(FunctionFlags::UNGUARDED, true),
             b"nosplit" => self.state(FunctionFlags::NO_SPLIT, is_on),
             b"branch-target-enforcement" => self.state(FunctionFlags::BRANCH_TARGETS, is_on),
             b"sign-return-address" => {

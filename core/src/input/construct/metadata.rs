@@ -32,6 +32,11 @@ pub type Tuple<'t> = SmallVec<[MetadataOperand<'t>; 4]>;
 pub trait Tuples<'t> {
     /// The operands of a tuple, and where it is.
     fn tuple(&self, id: NodeId) -> Result<(Tuple<'t>, Position)>;
+
+    /// The bytes that a string operand stands for.
+    fn unescape(&self, string: &'t [u8]) -> std::borrow::Cow<'t, [u8]> {
+        string.into()
+    }
 }
 
 /// The kinds of attachment that mean something to us.

@@ -49,7 +49,7 @@ use crate::ir::{
     AliasTag, Block, Cursor, Function, FunctionFlags, FunctionHeader, FunctionId, Instruction, Module, Opcode, Origin,
     Parameter, Reachability, SymbolId, Type, Value,
 };
-use crate::options::Architecture;
+use crate::triple::Target;
 
 /// All that input knows of a target.
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ impl Default for TargetTable {
 }
 
 /// A module names its own target, so a reader is given the way to any table.
-pub type TargetTables = fn(Architecture) -> TargetTable;
+pub type TargetTables = fn(Target) -> TargetTable;
 
 /// What constructing a module's bodies needs beside the module.
 #[derive(Default)]

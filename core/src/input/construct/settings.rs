@@ -25,7 +25,7 @@ pub fn set_target(
         }
         None => options.choose_target(None)?,
     };
-    let context = Context::new(tables(module.target.architecture), options.level != OptLevel::O0);
+    let context = Context::new(tables(module.target), options.level != OptLevel::O0);
     layout.map_or(Ok(()), |layout| obey_layout(module, context.target.data_layout, layout))?;
     Ok(context)
 }
@@ -80,6 +80,14 @@ pub fn apply_module_flags<'t, 'n>(
             (b"PIE Level", _) => flags.executable = is_on,
             (b"RtLibUseGOT", _) => flags.runtime_through_got = is_on,
             (b"cf-protection-branch", _) => flags.protect_branches = is_on,
+            (b"cfguard", _) => (flags.lists_call_targets, flags.guards_calls) = (is_on, value == Operand::Integer(2)),
+            (b"ehcontguard", _) => flags.guards_continuations = is_on,
+            (b"CodeView", _) if is_on && module.target.platform.is_windows() => {
+                return Err(Error::unsupported(
+                    "CodeView debug information is not supported: drop `-g`, or use `-gdwarf`",
+                )
+                .or_at(position));
+            }
             (b"cf-protection-return", _) => flags.protect_returns = is_on,
             (b"branch-target-enforcement", _) => flags.branch_targets = is_on,
             (b"sign-return-address", _) => flags.sign_return_address = is_on,
@@ -96,6 +104,13 @@ pub fn apply_module_flags<'t, 'n>(
                     .or_at(position));
             }
             _ => {}
+        }
+    }
+    for &node in named("llvm.linker.options") {
+        for operand in tuples.tuple(node)?.0 {
+            if let Operand::String(option) = operand {
+                flags.linker_options.push(tuples.unescape(option).into());
+            }
         }
     }
     for &node in named("hipe.literals") {

@@ -6,8 +6,8 @@ use super::data::too_much_data;
 use super::{AttributeSet, Context, printable, refusal};
 use crate::error::{Error, Result};
 use crate::ir::{
-    Data, Definition, FunctionFlags, FunctionHeader, FunctionId, Initializer, Kind, Linkage, MAX_ALIGNMENT, Module,
-    Parameter, Referent, Shape, Symbol, SymbolId, Type, Types, Variable, Visibility,
+    ComdatSelection, Data, Definition, DllStorage, FunctionFlags, FunctionHeader, FunctionId, Initializer, Kind,
+    Linkage, MAX_ALIGNMENT, Module, Parameter, Referent, Shape, Symbol, SymbolId, Type, Types, Variable, Visibility,
 };
 
 /// What a linkage keyword says beyond [`Linkage`].
@@ -66,16 +66,11 @@ pub fn set_code_model(_: &mut Symbol, model: &[u8]) -> Result<()> {
     if model == b"small" { Ok(()) } else { Err(refusal(b"code_model")) }
 }
 
-/// Whether the linker keeps only one group of the name, for a comdat of this kind.
-pub fn comdat_deduplicates(kind: &[u8]) -> Result<bool> {
-    match kind {
-        b"any" => Ok(true),
-        b"nodeduplicate" | b"noduplicates" => Ok(false),
-        _ => Err(Error::unsupported(format!(
-            "expected `any` or `nodeduplicate`, the kinds of comdat that ELF has, found `{}`",
-            printable(kind)
-        ))),
-    }
+pub fn comdat_selection(kind: &[u8]) -> Result<ComdatSelection> {
+    let kind = if kind == b"noduplicates" { b"nodeduplicate" } else { kind };
+    let selection = ComdatSelection::ALL.into_iter().find(|selection| selection.keyword().as_bytes() == kind);
+    selection
+        .ok_or_else(|| Error::new(format!("expected a kind of comdat, such as `any`, found `{}`", printable(kind))))
 }
 
 /// A name as it goes into the object.
@@ -117,6 +112,7 @@ pub fn add_function(
     let (symbol, signature) = (&mut module.symbols.declared[id], &header.signature);
     symbol.alignment = symbol.alignment.max(set.alignment.unwrap_or(0));
     (symbol.convention, symbol.function_flags) = (signature.convention, set.attributes.flags);
+    symbol.decorate(signature, &module.types);
     let described = || [signature.result].into_iter().chain(signature.parameters.iter().copied());
     if has_body && described().any(|parameter| parameter.ty.kind() == Kind::Opaque) {
         let name = printable(&symbol.name);
@@ -160,6 +156,7 @@ fn add_local_copy(module: &mut Module, id: SymbolId) -> SymbolId {
     let copy = module.symbols.declared.push(Symbol {
         name: [&symbol.name[..], b".local"].concat().into(),
         linkage: Linkage::Internal,
+        dll_storage: DllStorage::Neither,
         visibility: Visibility::Default,
         is_dso_local: true,
         ..symbol.clone()

@@ -11,7 +11,8 @@ use crate::input::construct::{
 };
 use crate::ir::debug::NodeId;
 use crate::ir::{
-    Data, FunctionHeader, Module, Parameter, Signature, Symbol, SymbolId, ThreadLocalModel, Type, Variable, Visibility,
+    Data, DllStorage, FunctionHeader, Module, Parameter, Signature, Symbol, SymbolId, ThreadLocalModel, Type, Variable,
+    Visibility,
 };
 
 pub fn read_globals(source: &mut Source, module: &mut Module, context: &mut Context, outline: &Outline) -> Result<()> {
@@ -103,7 +104,9 @@ impl Parser<'_> {
                 b"protected" => symbol.visibility = Visibility::Protected,
                 b"unnamed_addr" => symbol.has_unnamed_address = true,
                 b"thread_local" if !symbol.is_function => symbol.thread_local = Some(self.thread_local_model()?),
-                b"default" | b"dso_preemptable" | b"dllimport" | b"dllexport" | b"local_unnamed_addr" => {}
+                b"dllimport" => symbol.dll_storage = DllStorage::Import,
+                b"dllexport" => symbol.dll_storage = DllStorage::Export,
+                b"default" | b"dso_preemptable" | b"local_unnamed_addr" => {}
                 word => match construct::set_linkage(symbol, word).map_err(|error| error.or_at(position))? {
                     Some(stated) => presence = stated,
                     None => {

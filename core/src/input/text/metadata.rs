@@ -94,6 +94,10 @@ impl<'t> Source<'t> {
 }
 
 impl<'t> Tuples<'t> for Source<'t> {
+    fn unescape(&self, string: &'t [u8]) -> std::borrow::Cow<'t, [u8]> {
+        super::lexer::unescape(string)
+    }
+
     fn tuple(&self, id: NodeId) -> Result<(Tuple<'t>, Position)> {
         let (position, mut tuple) = (self.position(id).unwrap_or(0), Tuple::new());
         Lexer::new(self.text, position).visit_tuple(|operand| tuple.push(operand))?;

@@ -133,8 +133,8 @@ impl<'t> Outliner<'_, 't> {
         let name = define(&mut self.lexer, &mut self.source.comdat_names)?;
         self.lexer.expect_word("comdat")?;
         let position = self.lexer.position();
-        let deduplicate = construct::comdat_deduplicates(self.lexer.word()).map_err(|error| error.or_at(position))?;
-        self.module.comdats.push(Comdat { name: object_name(&name), deduplicate });
+        let selection = construct::comdat_selection(self.lexer.word()).map_err(|error| error.or_at(position))?;
+        self.module.comdats.push(Comdat { name: object_name(&name), selection });
         Ok(())
     }
 

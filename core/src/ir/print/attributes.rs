@@ -48,7 +48,7 @@ const CALL_FLAGS: &[(CallFlags, &str)] = &[
     (CallFlags::NO_RETURN, "noreturn"),
     (CallFlags::NO_UNWIND, "nounwind"),
     (CallFlags::RETURNS_TWICE, "returns_twice"),
-    (CallFlags::COLD, "cold"),
+    (CallFlags::COLD, "cold"), (CallFlags::UNGUARDED, "\"guard_nocf\""),
     (CallFlags::NO_BUILTIN, "nobuiltin"),
     (CallFlags::NO_INLINE, "noinline"),
     (CallFlags::ALWAYS_INLINE, "alwaysinline"),

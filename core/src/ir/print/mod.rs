@@ -89,7 +89,8 @@ impl Printer<'_> {
         let mut settings: Vec<String> = Vec::new();
         settings.extend(module.source_filename.iter().map(|name| format!("source_filename = {}", quoted(name))));
         if module.types.wide_integer_alignment == 8 {
-            settings.push(format!("target datalayout = \"{LAYOUT_WITHOUT_I128}\""));
+            let mangling = if self.module.target.platform.is_windows() { "m:w" } else { "m:e" };
+settings.push(format!("target datalayout = \"{}\"", LAYOUT_WITHOUT_I128.replace("m:e", mangling)));
         }
         settings.push(format!("target triple = \"{}\"", module.target.triple()));
         for version in &module.symbol_versions {
@@ -97,7 +98,7 @@ impl Printer<'_> {
             settings.push(format!("module asm {}", quoted(directive.concat())));
         }
         for comdat in module.comdats.iter() {
-            let kind = if comdat.deduplicate { "any" } else { "nodeduplicate" };
+            let kind = comdat.selection.keyword();
             settings.push(format!("${} = comdat {kind}", identifier(&comdat.name)));
         }
         lines(settings)

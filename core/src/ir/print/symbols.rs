@@ -3,7 +3,7 @@
 use super::attributes::function_flags;
 use super::{Printer, identifier, joined, lines, quoted, word_if, words};
 
-use crate::ir::{
+use crate::ir::{DllStorage, 
     Definition, Initializer, Linkage, Signature, Symbol, SymbolId, ThreadLocalModel, VariableId, Visibility,
 };
 
@@ -174,7 +174,8 @@ fn linkage(symbol: &Symbol) -> String {
         Visibility::Hidden => "hidden",
         Visibility::Protected => "protected",
     };
-    words([linkage, visibility])
+    let storage = match symbol.dll_storage { DllStorage::Neither => "", DllStorage::Import => "dllimport", DllStorage::Export => "dllexport" };
+words([linkage, visibility, storage])
 }
 
 fn thread_local(model: ThreadLocalModel) -> &'static str {

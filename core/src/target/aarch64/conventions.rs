@@ -41,6 +41,7 @@ const BASE: Convention = Convention {
     stack_start: 0,
     results: ARGUMENTS,
     scalar_float_results: 8,
+    widest_float_result: 128,
     float_stack_results: 0,
     preserved: C_PRESERVED,
     preserved_low_half: floats(8, 15),

@@ -18,10 +18,11 @@ mod vector;
 
 use super::platform::Linux;
 use crate::codegen::Backend;
-use crate::codegen::context::{Machine, SaveLayout};
+use crate::codegen::context::{Features, Machine, SaveLayout};
 use crate::codegen::machine::{Register, RegisterSet};
 use crate::codegen::select::Hooks;
 use crate::image::{Class, Isa};
+use crate::triple::Architecture;
 
 const SCRATCH: Register = Register::integer(16);
 const MACRO_SCRATCH: Register = Register::integer(17);
@@ -47,6 +48,8 @@ pub const LINUX: Backend = Backend {
 };
 
 const MACHINE: Machine = Machine {
+    platform: &super::platform::LINUX_RULES,
+    features: |attributes, options| Features::of_function(Architecture::AArch64, attributes, options),
     isa: &ISA,
     registers: [
         registers!(integer: 8 9 10 11 12 13 14 15 7 6 5 4 3 2 1 0 19 20 21 22 23 24 25 26 27 28 29),

@@ -10,38 +10,37 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use crate::codegen::context::Features;
 use crate::error::{Error, Result};
-use crate::options::Architecture;
+use crate::ir::Attributes;
+use crate::options::{Architecture, Options};
 
-bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Features: u64 {
-        const POPCNT = 1;
-        const LZCNT = 1 << 1;
-        const BMI = 1 << 2;
-        const BMI2 = 1 << 3;
-        const MOVBE = 1 << 4;
-        const CX16 = 1 << 5;
-        const SSE3 = 1 << 6;
-        const SSSE3 = 1 << 7;
-        const SSE4_1 = 1 << 8;
-        const SSE4_2 = 1 << 9;
-        /// Changes how 256-bit vectors are passed, and makes aligned 16-byte accesses atomic.
-        const AVX = 1 << 10;
-        const AVX2 = 1 << 11;
-        const FMA = 1 << 12;
-        const F16C = 1 << 13;
-        /// Changes how 512-bit vectors are passed.
-        const AVX512F = 1 << 14;
+impl Features {
+    pub const POPCNT: Features = Features::from_bits_retain(1);
+    pub const LZCNT: Features = Features::from_bits_retain(1 << 1);
+    pub const BMI: Features = Features::from_bits_retain(1 << 2);
+    pub const BMI2: Features = Features::from_bits_retain(1 << 3);
+    pub const MOVBE: Features = Features::from_bits_retain(1 << 4);
+    pub const CX16: Features = Features::from_bits_retain(1 << 5);
+    pub const SSE3: Features = Features::from_bits_retain(1 << 6);
+    pub const SSSE3: Features = Features::from_bits_retain(1 << 7);
+    pub const SSE4_1: Features = Features::from_bits_retain(1 << 8);
+    pub const SSE4_2: Features = Features::from_bits_retain(1 << 9);
+    /// Changes how 256-bit vectors are passed, and makes aligned 16-byte accesses atomic.
+    pub const AVX: Features = Features::from_bits_retain(1 << 10);
+    pub const AVX2: Features = Features::from_bits_retain(1 << 11);
+    pub const FMA: Features = Features::from_bits_retain(1 << 12);
+    pub const F16C: Features = Features::from_bits_retain(1 << 13);
+    /// Changes how 512-bit vectors are passed.
+    pub const AVX512F: Features = Features::from_bits_retain(1 << 14);
 
-        const LSE = 1 << 32;
-        /// An aligned `ldp` or `stp` of 16 bytes is atomic.
-        const LSE2 = 1 << 33;
-        const FULL_FP16 = 1 << 34;
-        const OUTLINE_ATOMICS = 1 << 35;
-        /// Erratum 835769: a 64-bit multiply-accumulate must not directly follow a memory access.
-        const FIX_CORTEX_A53 = 1 << 36;
-    }
+    pub const LSE: Features = Features::from_bits_retain(1 << 32);
+    /// An aligned `ldp` or `stp` of 16 bytes is atomic.
+    pub const LSE2: Features = Features::from_bits_retain(1 << 33);
+    pub const FULL_FP16: Features = Features::from_bits_retain(1 << 34);
+    pub const OUTLINE_ATOMICS: Features = Features::from_bits_retain(1 << 35);
+    /// Erratum 835769: a 64-bit multiply-accumulate must not directly follow a memory access.
+    pub const FIX_CORTEX_A53: Features = Features::from_bits_retain(1 << 36);
 }
 
 const NONE: Features = Features::empty();
@@ -127,6 +126,15 @@ fn table(architecture: Architecture) -> (&'static Table, &'static Index) {
 }
 
 impl Features {
+    /// What a function may use: its processor's, then its own list, then that of the options.
+    pub fn of_function(architecture: Architecture, attributes: &Attributes, options: &Options) -> Result<Features> {
+        let cpu = attributes.cpu.as_deref().or(options.cpu.as_deref());
+        let mut lists = [attributes.features.as_deref(), options.features.as_deref()].into_iter().flatten();
+        lists.try_fold(Features::of_cpu(architecture, cpu.unwrap_or_default())?, |features, list| {
+            features.apply(architecture, list)
+        })
+    }
+
     /// What a processor has. `native` is the one that is running.
     pub fn of_cpu(architecture: Architecture, cpu: &str) -> Result<Features> {
         let (table, index) = table(architecture);

@@ -1,11 +1,22 @@
-//! The sections of Linux, with the names and kinds that llc gives them.
+//! What Linux asks of code, and its sections, with the names and kinds that llc gives them.
 
 use std::borrow::Cow;
 
+use crate::codegen::context::{Addressing, PlatformRules, StackGuard};
 use crate::image::{Contents, ObjectRules, SectionKind, SectionRole};
 use crate::ir::{Linkage, Symbol};
 
 const DEFAULT_PRIORITY: u32 = 65535;
+
+pub const LINUX_RULES: PlatformRules = PlatformRules {
+    addressing: Addressing::Preemptible,
+    unwinder_reads_code: false,
+    probe_routine: None,
+    stack_guard: StackGuard { variable: None, failure: "__stack_chk_fail", failure_takes_value: false },
+    call_guard: None,
+    long_bits: 64,
+    runtime_takes_vectors: false,
+};
 
 pub struct Linux;
 

@@ -27,6 +27,7 @@ const BASE: Convention = Convention {
     stack_start: 0,
     results: [&[RAX, RDX, RCX], XMM.split_at(4).0],
     scalar_float_results: 2,
+    widest_float_result: 128,
     float_stack_results: 2,
     preserved: C_PRESERVED,
     preserved_low_half: RegisterSet::EMPTY,
@@ -100,7 +101,7 @@ const PRESERVE_NONE: Convention = Convention {
 };
 const FAST_TLS: Convention = Convention { number: Number(17), preserved: INTEGERS.without(RAX).without(RDI), ..BASE };
 const GUARD_CHECK: Convention = Convention {
-    number: Number(19),
+    number: Number::GUARD_CHECK,
     preserved: C_PRESERVED.union(RegisterSet::of(&[RCX, RSI, RDI, XMM[4], XMM[5], XMM[6], XMM[7]])),
     ..BASE
 };
@@ -187,3 +188,56 @@ pub const TABLE: &[Convention] = &[
 
 const LLVM_19_C: Convention = Convention { wide_integers: WideIntegers::InOrder, ..C };
 pub const LLVM_19: &[Convention] = &[LLVM_19_C, Convention { number: Number(78), ..LLVM_19_C }];
+
+/// `own` with the arguments and the preserved registers of `c`, and whatever more it preserves itself.
+const fn on_windows(own: Convention, c: Convention) -> Convention {
+    Convention {
+        number: own.number,
+        is_ordinary: own.is_ordinary,
+        special: own.special,
+        results: own.results,
+        scalar_float_results: own.scalar_float_results,
+        preserved: own.preserved.union(RegisterSet(c.preserved.0 & !C_PRESERVED.0)),
+        struct_return_result: own.struct_return_result,
+        variadics: if matches!(own.variadics, Variadics::Refused) { own.variadics } else { c.variadics },
+        callee_pops: own.callee_pops,
+        guarantees_tail_calls: own.guarantees_tail_calls,
+        ..c
+    }
+}
+
+/// The table for Windows. MinGW returns `fp128` through memory, and Microsoft's target in a register.
+pub const fn for_windows(widest_float_result: u32) -> [Convention; 16] {
+    let c = Convention { number: Number::C, is_ordinary: true, widest_float_result, float_stack_results: 0, ..WINDOWS };
+    let checker_keeps = RegisterSet::of(&[RCX, XMM[4], XMM[5]]);
+    [
+        c,
+        on_windows(FAST, c),
+        on_windows(COLD, c),
+        GHC,
+        ANY_REGISTER,
+        on_windows(PRESERVE_MOST, c),
+        on_windows(PRESERVE_ALL, c),
+        on_windows(SWIFT, c),
+        on_windows(FAST_TLS, c),
+        on_windows(TAIL, c),
+        Convention {
+            number: Number::GUARD_CHECK,
+            is_ordinary: false,
+            preserved: c.preserved.union(checker_keeps),
+            ..c
+        },
+        on_windows(SWIFT_TAIL, c),
+        PRESERVE_NONE,
+        Convention { number: Number(78), is_ordinary: false, ..C },
+        Convention { number: WINDOWS.number, ..c },
+        Convention {
+            number: Number::VECTORCALL,
+            style: Style::Vectorcall,
+            arguments: [c.arguments[0], XMM.split_at(6).0],
+            scalar_float_results: 4,
+            variadics: Variadics::Refused,
+            ..c
+        },
+    ]
+}

@@ -10,13 +10,16 @@ mod registers;
 mod select;
 mod sse_word;
 mod vector;
+mod windows;
 
 use super::platform::Linux;
 use crate::codegen::Backend;
-use crate::codegen::context::{Machine, SaveLayout};
+use crate::codegen::context::{Features, Machine, SaveLayout};
 use crate::codegen::machine::RegisterSet;
 use crate::codegen::select::Hooks;
+use crate::triple::Architecture;
 use registers::*;
+pub use windows::{WINDOWS_GNU, WINDOWS_MSVC};
 
 pub const LINUX: Backend = Backend {
     machine: &MACHINE,
@@ -28,6 +31,8 @@ pub const LINUX: Backend = Backend {
 };
 
 const MACHINE: Machine = Machine {
+    platform: &super::platform::LINUX_RULES,
+    features: |attributes, options| Features::of_function(Architecture::X86_64, attributes, options),
     isa: &registers::ISA,
     // Registers that need no REX prefix come first.
     registers: [

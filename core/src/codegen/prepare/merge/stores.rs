@@ -3,7 +3,7 @@
 use super::{Base, split};
 use crate::codegen::context::Context;
 use crate::codegen::prepare::edit::rewrite;
-use crate::ir::{Block, Cursor, Flags, Function, Opcode, Type, Value};
+use crate::ir::{Block, Cursor, Function, Opcode, Type, Value};
 
 /// How many stores may wait to be merged.
 const LONGEST_RUN: usize = 32;

@@ -30,6 +30,7 @@ impl Writer<'_, '_> {
             FrameStep::SetFramePointer => self.put(MOVE_POINTER, &[FRAME_POINTER, STACK_POINTER]),
             FrameStep::SetLowFramePointer => self.add(FRAME_POINTER, STACK_POINTER, -8),
             FrameStep::LoadGoroutine(_) | FrameStep::Zero(_) => unreachable!("Go asks for this on x86-64 alone"),
+            FrameStep::ProbeAhead(_) => unreachable!("no platform has such a routine for this machine"),
             FrameStep::SetBasePointer => self.put(MOVE_POINTER, &[MACHINE.base_pointer, STACK_POINTER]),
             FrameStep::Realign(alignment) => {
                 self.put(MOVE_POINTER, &[SCRATCH, STACK_POINTER]);

@@ -54,6 +54,10 @@ impl Writer<'_, '_> {
         let (context, target) = (self.emitter.context, RelocationTarget::Symbol(symbol));
         let lookup = || RelocationTarget::Symbol(context.runtime_function("__tls_get_addr"));
         let offset_by = |kind: FixupKind| Memory { relocation: Some((kind, target)), ..Memory::at(destination, 0) };
+        if context.module.target.platform.is_windows() {
+            self.load_module_block(destination);
+            return self.load_address(destination, offset_by(FixupKind::SectionOffset));
+        }
         let model = context.thread_local_model(symbol);
         if model >= ThreadLocalModel::InitialExec {
             self.put_prefixed(
@@ -79,6 +83,24 @@ impl Writer<'_, '_> {
             }
             ThreadLocalModel::LocalExec => self.load_address(destination, offset_by(FixupKind::X86LocalExec)),
         }
+    }
+
+    /// Windows keeps, for each thread, an array of the modules' blocks of thread-local variables.
+    fn load_module_block(&mut self, destination: Register) {
+        const GS: u8 = 0x65;
+        const ARRAY_OFFSET: i32 = 0x58;
+        let index = self.emitter.context.module.symbols.runtime("_tls_index", false);
+        self.load(destination, self.anchored(Anchor::Symbol(index), 0), 4);
+        self.put(
+            Code::Shl_rm32_imm8,
+            &[register(destination, 4), Argument::Immediate(iced_x86::OpKind::Immediate8, 3)],
+        );
+        self.emitter.code().push(GS);
+        self.put(
+            ADD.from_memory.of(8),
+            &[register(destination, 8), Argument::Memory(Memory::ABSOLUTE.plus(ARRAY_OFFSET))],
+        );
+        self.load(destination, Memory::at(destination, 0), 8);
     }
 
     pub fn float_stack(&mut self, code: Code) {

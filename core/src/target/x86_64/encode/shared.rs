@@ -11,6 +11,7 @@ use crate::ir::Slot;
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
+const REX_W: u8 = 0x48;
 const NO_TRACK: u8 = 0x3e;
 
 impl Writer<'_, '_> {
@@ -181,13 +182,27 @@ impl Writer<'_, '_> {
     }
 
     fn transfer(&mut self, instruction: &Instruction, direct: u8, indirect: Code) {
+        let context = self.emitter.context;
+        let guard = context.platform().call_guard.as_ref().filter(|_| instruction.condition == Instruction::DISPATCHED);
         let callee = match instruction.anchor {
+            _ if guard.is_some() => {
+                let dispatch = guard.map(|guard| context.module.symbols.runtime(guard.dispatch, false));
+                Argument::Memory(self.anchored(dispatch.map_or(Anchor::None, Anchor::Symbol), 0))
+            }
             Anchor::Symbol(symbol) => return self.through_linker(&[direct], RelocationTarget::Symbol(symbol)),
             Anchor::Got(symbol) => {
                 Argument::Memory(Memory::relative(FixupKind::X86Got, RelocationTarget::Symbol(symbol), 0))
             }
             _ => self.argument(instruction, &self.emitter.function.operands(instruction)[0]),
         };
+        if direct == JUMP && context.platform().unwinder_reads_code {
+            // This prefix tells the end of an epilogue from a jump within the function.
+            if let Argument::Register(target) = callee {
+                let number = target.number() as u8;
+                return self.emitter.code().extend([REX_W | number >> 3, 0xff, 0xe0 | number & 7]);
+            }
+            self.emitter.code().push(REX_W);
+        }
         self.put(indirect, &[callee]);
     }
 

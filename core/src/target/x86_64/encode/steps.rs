@@ -1,12 +1,12 @@
 //! The instructions for each step of a prologue or epilogue.
 
-use iced_x86::Code;
+use iced_x86::{Code, OpKind};
 
 use super::super::forms::Condition;
 use super::super::opcodes::{ADD, AND, COMPARE, OR, SUBTRACT};
 use super::super::registers::{RAX, RBP, RSP};
 use super::writer::{Argument, Memory, Writer, register};
-use crate::image::FrameStep;
+use crate::image::{FrameStep, RelocationTarget};
 
 impl Writer<'_, '_> {
     pub fn step(&mut self, step: FrameStep) {
@@ -33,6 +33,15 @@ impl Writer<'_, '_> {
             FrameStep::Realign(alignment) => self.with_immediate(&AND, 8, stack, -(alignment as i32)),
             FrameStep::RecoverStackPointer(below) => self.load_address(RSP, Memory::at(RBP, -(below as i32))),
             FrameStep::Probe => self.probe(),
+            FrameStep::ProbeAhead(bytes) => {
+                let context = self.emitter.context;
+                let routine = context.platform().probe_routine.as_ref().expect("only a platform that has one asks");
+                self.put(
+                    Code::Mov_r32_imm32,
+                    &[register(RAX, 4), Argument::Immediate(OpKind::Immediate32, bytes.into())],
+                );
+                self.through_linker(&[0xe8], RelocationTarget::Symbol(context.runtime_function(routine.name)));
+            }
             FrameStep::SetProbeLimit(total) => {
                 self.load_address(machine.probe_register, Memory::at(RSP, -(total as i32)))
             }

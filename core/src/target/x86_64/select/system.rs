@@ -9,7 +9,7 @@ use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
 use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
 use crate::target::intrinsics::X86Intrinsic;
 
@@ -42,6 +42,9 @@ impl X86<'_, '_> {
                 self.emit(instruction(Form::WriteStackPointer, Code::INVALID).with_flags(IN_FRAME), &[source]);
             }
             Opcode::ReturnAddress | Opcode::FrameAddress => self.walk_frames(value),
+            Opcode::ReadState if self.is_on_windows() && operation.detail == MachineState::ThreadPointer as u8 => {
+                return Err(Error::unsupported("`llvm.thread.pointer` is not supported on Windows"));
+            }
             Opcode::ReadState => self.read_state(value),
             Opcode::Prefetch if operation.detail & 8 != 0 => {}
             Opcode::Prefetch => {
@@ -75,12 +78,16 @@ impl X86<'_, '_> {
         self.emit(read.with_flags(IN_FRAME), &[Operand::write(destination, 8)]);
     }
 
+    fn is_on_windows(&self) -> bool {
+        self.context.module.target.platform.is_windows()
+    }
+
     fn thread_local(&mut self, value: Value) {
         let symbol = self.at(value).symbol();
         let model = self.context.thread_local_model(symbol);
         let mut access = instruction(Form::ThreadLocal, Code::INVALID).anchored(Anchor::Symbol(symbol), 0);
         let mut destination = Operand::write(self.destination(value), 8);
-        if model <= ThreadLocalModel::LocalDynamic {
+        if model <= ThreadLocalModel::LocalDynamic && !self.is_on_windows() {
             self.out.needs.makes_calls = true;
             self.out.needs.outgoing_alignment = self.out.needs.outgoing_alignment.max(16);
             access.clobbers = self.0.out.intern_clobbers(self.0.machine.conventions[0].clobbers());
@@ -100,6 +107,10 @@ impl X86<'_, '_> {
                 Source::Memory(Address::anchored(Anchor::Incoming, -8)),
                 8,
             );
+        }
+        if self.is_on_windows() && levels != 0 {
+            // Frame pointers form no chain there, and null says that the frame is not known.
+            return self.define_by_recipe(destination, Instruction::constant(8, 0));
         }
         self.out.needs.frame_address = true;
         let mut pointer = self.temporary(Class::Integer, 8);
