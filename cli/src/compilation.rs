@@ -14,9 +14,7 @@ use objwright_core::statistics::Statistics;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compiled {
-    /// A relocatable object, or the text that [`Options::emit`] asks for.
-    }
-    /// A relocatable object: ELF for Linux, and COFF for Windows.
+    /// An ELF or COFF object, or the text that [`Options::emit`] asks for.
     pub object: Vec<u8>,
     /// What compiles but is probably a mistake, in the order of the input.
     pub warnings: Vec<Error>,

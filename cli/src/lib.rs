@@ -1,4 +1,4 @@
-//! A compiler back end and relinker: LLVM IR in, ELF objects out, for x86-64 and AArch64 Linux.
+//! A compiler back end and relinker: LLVM IR in, objects out, for Linux on x86-64 and AArch64 and Windows on x86-64.
 //!
 //! [`compile`] takes LLVM's textual IR, and [`compile_module`] takes a module made with [`build`]. [`relink`] and
 //! [`check`] work on objects from any compiler. Turn the default `cli` feature off to leave out the command.
@@ -14,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+mod checking;
 mod compilation;
 
 pub use compilation::{Compiled, compile};
@@ -86,7 +87,9 @@ pub mod relink {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub mod check {
-    pub use objwright_elf::check::{Checker, Finding, Kind, Report, Severity, disassemble};
+    pub use objwright_dwarf::findings::{Finding, Kind, Report, Severity};
+
+    pub use crate::checking::{Checker, disassemble};
 }
 
 /// Compiles a built module for its target. Errors and warnings name the function and the instruction.

@@ -1,5 +1,6 @@
-//! COFF objects for Windows on x86-64.
+//! COFF objects for Windows on x86-64: writing them and checking them.
 
+pub mod check;
 mod sections;
 mod write;
 

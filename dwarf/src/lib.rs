@@ -5,6 +5,7 @@ mod debug;
 mod debug_sections;
 mod eh_frame;
 mod exception_table;
+pub mod findings;
 mod section;
 mod unwind;
 

@@ -11,18 +11,26 @@ use crate::check::layout::Layout;
 use crate::check::object::Object;
 use crate::check::{Findings, inputs, structure};
 
-/// Writes a listing of an ELF object or archive, or of the functions in it that have the given name.
-///
-/// `name` is only for headings and errors. Input that cannot be listed gives [`io::ErrorKind::InvalidData`], and a
-/// missing function [`io::ErrorKind::NotFound`]. The text is for people, and may change between releases.
-pub fn disassemble(name: &str, bytes: &[u8], function: Option<&str>, output: &mut dyn Write) -> io::Result<()> {
+/// Lists an object of another format if it knows that, and says whether the listing had anything in it.
+type Lister<'a> = &'a dyn Fn(&inputs::Input, &mut dyn Write) -> Option<io::Result<bool>>;
+
+/// Writes a listing of an object or archive, or of the functions in it that have the given name.
+pub fn disassemble(
+    name: &str,
+    bytes: &[u8],
+    function: Option<&str>,
+    other: Lister,
+    output: &mut dyn Write,
+) -> io::Result<()> {
     let invalid = |name: &str, cause: String| io::Error::new(io::ErrorKind::InvalidData, format!("{name}: {cause}"));
     let mut is_found = false;
-    for input in inputs::split(name, bytes)
-        .map_err(|cause| invalid(name, cause))?
-        .iter()
-        .filter(|input| !input.is_foreign_member())
-    {
+    for input in &inputs::split(name, bytes).map_err(|cause| invalid(name, cause))? {
+        if let Some(listed) = other(input, output) {
+            is_found |= listed?;
+            continue;
+        } else if inputs::is_foreign_member(input) {
+            continue;
+        }
         let object = Object::parse(input.bytes).map_err(|cause| invalid(&input.name, cause))?;
         if !structure::check(&object, &mut Findings::new(&input.name, &object)) {
             return Err(invalid(&input.name, "the object is damaged; `objwright check` says how".into()));

@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Leave out findings of this kind, named as in the brackets that end each finding
     #[arg(long, value_name = "KIND", value_delimiter = ',', hide_possible_values = true, value_parser = kind_parser())]
     allow: Vec<Kind>,
-    /// ELF objects and archives, or - for standard input
+    /// ELF or COFF objects and archives, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }

@@ -13,7 +13,7 @@ pub struct Arguments {
     /// List only the function with this symbol
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// An ELF object or archive for x86-64 or AArch64, or - for standard input
+    /// An ELF or COFF object or archive for x86-64 or AArch64, or - for standard input
     file: PathBuf,
 }
 

@@ -14,8 +14,8 @@ pub struct Convention {
 }
 
 impl Convention {
-    pub(super) fn c(machine: Machine) -> Convention {
-        Convention { preserved: machine.preserved_by_c(), stack_alignment: 16, popped_bytes: None }
+    pub(super) fn c(image: &Image) -> Convention {
+        Convention { preserved: image.preserved_by_c, stack_alignment: 16, popped_bytes: None }
     }
 }
 
@@ -46,6 +46,11 @@ pub struct Image {
     /// The executable sections, in order.
     pub code: Vec<Range<u64>>,
     pub eh_frames: Vec<Range<u64>>,
+    /// The `.pdata` sections. Their addresses count from [`Image::BASE`].
+    pub function_tables: Vec<Range<u64>>,
+    /// The handlers in those whose data is an exception table of GCC's kind.
+    pub personalities: FxHashSet<u64>,
+    pub preserved_by_c: RegisterSet,
     /// The slots of the global offset table, which the program never changes.
     pub constant_pointers: Range<u64>,
     /// The addresses that stand for symbols with no bytes in the image.

@@ -4,6 +4,7 @@
 //! in terms of the values on entry ([`state`]). At the fixed point, every instruction's row must recover those values,
 //! and every exit must have them back in place ([`judge`]). Code that cannot be followed is said to be so.
 
+mod function_table;
 mod image;
 mod judge;
 mod landing_pads;
@@ -20,6 +21,7 @@ pub use image::{Convention, FunctionSymbol, Helper, Image};
 use rustc_hash::FxHashSet;
 pub use unwind_table::{Row, UnwindTable};
 
+use crate::findings::Kind;
 use program::Program;
 use walk::Walk;
 
@@ -106,4 +108,45 @@ pub fn audit(image: &Image) -> Audit {
     problems.retain(|problem| seen.insert((problem.fault, problem.address)));
     problems.sort_by_key(|problem| problem.address);
     Audit { functions: audited.into_iter().flatten().collect(), problems }
+}
+
+impl Audit {
+    /// Gives `report` the kind, address and cause of each finding.
+    pub fn report(&mut self, mut report: impl FnMut(Kind, u64, String)) {
+        // A compiler's option makes all its tables synchronous, so that is said once.
+        let (lagging, problems): (Vec<Problem>, Vec<Problem>) =
+            self.problems.drain(..).partition(|problem| problem.fault == Fault::SynchronousRow);
+        let summary = lagging.first().map(|first| {
+            let cause = format!(
+                "{}; the rows of {} of the object's functions are exact at calls only",
+                first.cause,
+                lagging.len()
+            );
+            Problem { cause, ..*first }
+        });
+        for Problem { fault, address, cause } in problems.into_iter().chain(summary) {
+            let kind = match fault {
+                Fault::DamagedTable => Kind::BadUnwindTable,
+                Fault::WrongRow => Kind::WrongUnwindRow,
+                Fault::LateRow => Kind::LateUnwindRow,
+                Fault::SynchronousRow => Kind::SynchronousUnwindTable,
+                Fault::MissingRows => Kind::MissingUnwindRows,
+                Fault::MisalignedCall => Kind::MisalignedCall,
+                Fault::LostRegister => Kind::RegisterNotRestored,
+                Fault::UnbalancedStack => Kind::UnbalancedStack,
+            };
+            report(kind, address, cause);
+        }
+        for function in &self.functions {
+            if let Some(obstacle) = function.obstacle {
+                let address =
+                    if function.range.contains(&obstacle.address) { obstacle.address } else { function.range.start };
+                report(
+                    Kind::NotFollowed,
+                    address,
+                    format!("the function was not followed to the end: {}", obstacle.reason),
+                );
+            }
+        }
+    }
 }

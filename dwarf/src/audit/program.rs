@@ -174,11 +174,8 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         Flow::Return { pops: pops @ 1.., .. } => Some(u32::from(pops)),
         _ => None,
     });
-    let mut convention = image
-        .conventions
-        .get(&range.start)
-        .copied()
-        .unwrap_or(Convention { popped_bytes, ..Convention::c(image.machine) });
+    let mut convention =
+        image.conventions.get(&range.start).copied().unwrap_or(Convention { popped_bytes, ..Convention::c(image) });
     convention.preserved = RegisterSet(convention.preserved.0 & image.machine.data_registers().0);
 
     let is_private = is_local && !is_part && image.landmarks.binary_search(&range.start).is_err();

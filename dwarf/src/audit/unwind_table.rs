@@ -73,6 +73,7 @@ impl UnwindTable {
                 damaged(section.start, format!("the unwind table cannot be read: {error}"));
             }
         }
+        super::function_table::read(image, &mut table, &mut damaged);
         table.rows.sort_by_key(|row| row.range.start);
         table.entries.sort_by_key(|entry| entry.range.start);
         for pair in table.entries.windows(2).filter(|pair| pair[0].range.end > pair[1].range.start) {
@@ -155,7 +156,7 @@ impl UnwindTable {
         Ok(())
     }
 
-    pub(super) fn row_at(&self, address: u64) -> Option<&Row> {
+    pub fn row_at(&self, address: u64) -> Option<&Row> {
         find(&self.rows, address, |row| &row.range).map(|index| &self.rows[index])
     }
 

@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
 
     pub fn preserved_by(&self, callee: &Callee) -> RegisterSet {
         // An undescribed callee is trusted to preserve whatever its caller must.
-        let trusted = RegisterSet(self.program.machine.preserved_by_c().0 | self.convention.preserved.0);
+        let trusted = RegisterSet(self.program.image.preserved_by_c.0 | self.convention.preserved.0);
         callee.convention.map_or(trusted, |convention| convention.preserved)
     }
 

@@ -5,18 +5,11 @@ use goblin::elf::header::ELFMAG;
 
 use super::object::printable;
 
-pub struct Input<'a> {
-    /// The file's name, or `archive(member)`.
-    pub name: String,
-    pub archive: Option<&'a str>,
-    pub bytes: &'a [u8],
-}
+pub use objwright_dwarf::findings::Input;
 
-impl Input<'_> {
-    /// Archives may hold other files beside objects.
-    pub fn is_foreign_member(&self) -> bool {
-        self.archive.is_some() && !self.bytes.starts_with(ELFMAG)
-    }
+/// Archives may hold other files beside objects.
+pub fn is_foreign_member(input: &Input) -> bool {
+    input.archive.is_some() && !input.bytes.starts_with(ELFMAG)
 }
 
 pub fn split<'a>(name: &'a str, bytes: &'a [u8]) -> Result<Vec<Input<'a>>, String> {

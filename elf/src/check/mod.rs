@@ -18,31 +18,10 @@ mod unwind;
 
 pub use crate::disassemble::disassemble;
 pub(crate) use finding::Findings;
-pub use finding::{Finding, Kind, Severity};
+use objwright_dwarf::findings::{Finding, Kind, Report};
 
 use inputs::Input;
 use object::Object;
-
-/// What checking found.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// Each input's in turn, then those that concern the whole link.
-    pub findings: Vec<Finding>,
-    /// The objects that were read, counting each member of an archive.
-    pub objects: usize,
-    /// The functions that the unwind audit met.
-    pub functions: usize,
-    /// The functions that it followed to the end.
-    pub followed: usize,
-}
-
-impl Report {
-    /// How many findings are of this severity.
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.kind.severity() == severity).count()
-    }
-}
 
 /// Checks ELF objects and archives as the inputs of one link.
 #[derive(Default)]
@@ -52,22 +31,17 @@ pub struct Checker {
     chains: nosplit::CallGraph,
 }
 
-impl std::fmt::Debug for Checker {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Checker").field("report", &self.report).finish_non_exhaustive()
-    }
-}
-
 impl Checker {
-    /// A checker with no inputs yet.
-    pub fn new() -> Checker {
-        Checker::default()
-    }
-
-    /// Checks one object or archive. `name` is only for findings. Bytes that are neither give a finding too.
-    pub fn add(&mut self, name: &str, bytes: &[u8]) {
+    /// Checks one object or archive. Each object is first offered to `other`, which says whether it took it.
+    pub fn add(&mut self, name: &str, bytes: &[u8], mut other: impl FnMut(&Input, &mut Report) -> bool) {
         match inputs::split(name, bytes) {
-            Ok(inputs) => inputs.iter().for_each(|input| self.add_object(input)),
+            Ok(inputs) => {
+                for input in &inputs {
+                    if !other(input, &mut self.report) {
+                        self.add_object(input);
+                    }
+                }
+            }
             Err(cause) => self.report.findings.push(Finding::new(Kind::Unreadable, name, cause)),
         }
     }
@@ -76,7 +50,7 @@ impl Checker {
         let object = match Object::parse(input.bytes) {
             Ok(object) => object,
             Err(cause) => {
-                let kind = if input.is_foreign_member() { Kind::NotChecked } else { Kind::Unreadable };
+                let kind = if inputs::is_foreign_member(input) { Kind::NotChecked } else { Kind::Unreadable };
                 return self.report.findings.push(Finding::new(kind, &input.name, cause));
             }
         };
@@ -86,8 +60,7 @@ impl Checker {
             self.link.add(input, &object, &mut findings);
             relocations::check(&object, &mut findings);
             let functions = unwind::check(&object, &mut findings, &mut self.chains);
-            self.report.functions += functions.len();
-            self.report.followed += functions.iter().filter(|function| function.obstacle.is_none()).count();
+            self.report.add_functions(&functions);
         }
         self.report.findings.extend(findings.list);
     }

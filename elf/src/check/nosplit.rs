@@ -99,7 +99,7 @@ impl CallGraph {
 
     fn finding(&self, kind: Kind, function: usize, cause: String) -> Finding {
         let function = &self.functions[function];
-        Finding { symbol: Some(function.name.clone()), ..Finding::new(kind, &function.file, cause) }
+        Finding::new(kind, &function.file, cause).placed(Some(function.name.clone()), None, None)
     }
 
     pub fn check(&self) -> Vec<Finding> {

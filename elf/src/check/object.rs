@@ -6,6 +6,7 @@ use goblin::elf::section_header::*;
 use goblin::elf::sym::{self, Sym, Symtab};
 use goblin::elf::{Elf, Reloc, RelocSection};
 use objwright_core::target::decode::Machine;
+pub use objwright_dwarf::findings::printable;
 
 /// Longer names are cut, so that a string table without terminators cannot cost symbols times bytes.
 const LONGEST_NAME: usize = 1 << 16;
@@ -263,13 +264,4 @@ fn read_header(bytes: &[u8]) -> Result<(Header, Ctx), String> {
 fn string(table: &[u8], offset: usize) -> Option<&[u8]> {
     let rest = table.get(offset..)?;
     rest[..rest.len().min(LONGEST_NAME)].split(|&byte| byte == 0).next()
-}
-
-/// A name as text that is safe to print.
-pub fn printable(name: &[u8]) -> String {
-    let mut text = String::with_capacity(name.len());
-    for character in String::from_utf8_lossy(name).chars() {
-        if character.is_control() { text.extend(character.escape_default()) } else { text.push(character) }
-    }
-    text
 }

@@ -51,7 +51,9 @@ fn file_header<'a>(origin: Origin, bytes: &'a [u8]) -> Result<&'a FileHeader64<L
                 "this is LLVM bitcode for LTO, not machine code; compile without -flto, or add -ffat-lto-objects"
             }
             [0xcf, 0xfa, 0xed, 0xfe, ..] => "this is a Mach-O file; only ELF is supported",
-            [0x64, 0x86 | 0xaa, ..] => "this is a COFF file; only ELF is supported",
+            [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] | [0, 0, 0xff, 0xff, ..] => {
+                "this is a COFF file; only ELF is supported"
+            }
             [b'!', b'<', ..] => "a truncated archive, or an archive inside an archive",
             _ => "not an ELF object or an archive; compile a source file first, and for a linker script name its files",
         }));

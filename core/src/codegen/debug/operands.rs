@@ -8,8 +8,7 @@ use crate::codegen::convention::Place;
 use crate::codegen::machine::{Anchor, MachineFunction, Operation, Register, VReg};
 use crate::codegen::select;
 use crate::id::IdVec;
-use crate::ir::debug::RecordOperand;
-use crate::ir::debug::{Fragment, Operator};
+use crate::ir::debug::{Fragment, Operator, RecordOperand};
 use crate::ir::{Block, CallFlags, Function, Module, Opcode, Predicate, SymbolId, Value};
 
 /// How many folded instructions are looked through.

@@ -15,9 +15,7 @@ use super::scopes::{Scopes, empty};
 use crate::codegen::machine::{Anchor, MachineFunction};
 use crate::error::Result;
 use crate::id::{IdVec, Span};
-use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes};
-use crate::ir::debug::{Record, RecordKind};
-use crate::ir::debug::{Site, Sites};
+use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes, Record, RecordKind, Site, Sites};
 use crate::ir::{Block, Origin};
 
 /// How many followed values one formula may need.

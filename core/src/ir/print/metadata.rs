@@ -121,12 +121,18 @@ impl Printer<'_> {
         let literal = |(name, value): &(String, i64)| metadata.intern(format!("!{{!{}, i32 {value}}}", quoted(name)));
         let literals: Vec<String> = self.module.flags.hipe_literals.iter().map(literal).collect();
         let option = |option: &[u8]| metadata.intern(format!("!{{!{}}}", quoted(option)));
-let options: Vec<String> = self.module.flags.linker_options.iter().map(|it| &**it).map(option).collect(); let mut units: Vec<String> = Vec::new();
+        let options: Vec<String> = self.module.flags.linker_options.iter().map(|it| &**it).map(option).collect();
+        let mut units: Vec<String> = Vec::new();
         if let Some(nodes) = metadata.nodes {
             units.extend(nodes.units().iter().map(|&unit| metadata.reference(unit)));
             metadata.spell_pending(nodes)?;
         }
-        let named = [("llvm.dbg.cu", units), ("llvm.module.flags", flags), ("hipe.literals", literals), ("llvm.linker.options", options)];
+        let named = [
+            ("llvm.dbg.cu", units),
+            ("llvm.module.flags", flags),
+            ("hipe.literals", literals),
+            ("llvm.linker.options", options),
+        ];
         let named = named.into_iter().filter(|(_, list)| !list.is_empty());
         let named = named.map(|(name, list)| format!("!{name} = !{{{}}}", joined(list)));
         Ok(lines(named.chain(metadata.texts.iter().enumerate().map(|(number, text)| format!("!{number} = {text}")))))
@@ -138,7 +144,9 @@ let options: Vec<String> = self.module.flags.linker_options.iter().map(|it| &**i
         const GREATEST: u32 = 7;
         const LEAST: u32 = 8;
         let flags = &self.module.flags;
-        let values: [(u32, &str, u32); 10] = [(WARNING, "cfguard", u32::from(flags.lists_call_targets) + u32::from(flags.guards_calls)), (WARNING, "ehcontguard", flags.guards_continuations.into()),
+        let values: [(u32, &str, u32); 10] = [
+            (WARNING, "cfguard", u32::from(flags.lists_call_targets) + u32::from(flags.guards_calls)),
+            (WARNING, "ehcontguard", flags.guards_continuations.into()),
             (GREATEST, "PIE Level", 2 * u32::from(flags.executable)),
             (GREATEST, "RtLibUseGOT", flags.runtime_through_got.into()),
             (LEAST, "cf-protection-branch", flags.protect_branches.into()),

@@ -90,7 +90,7 @@ impl Printer<'_> {
         settings.extend(module.source_filename.iter().map(|name| format!("source_filename = {}", quoted(name))));
         if module.types.wide_integer_alignment == 8 {
             let mangling = if self.module.target.platform.is_windows() { "m:w" } else { "m:e" };
-settings.push(format!("target datalayout = \"{}\"", LAYOUT_WITHOUT_I128.replace("m:e", mangling)));
+            settings.push(format!("target datalayout = \"{}\"", LAYOUT_WITHOUT_I128.replace("m:e", mangling)));
         }
         settings.push(format!("target triple = \"{}\"", module.target.triple()));
         for version in &module.symbol_versions {

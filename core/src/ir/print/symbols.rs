@@ -3,8 +3,8 @@
 use super::attributes::function_flags;
 use super::{Printer, identifier, joined, lines, quoted, word_if, words};
 
-use crate::ir::{DllStorage, 
-    Definition, Initializer, Linkage, Signature, Symbol, SymbolId, ThreadLocalModel, VariableId, Visibility,
+use crate::ir::{
+    Definition, DllStorage, Initializer, Linkage, Signature, Symbol, SymbolId, ThreadLocalModel, VariableId, Visibility,
 };
 
 impl Printer<'_> {
@@ -174,8 +174,12 @@ fn linkage(symbol: &Symbol) -> String {
         Visibility::Hidden => "hidden",
         Visibility::Protected => "protected",
     };
-    let storage = match symbol.dll_storage { DllStorage::Neither => "", DllStorage::Import => "dllimport", DllStorage::Export => "dllexport" };
-words([linkage, visibility, storage])
+    let storage = match symbol.dll_storage {
+        DllStorage::Neither => "",
+        DllStorage::Import => "dllimport",
+        DllStorage::Export => "dllexport",
+    };
+    words([linkage, visibility, storage])
 }
 
 fn thread_local(model: ThreadLocalModel) -> &'static str {
