@@ -17,6 +17,9 @@ const REFUSED: &str = "--gsframe -exception-model=seh -exception-model=sjlj -exc
     -fforce-dwarf-frame -fjmc -fno-use-init-array -fseparate-named-sections -fstack-size-section -mtls-size=32 \
     -mtls-size=48 -femulated-tls -fno-zero-initialized-in-bss";
 
+/// Those of them that ask for what we do on Windows anyway.
+const USUAL_ON_WINDOWS: &str = "-exception-model=seh -fno-use-init-array";
+
 /// The beginnings of `-mllvm` options for the passes that clang runs on the IR.
 const FOR_CLANG: &str = "asan- attributor- debug-info-correlate dfsan- disable-loop-idiom disable-vp enable-dfa- \
     enable-gvn enable-loop enable-matrix enable-name-compression enable-newgvn enable-npm enable-partial-inlining \
@@ -38,7 +41,9 @@ fn begins_any(word: &str, beginnings: &str) -> bool {
 /// The step's requests, as options of `objwright compile`.
 pub fn translate(step: &Step) -> Result<Vec<OsString>, String> {
     let refusal = |flag: &str| format!("clang's `{flag}` is not supported");
-    if let Some(flag) = step.0.iter().filter_map(|word| word.to_str()).find(|word| begins_any(word, REFUSED)) {
+    let is_for_windows = step.value("-triple").is_some_and(|triple| triple.to_string_lossy().contains("-windows"));
+let is_refused = |word: &&str| begins_any(word, REFUSED) && !(is_for_windows && begins_any(word, USUAL_ON_WINDOWS));
+if let Some(flag) = step.0.iter().filter_map(|word| word.to_str()).find(is_refused) {
         return Err(refusal(flag));
     }
     if let Some(abi) = step.value("-target-abi").filter(|&abi| abi != "aapcs") {
