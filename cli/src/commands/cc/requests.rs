@@ -42,8 +42,8 @@ fn begins_any(word: &str, beginnings: &str) -> bool {
 pub fn translate(step: &Step) -> Result<Vec<OsString>, String> {
     let refusal = |flag: &str| format!("clang's `{flag}` is not supported");
     let is_for_windows = step.value("-triple").is_some_and(|triple| triple.to_string_lossy().contains("-windows"));
-let is_refused = |word: &&str| begins_any(word, REFUSED) && !(is_for_windows && begins_any(word, USUAL_ON_WINDOWS));
-if let Some(flag) = step.0.iter().filter_map(|word| word.to_str()).find(is_refused) {
+    let is_refused = |word: &&str| begins_any(word, REFUSED) && !(is_for_windows && begins_any(word, USUAL_ON_WINDOWS));
+    if let Some(flag) = step.0.iter().filter_map(|word| word.to_str()).find(is_refused) {
         return Err(refusal(flag));
     }
     if let Some(abi) = step.value("-target-abi").filter(|&abi| abi != "aapcs") {

@@ -63,7 +63,7 @@ impl Printer<'_> {
             }
         }
         let text = format!("\ndefine {header} {{\n{}}}\n", body.assemble());
-        let subprogram = self.module.functions[function.id].subprogram.unwrap_or_default();
+        let subprogram = function.debug.subprogram;
         self.metadata.finish_function(&function.origins, subprogram).map(|()| text)
     }
 
@@ -81,7 +81,7 @@ impl Printer<'_> {
         parts.extend(header.prefix.as_ref().map(|data| format!("prefix {}", self.data(data, 0))));
         parts.extend(header.prologue.as_ref().map(|data| format!("prologue {}", self.data(data, 0))));
         parts.extend(header.personality.map(|symbol| format!("personality ptr {}", self.name(symbol))));
-        parts.extend(self.subprogram(header).map(|node| format!("!dbg {}", self.metadata.reference(node))));
+        parts.extend(self.subprogram(function).map(|node| format!("!dbg {}", self.metadata.reference(node))));
         words(parts)
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Printer, joined, lines, quoted};
 use crate::error::Result;
 use crate::ir::debug::{Location, Node, NodeId, NodeKind, Nodes};
-use crate::ir::{FunctionHeader, InlinedCall, Origins, Source, Variable};
+use crate::ir::{InlinedCall, Origins, Source, Variable};
 
 /// A debug location, with the call of our own inlining that continues its chain.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,8 +101,8 @@ impl Metadata<'_> {
 }
 
 impl Printer<'_> {
-    pub(super) fn subprogram(&self, header: &FunctionHeader) -> Option<NodeId> {
-        header.subprogram.filter(|_| self.metadata.nodes.is_some())
+    pub(super) fn subprogram(&self, function: &crate::ir::Function) -> Option<NodeId> {
+        function.debug.subprogram.get().filter(|_| self.metadata.nodes.is_some())
     }
 
     pub(super) fn variable_attachments(&mut self, variable: &Variable) -> Vec<String> {

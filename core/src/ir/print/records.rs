@@ -36,8 +36,9 @@ impl Body<'_, '_> {
 
     /// Adds the records that come before an instruction, and takes up its location.
     pub(super) fn enter(&mut self, value: Value) -> Result<()> {
-        let header = &self.printer.module.functions[self.function.id];
-        let (Some(nodes), Some(_)) = (self.printer.metadata.nodes, header.subprogram) else { return Ok(()) };
+        let (Some(nodes), Some(_)) = (self.printer.metadata.nodes, self.function.debug.subprogram.get()) else {
+            return Ok(());
+        };
         let instruction = &self.function[value];
         let is_due = |record: &mut Record| match instruction.opcode {
             Opcode::Caught => false,

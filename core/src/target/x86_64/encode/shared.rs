@@ -220,7 +220,7 @@ pub fn may_use_scratch(instruction: &Instruction, operands: &[Operand]) -> bool 
         Operation::CopySlot | Operation::StoreRecipe | Operation::Assembly => true,
         Operation::Swap => has_float(),
         Operation::Load | Operation::Store => instruction.width < 4 && has_float(),
-Operation::Target => operands.iter().any(|it| it.location == Register::MEMORY && it.width < 4) && has_float(),
+        Operation::Target => operands.iter().any(|it| it.location == Register::MEMORY && it.width < 4) && has_float(),
         _ => false,
     }
 }
