@@ -65,7 +65,25 @@ pub enum FixupKind {
     A64Call,
     /// `R_AARCH64_JUMP26`.
     A64Jump,
-    /// `R_AARCH64_ADR_PREL_PG_HI21`.
+        /// `R_AARCH64_CONDBR19`.
+    A64Branch,
+    /// `R_AARCH64_TSTBR14`.
+    A64TestBranch,
+    /// `R_AARCH64_LD_PREL_LO19`.
+    A64Literal,
+    /// `R_AARCH64_ADR_PREL_LO21`.
+    A64Near,
+    /// `R_AARCH64_MOVW_UABS_Gn`: this piece of sixteen bits, which must be the highest.
+    A64Move(u8),
+    /// `R_AARCH64_MOVW_UABS_Gn_NC`.
+    A64MovePiece(u8),
+    /// `R_AARCH64_MOVW_SABS_Gn`.
+    A64SignedMove(u8),
+    /// `R_AARCH64_GOT_LD_PREL19`.
+    A64GotLiteral,
+    /// One that only assembly text asks for and only a linker fills in, by its number in ELF.
+    A64Other(u16),
+/// `R_AARCH64_ADR_PREL_PG_HI21`.
     A64Page,
     /// `R_AARCH64_ADD_ABS_LO12_NC`.
     A64AddLow,
@@ -107,12 +125,14 @@ impl FixupKind {
     pub fn is_distance(self) -> bool {
         use FixupKind::*;
         matches!(self, Relative(_) | FunctionDistance | X86Call | X86Relative | A64Call | A64Jump)
+            || matches!(self, A64Branch | A64TestBranch | A64Literal | A64Near)
     }
 
     /// Whether it works on the target's own address, as opposed to a table entry or offset made for the symbol.
     pub fn is_direct(self) -> bool {
         use FixupKind::*;
         self.is_distance() || matches!(self, Absolute(_) | A64Page | A64AddLow | A64AccessLow(_))
+            || matches!(self, A64Move(_) | A64MovePiece(_) | A64SignedMove(_))
     }
 
     /// Fills in `field`, which lies at `address`. `value` is the target plus the addend; where the kind is not
@@ -122,6 +142,9 @@ impl FixupKind {
         let distance = value.wrapping_sub(address) as i64;
         let signed = |number: i64, bits: u32| matches!(number >> (bits - 1), 0 | -1).then_some(number as u64);
         let low_twelve = |scale: u64| value.is_multiple_of(scale).then_some(((value & 0xfff) / scale) << 10);
+        let words = |bits: u32| signed(distance, bits + 2).filter(|distance| distance % 4 == 0).map(|it| it >> 2);
+        let split = |number: u64| ((number & 3) << 29 | (number >> 2 & 0x7ffff) << 5, 3 << 29 | 0x7ffff << 5);
+        let top_piece = |number: u64, place: u8| Some(number >> (16 * place)).filter(|&piece| piece <= 0xffff);
         let (bits, mask): (u64, u64) = match self {
             Absolute(_) | ImageOffset | SymbolIndex | SectionOffset | ThreadOffset => {
                 (value.checked_shr(8 * self.size() as u32).is_none_or(|rest| rest == 0).then_some(value)?, u64::MAX)
@@ -129,10 +152,18 @@ impl FixupKind {
             Relative(_) | FunctionDistance | X86Call | X86Relative | X86Got | X86RexGot | X86GeneralDynamic
             | X86LocalDynamic | X86InitialExec => (signed(distance, 8 * self.size() as u32)?, u64::MAX),
             X86ModuleOffset | X86LocalExec => (signed(value as i64, 32)?, u64::MAX),
-            A64Call | A64Jump => (signed(distance, 28)? >> 2, (1 << 26) - 1),
+            A64Call | A64Jump => (words(26)?, (1 << 26) - 1),
+            A64Branch | A64Literal | A64GotLiteral => (words(19)? << 5, 0x7ffff << 5),
+            A64TestBranch => (words(14)? << 5, 0x3fff << 5),
+            A64Near => split(signed(distance, 21)?),
+            A64Move(place) => (top_piece(value, place)? << 5, 0xffff << 5),
+            A64MovePiece(place) => (value >> (16 * place) << 5, 0xffff << 5),
+            // Bit 30 tells `movz` from `movn`.
+            A64SignedMove(place) if (value as i64) < 0 => (top_piece(!value, place)? << 5, 1 << 30 | 0xffff << 5),
+            A64SignedMove(place) => (1 << 30 | top_piece(value, place)? << 5, 1 << 30 | 0xffff << 5),
+            A64Other(_) => return None,
             A64Page | A64GotPage | A64DescriptorPage | A64InitialExecPage => {
-                let pages = signed((value >> 12).wrapping_sub(address >> 12) as i64, 21)?;
-                ((pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5, 3 << 29 | 0x7ffff << 5)
+                split(signed((value >> 12).wrapping_sub(address >> 12) as i64, 21)?)
             }
             A64AddLow | A64DescriptorAdd | A64LocalExecLow => (low_twelve(1)?, 0xfff << 10),
             A64AccessLow(size) => (low_twelve(size.into())?, 0xfff << 10),
@@ -159,6 +190,11 @@ mod tests {
             (Absolute(4), 0, 0, 1 << 32, None),
             (A64Call, 0x9400_0000, 0x1008, 0x1000, Some(0x97ff_fffe)),
             (A64Call, 0x9400_0000, 0, 1 << 27, None),
+            (A64TestBranch, 0x3600_0000, 0, 0x8000, None),
+            (A64Near, 0x1000_0000, 8, 5, Some(0x30ff_ffe0)),
+            (A64Move(1), 0xd2a0_0000, 0, 1 << 32, None),
+            (A64MovePiece(1), 0xf2a0_0000, 0, 0x1_0002_0003, Some(0xf2a0_0040)),
+            (A64SignedMove(0), 0xd280_0000, 0, -2i64 as u64, Some(0x9280_0020)),
             (A64Page, 0x9000_0000, 0x1ffc, 0x6010, Some(0xb000_0020)),
             (A64AccessLow(8), 0xf940_0000, 0, 0x6010, Some(0xf940_0800)),
             (A64AccessLow(8), 0xf940_0000, 0, 0x6014, None),

@@ -4,7 +4,8 @@
 //! counterpart for floats. `x17` serves macro instructions only, since it carries a tail call's target past the moves
 //! and the epilogue.
 
-mod assembly;
+pub mod assembly;
+mod old_assembly;
 mod conventions;
 mod costs;
 mod encode;
@@ -84,7 +85,7 @@ const MACHINE: Machine = Machine {
 };
 
 const SELECTION: Hooks = Hooks {
-    dialect: &assembly::DIALECT,
+    dialect: &old_assembly::DIALECT,
     select: select::select,
     extend: select::extend,
     add_offset: select::add_offset,

@@ -19,6 +19,7 @@ use crate::codegen::assemble::{
 };
 use crate::image::FixupKind;
 use number::Number;
+pub use print::ENABLE_EXTENSIONS;
 use read::{Aliases, Item, Items};
 
 pub static LANGUAGE: Language = Language {

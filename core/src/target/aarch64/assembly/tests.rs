@@ -124,7 +124,7 @@ fn what_is_printed_is_read_back_by_every_assembler() {
 #[test]
 fn the_checker_decodes_every_printed_form() {
     let undecoded = samples().into_iter().filter(|&(form, word, _)| {
-        form.is_printed && crate::target::decode::is_invalid_aarch64(word)
+        form.is_printed && super::super::instruction::disassemble(word).starts_with(".inst")
     });
     let mut names: Vec<&str> = undecoded.map(|sample| &*sample.0.mnemonic).collect();
     names.dedup();
@@ -230,4 +230,16 @@ fn faults_name_their_cause_and_place() {
     for (line, column, message) in cases {
         assert_eq!(ours(line).unwrap_err(), Fault::new(column, message), "{line}");
     }
+}
+
+#[test]
+fn zz_complete() {
+    let mut wrong = std::collections::BTreeMap::new();
+    for line in std::fs::read_to_string("/tmp/arm/all.txt").unwrap().lines() {
+        let (word, text) = line.split_once(' ').unwrap();
+        let got = ours(text).map(|it| format!("{:08x}", u32::from_le_bytes(it.bytes.try_into().unwrap())));
+        if got.as_deref() != Ok(word) { wrong.entry(text.split_whitespace().next().unwrap().to_owned()).or_insert(format!("{line} {got:?}")); }
+    }
+    for it in wrong.values() { println!("{it}"); }
+    panic!();
 }
