@@ -65,7 +65,7 @@ pub enum FixupKind {
     A64Call,
     /// `R_AARCH64_JUMP26`.
     A64Jump,
-        /// `R_AARCH64_CONDBR19`.
+    /// `R_AARCH64_CONDBR19`.
     A64Branch,
     /// `R_AARCH64_TSTBR14`.
     A64TestBranch,
@@ -83,7 +83,7 @@ pub enum FixupKind {
     A64GotLiteral,
     /// One that only assembly text asks for and only a linker fills in, by its number in ELF.
     A64Other(u16),
-/// `R_AARCH64_ADR_PREL_PG_HI21`.
+    /// `R_AARCH64_ADR_PREL_PG_HI21`.
     A64Page,
     /// `R_AARCH64_ADD_ABS_LO12_NC`.
     A64AddLow,
@@ -131,7 +131,8 @@ impl FixupKind {
     /// Whether it works on the target's own address, as opposed to a table entry or offset made for the symbol.
     pub fn is_direct(self) -> bool {
         use FixupKind::*;
-        self.is_distance() || matches!(self, Absolute(_) | A64Page | A64AddLow | A64AccessLow(_))
+        self.is_distance()
+            || matches!(self, Absolute(_) | A64Page | A64AddLow | A64AccessLow(_))
             || matches!(self, A64Move(_) | A64MovePiece(_) | A64SignedMove(_))
     }
 

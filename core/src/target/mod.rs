@@ -1,6 +1,6 @@
 //! What is particular to each architecture and each platform.
 
-mod aarch64;
+pub mod aarch64;
 pub mod decode;
 mod features;
 mod input;

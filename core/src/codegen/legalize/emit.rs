@@ -79,7 +79,7 @@ impl Legalizer<'_> {
     }
 
     /// `instruction` again, with another type and other operands.
-    pub(super) fn emit_like(&mut self, instruction: &Instruction, ty: Type, operands: &[Value]) -> Value {
+    pub fn emit_like(&mut self, instruction: &Instruction, ty: Type, operands: &[Value]) -> Value {
         let mut new = instruction.with_type(ty);
         new.fields[..operands.len()].copy_from_slice(operands);
         self.emit(new)

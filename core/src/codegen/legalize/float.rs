@@ -100,6 +100,9 @@ impl Legalizer<'_> {
 
     /// Does an operation on 16-bit floats in `float`, which is precise enough that rounding twice does no harm.
     pub fn through_float(&mut self, instruction: Instruction) -> Value {
+        if let Some(result) = self.half_operation(&instruction) {
+            return result;
+        }
         let operands: Values =
             self.operands(&instruction).into_iter().map(|value| self.at_least_float(value)).collect();
         if !instruction.ty.is_float() {

@@ -5,7 +5,6 @@
 //! and the epilogue.
 
 pub mod assembly;
-mod old_assembly;
 mod conventions;
 mod costs;
 mod encode;
@@ -13,6 +12,7 @@ mod immediates;
 mod improve;
 mod instruction;
 mod neon;
+mod old_assembly;
 mod opcodes;
 mod select;
 mod vector;

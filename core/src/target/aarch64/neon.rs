@@ -75,41 +75,33 @@ words! {
         AND = 0, BIC = 1, ORR = 2, EOR = 0 | U, BSL = 1 | U,
     }
     three_same: 0x0e20_0400, 11 {
-        SHADD = 0, UHADD = 0 | U, SQADD = 1, UQADD = 1 | U, SRHADD = 2, URHADD = 2 | U, SHSUB = 4, UHSUB = 4 | U,
-        SQSUB = 5, UQSUB = 5 | U, CMGT = 6, CMHI = 6 | U, CMGE = 7, CMHS = 7 | U, SSHL = 8, USHL = 8 | U,
-        SQSHL = 9, UQSHL = 9 | U, SRSHL = 10, URSHL = 10 | U, SQRSHL = 11, UQRSHL = 11 | U,
-        SMAX = 12, UMAX = 12 | U, SMIN = 13, UMIN = 13 | U, SABD = 14, UABD = 14 | U, ADD = 16, SUB = 16 | U,
-        CMTST = 17, CMEQ = 17 | U, MUL = 19, PMUL = 19 | U, SMAXP = 20, UMAXP = 20 | U, SMINP = 21, UMINP = 21 | U,
-        SQDMULH = 22, SQRDMULH = 22 | U, ADDP = 23,
+        SQADD = 1, UQADD = 1 | U, URHADD = 2 | U, SQSUB = 5, UQSUB = 5 | U, CMGT = 6, CMHI = 6 | U, CMGE = 7,
+        CMHS = 7 | U, SSHL = 8, USHL = 8 | U, SMAX = 12, UMAX = 12 | U, SMIN = 13, UMIN = 13 | U, ADD = 16,
+        SUB = 16 | U, CMTST = 17, CMEQ = 17 | U, MUL = 19, ADDP = 23,
     }
     three_same_float: 0x0e20_0400, 11 {
-        FMAXNM = 24, FMINNM = 24 | A, FMAXNMP = 24 | U, FMINNMP = 24 | U | A, FMLA = 25,
-        FADD = 26, FSUB = 26 | A, FADDP = 26 | U, FABD = 26 | U | A, FMULX = 27, FMUL = 27 | U,
-        FCMEQ = 28, FCMGE = 28 | U, FCMGT = 28 | U | A, FACGE = 29 | U, FACGT = 29 | U | A,
-        FMAX = 30, FMIN = 30 | A, FMAXP = 30 | U, FMINP = 30 | U | A, FRECPS = 31, FRSQRTS = 31 | A, FDIV = 31 | U,
+        FMAXNM = 24, FMINNM = 24 | A, FMLA = 25, FADD = 26, FSUB = 26 | A, FMUL = 27 | U, FCMEQ = 28, FCMGE = 28 | U,
+        FCMGT = 28 | U | A, FMAX = 30, FMIN = 30 | A, FDIV = 31 | U,
     }
     three_different: 0x0e20_0000, 12 {
         SADDL = 0, UADDL = 0 | U, SADDW = 1, UADDW = 1 | U, SSUBL = 2, USUBL = 2 | U, SSUBW = 3, USUBW = 3 | U,
-        RADDHN = 4 | U, RSUBHN = 6 | U, SMULL = 12, UMULL = 12 | U, SQDMULL = 13, PMULL = 14,
+        SMULL = 12, UMULL = 12 | U,
     }
     two_registers: 0x0e20_0800, 12 {
-        REV64 = 0, REV32 = 0 | U, REV16 = 1, SADDLP = 2, UADDLP = 2 | U, CLS = 4, CLZ = 4 | U,
-        CNT = 5, MVN = 5 | U, RBIT = 5 | U | S1, SQABS = 7, SQNEG = 7 | U, CMEQ_ZERO = 9, CMLT_ZERO = 10,
-        ABS = 11, NEG = 11 | U, XTN = 18, SQXTUN = 18 | U, SQXTN = 20, UQXTN = 20 | U, FCVTN = 22 | S1, FCVTL = 23 | S1,
+        REV64 = 0, REV32 = 0 | U, REV16 = 1, UADDLP = 2 | U, CLZ = 4 | U, CNT = 5, MVN = 5 | U, RBIT = 5 | U | S1,
+        CMEQ_ZERO = 9, CMLT_ZERO = 10, ABS = 11, NEG = 11 | U, XTN = 18, SQXTUN = 18 | U, SQXTN = 20, FCVTN = 22 | S1,
+        FCVTL = 23 | S1,
     }
     two_registers_float: 0x0e20_0800, 12 {
-        FRINTN = 24, FRINTA = 24 | U, FRINTP = 24 | A, FRINTM = 25, FRINTX = 25 | U, FRINTZ = 25 | A, FRINTI = 25 | U | A,
-        FCVTNS = 26, FCVTNU = 26 | U, FCVTPS = 26 | A, FCVTPU = 26 | U | A,
-        FCVTMS = 27, FCVTMU = 27 | U, FCVTZS = 27 | A, FCVTZU = 27 | U | A, FCVTAS = 28, FCVTAU = 28 | U,
-        SCVTF = 29, UCVTF = 29 | U, FRECPE = 29 | A, FRSQRTE = 29 | U | A, FSQRT = 31 | U | A,
+        FRINTN = 24, FRINTA = 24 | U, FRINTP = 24 | A, FRINTM = 25, FRINTX = 25 | U, FRINTZ = 25 | A,
+        FRINTI = 25 | U | A, FCVTZS = 27 | A, FCVTZU = 27 | U | A, SCVTF = 29, UCVTF = 29 | U, FSQRT = 31 | U | A,
     }
     across_lanes: 0x0e30_0800, 12 {
-        SADDLV = 3, UADDLV = 3 | U, SMAXV = 10, UMAXV = 10 | U, SMINV = 26, UMINV = 26 | U, ADDV = 27,
-        FMAXNMV = 12 | U, FMINNMV = 12 | U | A, FMAXV = 15 | U, FMINV = 15 | U | A,
+        SMAXV = 10, UMAXV = 10 | U, SMINV = 26, UMINV = 26 | U, ADDV = 27, FMAXNMV = 12 | U, FMINNMV = 12 | U | A,
+        FMAXV = 15 | U, FMINV = 15 | U | A,
     }
     shift_immediate: 0x0f00_0400, 11 {
-        SSHR = 0, USHR = 0 | U, SRI = 8 | U, SHL = 10, SLI = 10 | U, SQSHRUN = 16 | U, RSHRN = 17, SQRSHRUN = 17 | U,
-        SQSHRN = 18, UQSHRN = 18 | U, SQRSHRN = 19, UQRSHRN = 19 | U, SSHLL = 20, USHLL = 20 | U,
+        SSHR = 0, USHR = 0 | U, SHL = 10, SSHLL = 20, USHLL = 20 | U,
     }
     permute: 0x0e00_0800, 12 {
         UZP1 = 1, TRN1 = 2, ZIP1 = 3, UZP2 = 5, TRN2 = 6, ZIP2 = 7,
@@ -125,9 +117,6 @@ words! {
     }
     whole: 0, 0 {
         FMOV_FROM_W = 0x1e27_0000, FMOV_FROM_X = 0x9e67_0000,
-        CRC32B = 0x1ac0_4000, CRC32H = 0x1ac0_4400, CRC32W = 0x1ac0_4800, CRC32X = 0x9ac0_4c00,
-        CRC32CB = 0x1ac0_5000, CRC32CH = 0x1ac0_5400, CRC32CW = 0x1ac0_5800, CRC32CX = 0x9ac0_5c00,
-        AESE = 0x4e28_4800, AESD = 0x4e28_5800, AESMC = 0x4e28_6800, AESIMC = 0x4e28_7800,
     }
 }
 
@@ -151,7 +140,6 @@ mod tests {
                 "shift_immediate" => word.left_by(16, 3),
                 "copy" | "insert" => word.lane(16, 1),
                 "across_lanes" => word.full(),
-                _ if name.contains("DMUL") => word.lanes(Type::I16),
                 _ => word,
             };
             let has_third = class.starts_with("three") || matches!(class, "bitwise" | "permute" | "table");

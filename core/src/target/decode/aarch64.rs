@@ -1,10 +1,12 @@
-//! AArch64, through yaxpeax-arm.
+//! AArch64, through yaxpeax-arm and, for what that lacks, the assembler's table.
 
 use smallvec::smallvec;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{self, Opcode, Operand as Raw, SIMDSizeCode, ShiftStyle, SizeCode};
 
 use super::{Address, Condition, Effect, Effects, Flow, Instruction, Operand, Operation, Register};
+
+use crate::target::aarch64::assembly;
 
 const LINK: Register = Register(30);
 const SCRATCH: Operand = Operand::Register(Register::SCRATCH);
@@ -19,7 +21,9 @@ fn read(bytes: &[u8]) -> Option<(u32, a64::Instruction)> {
 pub fn decode(bytes: &[u8], address: u64) -> Instruction {
     let length = bytes.len().min(4) as u8;
     let Some((word, decoded)) = read(bytes) else {
-        return Instruction { address, length, effects: Effects::new(), flow: Flow::Invalid };
+        let effects = bytes.first_chunk().and_then(|&word| newer_effects(u32::from_le_bytes(word)));
+        let flow = if effects.is_some() { Flow::Next } else { Flow::Invalid };
+        return Instruction { address, length, effects: effects.unwrap_or_default(), flow };
     };
     let flow = if word == NOP { Flow::Padding } else { flow(&decoded, address) };
     let effects = match flow {
@@ -36,10 +40,30 @@ pub fn decode(bytes: &[u8], address: u64) -> Instruction {
     Instruction { address, length, effects, flow }
 }
 
+/// For an instruction that only the assembler's table knows. None of them branches.
+fn newer_effects(word: u32) -> Option<Effects> {
+    let text = assembly::describe(word)?;
+    // An access may write any of its data registers, and its base if it steps; anything else writes its first.
+    let written = match text.split_once('[') {
+        Some((data, address)) if word & 0x0a00_0000 == 0x0800_0000 && !address.contains(['!', '#']) => {
+            assembly::registers_in(data).count()
+        }
+        _ if word & 0x0a00_0000 == 0x0800_0000 => usize::MAX,
+        _ => 1,
+    };
+    let registers = assembly::registers_in(&text).take(written);
+    let overwritten =
+        registers.map(|(is_vector, number)| Effect::overwrite(Register(64 * u8::from(is_vector) + number)));
+    Some(overwritten.chain([Effect::ChangeFlags]).collect())
+}
+
 pub fn format(bytes: &[u8], address: u64) -> (usize, String) {
     let Some((_, decoded)) = read(bytes) else {
         return match bytes.first_chunk() {
-            Some(&word) => (4, format!(".inst {:#010x}", u32::from_le_bytes(word))),
+            Some(&word) => {
+                let word = u32::from_le_bytes(word);
+                (4, assembly::describe(word).unwrap_or_else(|| format!(".inst {word:#010x}")))
+            }
             None => (bytes.len(), "(cut short)".into()),
         };
     };

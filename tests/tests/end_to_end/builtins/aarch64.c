@@ -1,4 +1,5 @@
 #include <arm_acle.h>
+#include <arm_fp16.h>
 #include <arm_neon.h>
 
 #define ONE(name, type) CHECK(name(A(type##_t)))
@@ -54,3 +55,30 @@ CHECK(vst3q_u8(bytes[1], A(uint8x16x3_t)), B(uint8x16x4_t)) CHECK(vst2_u16(&B(ui
 TWO(vaeseq_u8, uint8x16) TWO(vaesdq_u8, uint8x16) ONE(vaesmcq_u8, uint8x16) ONE(vaesimcq_u8, uint8x16)
 TWO(__crc32b, uint32) TWO(__crc32h, uint32) TWO(__crc32w, uint32) TWO(__crc32d, uint64)
 TWO(__crc32cb, uint32) TWO(__crc32ch, uint32) TWO(__crc32cw, uint32) TWO(__crc32cd, uint64)
+
+#define THREE(name, type) CHECK(name(A(type##_t), B(type##_t), C(type##_t)))
+#define INTO(name, sum, type) CHECK(name(A(sum##_t), B(type##_t), C(type##_t)))
+/* Which NaN an operation passes on depends on the order of its operands, so these halves are all numbers. */
+#define HALVES(in) vreinterpretq_f16_u16(in(uint16x8_t) & 0xdbff)
+#define ON_HALVES(name) CHECK(name(HALVES(A), HALVES(B)))
+#define ON_HALF(name) CHECK(name(vgetq_lane_f16(HALVES(A), 1), vgetq_lane_f16(HALVES(B), 2)))
+
+INTO(vdotq_s32, int32x4, int8x16) INTO(vdot_u32, uint32x2, uint8x8) INTO(vmmlaq_u32, uint32x4, uint8x16)
+CHECK(vusdotq_s32(A(int32x4_t), B(uint8x16_t), C(int8x16_t))) CHECK(vdotq_laneq_s32(A(int32x4_t), B(int8x16_t), C(int8x16_t), 3))
+INTO(vbfdotq_f32, float32x4, bfloat16x8) INTO(vbfmlaltq_f32, float32x4, bfloat16x8) ONE(vcvt_bf16_f32, float32x4)
+INTO(vfmlal_high_f16, float32x2, float16x4) INTO(vfmlslq_low_f16, float32x4, float16x8)
+CHECK(vsha1cq_u32(A(uint32x4_t), B(uint32_t), C(uint32x4_t))) ONE(vsha1h_u32, uint32) TWO(vsha1su1q_u32, uint32x4)
+THREE(vsha1su0q_u32, uint32x4) THREE(vsha256hq_u32, uint32x4) THREE(vsha256h2q_u32, uint32x4) TWO(vsha256su0q_u32, uint32x4)
+THREE(vsha256su1q_u32, uint32x4) THREE(vsha512hq_u64, uint64x2) TWO(vsha512su0q_u64, uint64x2) THREE(vsha512su1q_u64, uint64x2)
+THREE(veor3q_u16, uint16x8) THREE(vbcaxq_s64, int64x2) TWO(vrax1q_u64, uint64x2) CHECK(vxarq_u64(A(uint64x2_t), B(uint64x2_t), 13))
+THREE(vsm3ss1q_u32, uint32x4) CHECK(vsm3tt2bq_u32(A(uint32x4_t), B(uint32x4_t), C(uint32x4_t), 2)) TWO(vsm4eq_u32, uint32x4)
+THREE(vqrdmlahq_s16, int16x8) THREE(vqrdmlshs_s32, int32) CHECK(vsqaddq_u8(A(uint8x16_t), B(int8x16_t))) TWO(vqdmulls_s32, int32)
+BY(vqshluq_n_s16, int16x8) BY(vqshlud_n_s64, int64) BY(vqshrnd_n_s64, int64) ONE(vqmovund_s64, int64) ONE(vpaddl_s32, int32x2)
+BY(vcvtq_n_f32_s32, int32x4) BY(vcvtd_n_u64_f64, float64) BY(vcvt_n_s16_f16, float16x4) BY(vcvth_n_s16_f16, float16)
+BY(vcvth_n_f16_s16, int16) ONE(vcvtah_s32_f16, float16) ONE(vcvtx_f32_f64, float64x2) ONE(vrecpeq_u32, uint32x4)
+ONE(vrnd32xq_f32, float32x4) ONE(vrecpxd_f64, float64) TWO(vcaddq_rot270_f32, float32x4) THREE(vcmlaq_rot90_f64, float64x2)
+ON_HALVES(vaddq_f16) ON_HALVES(vdivq_f16) ON_HALVES(vmaxnmq_f16) ON_HALVES(vpaddq_f16) ON_HALVES(vcgtq_f16) ON_HALVES(vcageq_f16)
+ON_HALF(vmulh_f16) ON_HALF(vabdh_f16) ON_HALF(vcageh_f16) CHECK(vfmaq_f16(HALVES(A), HALVES(B), HALVES(C)))
+ONE(vsqrtq_f16, float16x8) ONE(vrndn_f16, float16x4) ONE(vmaxvq_f16, float16x8) ONE(vcvtq_s16_f16, float16x8)
+ONE(vcvtq_f16_u16, uint16x8) ONE(vcvt_f32_f16, float16x4) ONE(vcvt_f16_f32, float32x4) ONE(vcvt_high_f32_f16, float16x8)
+ONE(__jcvt, float64) ONE(__cls, uint32) ONE(__clsll, uint64) ONE(__rint64z, float64)

@@ -53,5 +53,5 @@ fn avx2() {
 
 #[test]
 fn neon() {
-    check(Target::AArch64, include_str!("aarch64.c"), &["-march=armv8-a+crc+aes"]);
+    check(Target::AArch64, include_str!("aarch64.c"), &["-march=armv8.6-a+crypto+sha3+sm4+fp16+fp16fml"]);
 }

@@ -75,6 +75,11 @@ pub trait VectorUnit: Sync {
         None
     }
 
+    /// An operation that reads or gives `half`s, scalar or packed, if the unit need not go through scalar `float`s.
+    fn half_operation(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
+        None
+    }
+
     /// An operation on packed vectors of any length, if there is a better way than the general one.
     fn shortcut(&self, _: &mut Legalizer, _: &Instruction) -> Option<Value> {
         None
@@ -125,6 +130,10 @@ impl Legalizer<'_> {
         }
     }
 
+    pub fn half_operation(&mut self, instruction: &Instruction) -> Option<Value> {
+        self.strict.is_empty().then(|| self.unit.half_operation(self, instruction))?
+    }
+
     fn in_registers(&mut self, instruction: Instruction) -> Option<Value> {
         use Opcode::*;
         let (opcode, ty) = (instruction.opcode, instruction.ty);
@@ -137,6 +146,7 @@ impl Legalizer<'_> {
                 return Some(self.extend_mask(opcode == SignExtend, operands[0], ty));
             }
             FloatNegate | FloatAbsolute | CopySign if is_packed(ty) => return Some(self.change_sign(instruction)),
+            _ if from.lane() == Type::HALF || ty.lane() == Type::HALF => return self.half_operation(&instruction),
             _ if !operands.iter().all(|&operand| is_computable(self.type_of(operand))) => return None,
             Compare | FloatCompare => return Some(self.compare_lanes(instruction)),
             FloatClass => return Some(self.float_class(operands[0], instruction.immediate(1))),

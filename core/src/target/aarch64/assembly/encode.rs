@@ -36,25 +36,37 @@ pub fn instruction(
     for form in TABLE.forms_of(mnemonic) {
         match fit(form, items, names) {
             Ok((word, _)) if is_unpredictable(word) => {
-                return Err(Fault::new(column, format!("`{mnemonic}` is unpredictable with one register in two roles")));
+                return Err(Fault::new(
+                    column,
+                    format!("`{mnemonic}` is unpredictable with one register in two roles"),
+                ));
             }
             Ok((word, open)) => return finish(form, word, open, out),
-            Err(misfit) if best.is_none_or(|it| (it.item, it.is_out_of_range) < (misfit.item, misfit.is_out_of_range)) => {
+            Err(misfit)
+                if best.is_none_or(|it| (it.item, it.is_out_of_range) < (misfit.item, misfit.is_out_of_range)) =>
+            {
                 best = Some(misfit);
             }
             Err(_) => {}
         }
     }
     let Some(best) = best else {
-        return Err(Fault::new(column.saturating_sub(mnemonic.len() as u32 + 1), format!("unknown instruction `{mnemonic}`")));
+        return Err(Fault::new(
+            column.saturating_sub(mnemonic.len() as u32 + 1),
+            format!("unknown instruction `{mnemonic}`"),
+        ));
     };
     let Some(&(_, column)) = items.get(best.item) else {
         return Err(Fault::new(end, format!("`{mnemonic}` needs more operands")));
     };
     let message = match best.range {
-        Some((lowest, highest, 1)) => format!("`{mnemonic}` cannot hold this value: its field takes {lowest} to {highest}"),
+        Some((lowest, highest, 1)) => {
+            format!("`{mnemonic}` cannot hold this value: its field takes {lowest} to {highest}")
+        }
         Some((lowest, highest, step)) => {
-            format!("`{mnemonic}` cannot hold this value: its field takes multiples of {step} from {lowest} to {highest}")
+            format!(
+                "`{mnemonic}` cannot hold this value: its field takes multiples of {step} from {lowest} to {highest}"
+            )
         }
         None if best.is_out_of_range => format!("`{mnemonic}` cannot hold this value"),
         None => format!("`{mnemonic}` has no form with this operand"),
@@ -89,7 +101,9 @@ fn fit(form: &Form, items: &[(Item, u32)], names: &mut Names) -> Result<(u32, Op
                 (Kind::Number(number), Item::Constant(_)) => {
                     Misfit { is_out_of_range: true, range: number.range(piece.width(), previous), ..misfit }
                 }
-                (Kind::Float, Item::Float(_)) | (Kind::Index(_), Item::Index(_)) => Misfit { is_out_of_range: true, ..misfit },
+                (Kind::Float, Item::Float(_)) | (Kind::Index(_), Item::Index(_)) => {
+                    Misfit { is_out_of_range: true, ..misfit }
+                }
                 _ => misfit,
             });
         };
@@ -108,7 +122,8 @@ fn as_symbol(piece: &Piece, item: &Item, names: &mut Names) -> Option<Item<'stat
         (&Item::Name(ref name, tokens), kind) if kind.takes_number() => {
             let is_known = names.find({ tokens }.name().ok()?).is_some();
             let numbered = name.trim_start_matches(['w', 'x', 'v', 'r', 'z', 'p']);
-            let is_misspelt_register = name.len() == numbered.len() + 1 && numbered.starts_with(|it: char| it.is_ascii_digit());
+            let is_misspelt_register =
+                name.len() == numbered.len() + 1 && numbered.starts_with(|it: char| it.is_ascii_digit());
             // Any other kind has keywords, which must not turn into symbols.
             (is_known || !is_misspelt_register && matches!(kind, Kind::Number(_))).then_some(tokens)?
         }
@@ -123,7 +138,9 @@ fn finish(form: &Form, mut word: u32, open: Option<Open>, out: &mut Encoded) -> 
         let piece = &form.pieces[index];
         let unfit = || Fault::new(column, "this relocation specifier does not suit this instruction");
         let field = match specifier {
-            _ if value.specifier.is_some() => return Err(Fault::new(column, "write a specifier here as `:name:symbol`")),
+            _ if value.specifier.is_some() => {
+                return Err(Fault::new(column, "write a specifier here as `:name:symbol`"));
+            }
             Some(specifier) if piece.is_relocatable => specifier.field(&mut word).ok_or_else(unfit)?,
             Some(_) => return Err(unfit()),
             None => Field {

@@ -19,7 +19,7 @@ use crate::codegen::assemble::{
 };
 use crate::image::FixupKind;
 use number::Number;
-pub use print::ENABLE_EXTENSIONS;
+pub use print::{ENABLE_EXTENSIONS, describe};
 use read::{Aliases, Item, Items};
 
 pub static LANGUAGE: Language = Language {
@@ -48,6 +48,13 @@ pub fn word_of(mnemonic: &str, operands: &str) -> Option<u32> {
     let mut statement = Statement { tokens: Tokens::new(operands.as_bytes()), names: &mut names };
     A64::default().instruction(mnemonic, &mut statement, &mut out).ok()?;
     out.bytes.first_chunk().map(|&word| u32::from_le_bytes(word)).filter(|_| out.fixups.is_empty())
+}
+
+/// The registers that an instruction's text names, each with whether it is a vector. The zero register is none.
+pub fn registers_in(text: &str) -> impl Iterator<Item = (bool, u8)> {
+    let named = text.split([' ', '\t', ',', '[', ']', '{', '}', '!']).skip(1).filter_map(register::Named::parse);
+    let real = named.filter(|it| !it.is_general() || it.number != register::ZERO);
+    real.map(|it| (!it.is_general(), it.number.min(31)))
 }
 
 #[derive(Default)]

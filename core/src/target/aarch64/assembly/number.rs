@@ -118,9 +118,10 @@ impl Number {
                 immediates::logical(cut(size)?, size == 64).map(|bits| bits >> 10)
             }
             Number::InvertedMask(size) => Number::Mask(size).encode_pattern(!value),
-            _ => value.to_be_bytes().iter().try_fold(0, |bits, &byte| {
-                matches!(byte, 0 | 0xff).then_some(bits << 1 | u32::from(byte & 1))
-            }),
+            _ => value
+                .to_be_bytes()
+                .iter()
+                .try_fold(0, |bits, &byte| matches!(byte, 0 | 0xff).then_some(bits << 1 | u32::from(byte & 1))),
         }
     }
 

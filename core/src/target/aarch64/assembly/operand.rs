@@ -37,7 +37,11 @@ pub enum Kind {
     FloatZero,
     /// Such as `lsl #12`.
     Modifier(Box<str>, i64),
-    Register { bank: u8, lanes: Lanes, numbering: Numbering },
+    Register {
+        bank: u8,
+        lanes: Lanes,
+        numbering: Numbering,
+    },
     /// This many consecutive vector registers, in braces.
     List(u8, Lanes),
     /// A lane's number in brackets, less this.
@@ -45,9 +49,15 @@ pub enum Kind {
     Number(Number),
     Float,
     /// `lsl` by a multiple of `unit`.
-    ShiftLeft { unit: u32, most: u32 },
+    ShiftLeft {
+        unit: u32,
+        most: u32,
+    },
     /// One of the first `kinds` shifts, in a register of `size` bits.
-    Shift { kinds: u32, size: u32 },
+    Shift {
+        kinds: u32,
+        size: u32,
+    },
     /// An extension and a shift, and whether the register that it reads must have 64 bits or must not.
     Extension(Option<bool>),
     Condition,
@@ -104,7 +114,8 @@ impl Piece {
             });
         };
         let (own, twin) = letters.split_once('=').unwrap_or((letters.trim_end_matches('?'), ""));
-        let masks = |letters: &str, index: usize| letters.as_bytes().get(index).map_or(0, |&it| bits_marked(pattern, it));
+        let masks =
+            |letters: &str, index: usize| letters.as_bytes().get(index).map_or(0, |&it| bits_marked(pattern, it));
         Piece {
             kind: Kind::named(kind.trim_start_matches('@')).unwrap_or_else(|| panic!("no operand is called `{kind}`")),
             parts: [0, 1, 2].map(|index| masks(own, index)),
@@ -125,13 +136,15 @@ impl Piece {
 
     /// Spreads the field's value over its places in a word, if it fits.
     pub fn place(&self, field: u32) -> Option<u32> {
-        let spread = |parts: &[u32]| places(parts).zip(0..).fold(0, |word, (place, bit)| word | (field >> bit & 1) << place);
+        let spread =
+            |parts: &[u32]| places(parts).zip(0..).fold(0, |word, (place, bit)| word | (field >> bit & 1) << place);
         (field >> self.width() == 0).then(|| spread(&self.parts) | spread(&[self.twin]))
     }
 
     /// The field's value in a word, unless its twin differs.
     pub fn field(&self, word: u32) -> Option<u32> {
-        let gather = |parts: &[u32]| places(parts).zip(0..).fold(0, |field, (place, bit)| field | (word >> place & 1) << bit);
+        let gather =
+            |parts: &[u32]| places(parts).zip(0..).fold(0, |field, (place, bit)| field | (word >> place & 1) << bit);
         Some(gather(&self.parts)).filter(|&field| self.twin == 0 || gather(&[self.twin]) == field)
     }
 }
@@ -219,7 +232,8 @@ impl Kind {
                 self.encode(width, &Item::Modifier(EXTENSIONS[position(&EXTENSIONS, name)? as usize], 0), previous)
             }
             (&Kind::Extension(is_wide), &Item::Modifier(name, amount)) => {
-                let option = position(&EXTENSIONS, name).filter(|it| is_wide.is_none_or(|wide| wide == (it & 3 == 3)))?;
+                let option =
+                    position(&EXTENSIONS, name).filter(|it| is_wide.is_none_or(|wide| wide == (it & 3 == 3)))?;
                 Some(option << 3 | within(amount, MOST_EXTENDED)?)
             }
             (Kind::Condition, Item::Name(name, _)) => condition(name),
@@ -268,7 +282,9 @@ impl Kind {
             Kind::Prefetch if field & 6 == 6 => write!(out, "#{field}"),
             Kind::Prefetch => out.write_str(&prefetch(field)),
             Kind::SystemRegister => out.write_str(&system::portable_register_name(field)?),
-            Kind::SystemOperation(ref mnemonic, takes) => out.write_str(system::operation_name(mnemonic, field, takes)?),
+            Kind::SystemOperation(ref mnemonic, takes) => {
+                out.write_str(system::operation_name(mnemonic, field, takes)?)
+            }
             Kind::Control => write!(out, "c{field}"),
         };
         written.ok()

@@ -2,7 +2,8 @@
 
 use super::encode::is_unpredictable;
 use super::number::Number;
-use super::operand::Kind;
+use super::operand::{EXTENSIONS, Kind, SHIFTS};
+use super::register::Named;
 use super::specifiers;
 use super::table::{Form, TABLE};
 use crate::codegen::assemble::Printing;
@@ -39,9 +40,11 @@ pub fn print_instruction(printing: &mut Printing) -> Option<usize> {
             write!(out, ".tlsdesccall\t{}{addend}\n\t", reference.symbol).ok()?;
             continue;
         }
-        let specifier = specifiers::name_for(word, reference.kind).filter(|_| reference.offset == 0 && symbol.is_none())?;
+        let specifier =
+            specifiers::name_for(word, reference.kind).filter(|_| reference.offset == 0 && symbol.is_none())?;
         let colon = if specifier.is_empty() { "" } else { ":" };
-        symbol = Some(format!("{colon}{specifier}{colon}{}{addend}", reference.symbol));
+        let quote = if is_reserved(&reference.symbol) { "\"" } else { "" };
+        symbol = Some(format!("{colon}{specifier}{colon}{quote}{}{quote}{addend}", reference.symbol));
     }
     match symbol {
         Some(symbol) => print_word(word, &mut Address::Relocated(&symbol), out)?,
@@ -49,6 +52,24 @@ pub fn print_instruction(printing: &mut Printing) -> Option<usize> {
             .or_else(|| write!(out, ".inst\t{word:#010x}").ok())?,
     }
     Some(4)
+}
+
+/// Whether clang would take a symbol of this name for a register or a keyword.
+fn is_reserved(symbol: &str) -> bool {
+    const WORDS: [&str; 10] = ["ffr", "fpcr", "fpmr", "fpsr", "msl", "mul", "nzcv", "vg", "za", "zt0"];
+    let name = symbol.split('.').next().unwrap_or(symbol).to_ascii_lowercase();
+    let bank = name.trim_end_matches(|it: char| it.is_ascii_digit());
+    Named::parse(&name).is_some()
+        || bank != name && ["p", "pn", "z", "za"].contains(&bank)
+        || WORDS.iter().chain(&SHIFTS).chain(&EXTENSIONS).any(|&word| word == name)
+}
+
+/// The text of a word in the first of all forms that fits, for a listing that no assembler reads.
+pub fn describe(word: u32) -> Option<String> {
+    TABLE.forms().filter(|form| word & form.mask == form.word).find_map(|form| {
+        let mut text = String::new();
+        print_form(form, word, &mut Address::Labelled(&mut |_| None), &mut text).map(|()| text.replace('\t', " "))
+    })
 }
 
 fn print_word(word: u32, address: &mut Address, out: &mut String) -> Option<()> {

@@ -76,7 +76,8 @@ impl Table {
     fn read() -> Table {
         let mut table = Table { classes: Vec::new(), sets: FxHashMap::default(), by_mnemonic: FxHashMap::default() };
         let mut last_set = "";
-        for line in FILES.iter().flat_map(|file| file.lines()).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        for line in FILES.iter().flat_map(|file| file.lines()).filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
             if let Some((name, rest)) = line.strip_prefix("set ").and_then(|set| set.split_once(' ')) {
                 last_set = name;
                 assert!(table.sets.insert(name, vec![rest]).is_none(), "two sets are called {name}");
@@ -199,7 +200,8 @@ impl Choice {
 
 fn fill(pattern: &[u8], placeholder: u8, text: &str) -> Vec<u8> {
     let mut bits = text.bytes().filter(|&byte| byte != b'_');
-    let filled = pattern.iter().map(|&mark| if mark == placeholder { bits.next().unwrap_or(mark) } else { mark }).collect();
+    let filled =
+        pattern.iter().map(|&mark| if mark == placeholder { bits.next().unwrap_or(mark) } else { mark }).collect();
     assert!(bits.next().is_none(), "`{text}` is too long for {}", pattern.escape_ascii());
     filled
 }

@@ -1,9 +1,9 @@
 //! The constraints and operand modifiers of inline assembly.
 
+use super::super::immediates;
 use super::number::Number;
 use super::operand::condition;
 use super::register::{Named, ZERO};
-use super::super::immediates;
 use crate::codegen::assemble::{Allows, Bound, Operand};
 use crate::codegen::machine::{Class, Register, RegisterSet};
 use std::fmt::Write;
@@ -61,9 +61,8 @@ pub fn print_operand(out: &mut String, operand: &Operand) -> Result<(), &'static
             (Class::Integer, None) => named('x', register),
             (Class::Integer, Some('a')) => format!("[{}]", named('x', register)),
             (Class::Float, None) => named('v', register),
-            (Class::Integer, Some(bank @ ('w' | 'x'))) | (Class::Float, Some(bank @ ('b' | 'h' | 's' | 'd' | 'q' | 'z'))) => {
-                named(bank, register)
-            }
+            (Class::Integer, Some(bank @ ('w' | 'x')))
+            | (Class::Float, Some(bank @ ('b' | 'h' | 's' | 'd' | 'q' | 'z'))) => named(bank, register),
             _ => return Err("this modifier does not suit the operand's register"),
         },
         (Bound::Memory(base, 0), None | Some('a')) => format!("[{}]", named('x', base)),

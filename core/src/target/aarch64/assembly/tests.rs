@@ -6,6 +6,7 @@ use super::print::{Address, ENABLE_EXTENSIONS, print_form, print_instruction};
 use super::table::{Form, TABLE};
 use super::*;
 use crate::codegen::assemble::{Printing, Reference};
+use crate::target::decode::{Decoder, Flow, Machine};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -122,19 +123,28 @@ fn what_is_printed_is_read_back_by_every_assembler() {
 }
 
 #[test]
-fn the_checker_decodes_every_printed_form() {
-    let undecoded = samples().into_iter().filter(|&(form, word, _)| {
-        form.is_printed && super::super::instruction::disassemble(word).starts_with(".inst")
-    });
-    let mut names: Vec<&str> = undecoded.map(|sample| &*sample.0.mnemonic).collect();
-    names.dedup();
-    assert_eq!(names, [""; 0]);
+fn yaxpeax_finds_the_same_registers() {
+    let mut decoder = Decoder::new(Machine::AArch64);
+    let (mut known, mut differing) = (0, std::collections::BTreeMap::new());
+    for (form, word, text) in samples() {
+        assert!(!matches!(decoder.decode(&word.to_le_bytes(), 0).flow, Flow::Invalid), "{text}");
+        let theirs = super::super::instruction::disassemble(word);
+        if !theirs.starts_with(".inst") && theirs.split(' ').next() == Some(&*form.mnemonic) && form.is_printed {
+            known += 1;
+            if registers_in(&theirs).next() != registers_in(&text).next() {
+                differing.insert(&*form.mnemonic, format!("{text} | {theirs}"));
+            }
+        }
+    }
+    assert!(differing.is_empty() && known > 10_000, "{known} {differing:#?}");
 }
 
 #[test]
 fn every_system_name_has_llvms_number() {
     let spellings = |name: &str| match name.split_once('.') {
-        Some((mnemonic, operation)) if name.ends_with('!') => vec![format!("{mnemonic} {}", operation.replace('!', ""))],
+        Some((mnemonic, operation)) if name.ends_with('!') => {
+            vec![format!("{mnemonic} {}", operation.replace('!', ""))]
+        }
         Some((mnemonic, operation)) => vec![format!("{mnemonic} {operation}, x1")],
         None => vec![format!("mrs x1, {name}"), format!("msr {name}, x1")],
     };
@@ -183,8 +193,8 @@ fn other_spellings_are_read_as_gnu_as_reads_them() {
 #[test]
 fn relocated_instructions_are_printed_as_they_were_read() {
     let lines = [
-        "bl\ts1",
-        "b.ne\tx0+8",
+        "bl\t\"s1\"",
+        "b.ne\tfar+8",
         "tbz\tx1, #40, far",
         "adr\tx0, near-4",
         "adrp\tx0, :got:data",
@@ -200,7 +210,9 @@ fn relocated_instructions_are_printed_as_they_were_read() {
     let mut words: Vec<u32> = Vec::new();
     for line in lines {
         let encoded = ours(line).unwrap();
-        let symbol = line.split([':', ' ', '\t', ',', ']']).find(|it| ["s1", "x0+8", "far", "near-4", "data", "local"].contains(it));
+        let symbol = line
+            .split([':', ' ', '\t', ',', ']', '"'])
+            .find(|it| ["s1", "far+8", "far", "near-4", "data", "local"].contains(it));
         let kind = encoded.fixups[0].field.relocation.unwrap();
         words.push(u32::from_le_bytes(encoded.bytes.try_into().unwrap()));
         let reference = Reference { offset: 0, kind, symbol: symbol.unwrap().to_owned(), addend: 0 };
@@ -230,16 +242,4 @@ fn faults_name_their_cause_and_place() {
     for (line, column, message) in cases {
         assert_eq!(ours(line).unwrap_err(), Fault::new(column, message), "{line}");
     }
-}
-
-#[test]
-fn zz_complete() {
-    let mut wrong = std::collections::BTreeMap::new();
-    for line in std::fs::read_to_string("/tmp/arm/all.txt").unwrap().lines() {
-        let (word, text) = line.split_once(' ').unwrap();
-        let got = ours(text).map(|it| format!("{:08x}", u32::from_le_bytes(it.bytes.try_into().unwrap())));
-        if got.as_deref() != Ok(word) { wrong.entry(text.split_whitespace().next().unwrap().to_owned()).or_insert(format!("{line} {got:?}")); }
-    }
-    for it in wrong.values() { println!("{it}"); }
-    panic!();
 }

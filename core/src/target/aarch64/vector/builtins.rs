@@ -1,215 +1,186 @@
-//! The `llvm.aarch64.*` intrinsics behind the common parts of `<arm_neon.h>`, and CRC-32.
+//! The `llvm.aarch64.*` intrinsics behind `<arm_neon.h>` and Rust's `std::arch`, and those of ACLE that only compute.
 
 use self::Lowering::*;
-use super::structures;
 use super::structures::Spread::{self, *};
+use super::{spelled, structures};
 use crate::codegen::legalize::Extension::{self, Any, Sign, Zero};
-use crate::codegen::legalize::{Legalizer, Values, is_computable};
-use crate::codegen::parts::{integers, parts_of_vector};
+use crate::codegen::legalize::{Legalizer, is_computable};
+use crate::codegen::parts::integers;
 use crate::ir::{Instruction, Opcode, Reduction, Type, Value};
-use crate::target::aarch64::neon::*;
+use crate::target::aarch64::neon::{TBL, TBX};
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy)]
 enum Lowering {
-    /// Two operands and a result of one shape.
-    Lanewise(NeonWord),
-    Unary(NeonWord),
-    /// Two operands, and result lanes twice as wide.
-    Long(NeonWord),
-    /// Each two lanes give one that is twice as wide.
-    PairsLong(NeonWord),
-    /// Result lanes half as wide: of one operand, of two, or of one and a constant.
-    Narrow(NeonWord),
-    NarrowHigh(NeonWord),
-    NarrowShift(NeonWord),
-    /// Shifts the second operand by a constant into the first.
-    Insert(NeonWord),
+    /// The instruction of the same name, with this spelling; see `spelled`.
+    Spelled(&'static str),
+    /// The same, with another mnemonic.
+    Renamed(&'static str, &'static str),
     Across(Reduction, Extension),
     SumLong(Extension),
     SumPairs,
     /// How many registers the table has, and whether the first operand gives the lanes that are out of range.
     Table(usize, bool),
-    /// The second operand is one lane, named by a constant.
-    ByLane(NeonWord),
+    /// This instruction, whose second operand is one lane, named by a constant.
+    ByLane(&'static str),
     /// How many vectors, and how they lie in memory.
     Load(usize, Spread),
     Store(usize, Spread),
-    Polynomial,
-    Checksum(NeonWord),
-    Round(NeonWord),
 }
 
-/// By the name after `llvm.aarch64.neon.`, `llvm.aarch64.crypto.` or `llvm.aarch64.`, less its type suffixes.
+const UNARY: &str = "r, 0";
+const BINARY: &str = "r, 0, 1";
+const ACCUMULATING: &str = "0, 1, 2";
+const ON_BYTES: &str = "r:v0.16b, 0:v0.16b, 1:v0.16b, 2:v0.16b";
+// Clang widens the integers beside a `half` to 32 bits, though the instructions that it means work on 16.
+const TO_FIXED: &str = "r, 0, #1 | r:h0, 0, #1 | r:g, 0, #1";
+const FROM_FIXED: &str = "r, 0, #1 | r, 0:h0, #1 | r, 0:g, #1";
+
+/// By what follows `llvm.aarch64.`: a prefix, and then each of the names, less its type suffixes.
 #[rustfmt::skip]
-const BUILTINS: &[(&str, Lowering)] = &[
-    ("shadd", Lanewise(SHADD)), ("uhadd", Lanewise(UHADD)), ("srhadd", Lanewise(SRHADD)),
-    ("urhadd", Lanewise(URHADD)), ("shsub", Lanewise(SHSUB)), ("uhsub", Lanewise(UHSUB)), ("sqadd", Lanewise(SQADD)),
-    ("uqadd", Lanewise(UQADD)), ("sqsub", Lanewise(SQSUB)), ("uqsub", Lanewise(UQSUB)), ("sshl", Lanewise(SSHL)),
-    ("ushl", Lanewise(USHL)), ("sqshl", Lanewise(SQSHL)), ("uqshl", Lanewise(UQSHL)), ("srshl", Lanewise(SRSHL)),
-    ("urshl", Lanewise(URSHL)), ("sqrshl", Lanewise(SQRSHL)), ("uqrshl", Lanewise(UQRSHL)), ("smax", Lanewise(SMAX)),
-    ("umax", Lanewise(UMAX)), ("smin", Lanewise(SMIN)), ("umin", Lanewise(UMIN)), ("sabd", Lanewise(SABD)),
-    ("uabd", Lanewise(UABD)), ("pmul", Lanewise(PMUL)), ("sqdmulh", Lanewise(SQDMULH)),
-    ("sqrdmulh", Lanewise(SQRDMULH)), ("addp", Lanewise(ADDP)), ("smaxp", Lanewise(SMAXP)),
-    ("umaxp", Lanewise(UMAXP)), ("sminp", Lanewise(SMINP)), ("uminp", Lanewise(UMINP)), ("fmax", Lanewise(FMAX)),
-    ("fmin", Lanewise(FMIN)), ("fmaxnm", Lanewise(FMAXNM)), ("fminnm", Lanewise(FMINNM)), ("fabd", Lanewise(FABD)),
-    ("fmulx", Lanewise(FMULX)), ("facge", Lanewise(FACGE)), ("facgt", Lanewise(FACGT)), ("frecps", Lanewise(FRECPS)),
-    ("frsqrts", Lanewise(FRSQRTS)), ("faddp", Lanewise(FADDP)), ("fmaxp", Lanewise(FMAXP)),
-    ("fminp", Lanewise(FMINP)), ("fmaxnmp", Lanewise(FMAXNMP)), ("fminnmp", Lanewise(FMINNMP)), ("abs", Unary(ABS)),
-    ("sqabs", Unary(SQABS)), ("sqneg", Unary(SQNEG)), ("cls", Unary(CLS)), ("frecpe", Unary(FRECPE)),
-    ("frsqrte", Unary(FRSQRTE)), ("fcvtns", Unary(FCVTNS)), ("fcvtnu", Unary(FCVTNU)), ("fcvtps", Unary(FCVTPS)),
-    ("fcvtpu", Unary(FCVTPU)), ("fcvtms", Unary(FCVTMS)), ("fcvtmu", Unary(FCVTMU)), ("fcvtas", Unary(FCVTAS)),
-    ("fcvtau", Unary(FCVTAU)), ("fcvtzs", Unary(FCVTZS)), ("fcvtzu", Unary(FCVTZU)), ("smull", Long(SMULL)),
-    ("umull", Long(UMULL)), ("pmull", Long(PMULL)), ("sqdmull", Long(SQDMULL)), ("saddlp", PairsLong(SADDLP)),
-    ("uaddlp", PairsLong(UADDLP)), ("sqxtn", Narrow(SQXTN)), ("uqxtn", Narrow(UQXTN)), ("sqxtun", Narrow(SQXTUN)),
-    ("raddhn", NarrowHigh(RADDHN)), ("rsubhn", NarrowHigh(RSUBHN)), ("rshrn", NarrowShift(RSHRN)),
-    ("sqshrn", NarrowShift(SQSHRN)), ("uqshrn", NarrowShift(UQSHRN)), ("sqrshrn", NarrowShift(SQRSHRN)),
-    ("uqrshrn", NarrowShift(UQRSHRN)), ("sqshrun", NarrowShift(SQSHRUN)), ("sqrshrun", NarrowShift(SQRSHRUN)),
-    ("vsli", Insert(SLI)), ("vsri", Insert(SRI)), ("saddlv", SumLong(Sign)), ("uaddlv", SumLong(Zero)),
-    ("faddv", SumPairs), ("pmull64", Polynomial), ("saddv", Across(Reduction::Add, Sign)),
-    ("uaddv", Across(Reduction::Add, Zero)), ("smaxv", Across(Reduction::SignedMax, Sign)),
-    ("sminv", Across(Reduction::SignedMin, Sign)), ("umaxv", Across(Reduction::UnsignedMax, Zero)),
-    ("uminv", Across(Reduction::UnsignedMin, Zero)), ("fmaxv", Across(Reduction::FloatMaximum, Any)),
-    ("fminv", Across(Reduction::FloatMinimum, Any)), ("fmaxnmv", Across(Reduction::FloatMax, Any)),
-    ("fminnmv", Across(Reduction::FloatMin, Any)), ("tbl1", Table(1, false)), ("tbx1", Table(1, true)),
-    ("tbl2", Table(2, false)), ("tbx2", Table(2, true)), ("tbl3", Table(3, false)), ("tbx3", Table(3, true)),
-    ("tbl4", Table(4, false)), ("tbx4", Table(4, true)),
-    ("ld1x2", Load(2, InTurn)), ("ld1x3", Load(3, InTurn)), ("ld1x4", Load(4, InTurn)),
-    ("st1x2", Store(2, InTurn)), ("st1x3", Store(3, InTurn)), ("st1x4", Store(4, InTurn)),
-    ("ld2", Load(2, Interleaved)), ("ld3", Load(3, Interleaved)), ("ld4", Load(4, Interleaved)),
-    ("st2", Store(2, Interleaved)), ("st3", Store(3, Interleaved)), ("st4", Store(4, Interleaved)),
-    ("ld2lane", Load(2, OneLane)), ("ld3lane", Load(3, OneLane)), ("ld4lane", Load(4, OneLane)),
-    ("st2lane", Store(2, OneLane)), ("st3lane", Store(3, OneLane)), ("st4lane", Store(4, OneLane)),
-    ("ld2r", Load(2, Repeated)), ("ld3r", Load(3, Repeated)), ("ld4r", Load(4, Repeated)),
-    ("sqdmulh.lane", ByLane(SQDMULH)), ("sqdmulh.laneq", ByLane(SQDMULH)), ("sqrdmulh.lane", ByLane(SQRDMULH)),
-    ("sqrdmulh.laneq", ByLane(SQRDMULH)), ("crc32b", Checksum(CRC32B)), ("crc32h", Checksum(CRC32H)),
-    ("crc32w", Checksum(CRC32W)), ("crc32x", Checksum(CRC32X)), ("crc32cb", Checksum(CRC32CB)),
-    ("crc32ch", Checksum(CRC32CH)), ("crc32cw", Checksum(CRC32CW)), ("crc32cx", Checksum(CRC32CX)),
-    ("aese", Round(AESE)), ("aesd", Round(AESD)), ("aesmc", Unary(AESMC)), ("aesimc", Unary(AESIMC)),
+const BUILTINS: &[(&str, &str, Lowering)] = &[
+    ("neon.", "shadd uhadd srhadd urhadd shsub uhsub sqadd uqadd sqsub uqsub sabd uabd", Spelled(BINARY)),
+    ("neon.", "sshl ushl sqshl uqshl srshl urshl sqrshl uqrshl smax umax smin umin", Spelled(BINARY)),
+    ("neon.", "addp smaxp umaxp sminp uminp pmul sqdmulh sqrdmulh smull umull pmull sqdmull", Spelled(BINARY)),
+    ("neon.", "raddhn rsubhn fmax fmin fmaxnm fminnm fabd fmulx frecps frsqrts", Spelled(BINARY)),
+    ("neon.", "faddp fmaxp fminp fmaxnmp fminnmp", Spelled(BINARY)),
+    ("neon.", "facge facgt", Spelled("r, 0, 1 | r:h0, 0, 1")),
+    ("neon.", "abs sqabs sqneg cls sqxtn uqxtn sqxtun urecpe ursqrte frecpe frsqrte frecpx", Spelled(UNARY)),
+    ("neon.", "frintn frint32x frint32z frint64x frint64z fcvtxn bfcvt", Spelled(UNARY)),
+    ("neon.", "saddlp uaddlp", Spelled("r, 0 | r:v0.1d, 0")),
+    ("neon.", "fcvtns fcvtnu fcvtps fcvtpu fcvtms fcvtmu fcvtas fcvtau fcvtzs fcvtzu", Spelled("r:g, 0 | r, 0")),
+    ("neon.", "rshrn sqshrn uqshrn sqrshrn uqrshrn sqshrun sqrshrun sqshlu", Spelled("r, 0, #1")),
+    ("neon.", "suqadd usqadd bfcvtn2", Spelled("0, 1")),
+    ("neon.", "sqrdmlah sqrdmlsh sdot udot usdot smmla ummla usmmla", Spelled(ACCUMULATING)),
+    ("neon.", "bfdot bfmmla bfmlalb bfmlalt", Spelled(ACCUMULATING)),
+    ("neon.", "fmlal fmlsl fmlal2 fmlsl2", Spelled("0, 1:v0.2h, 2:v0.2h | 0, 1:v0.4h, 2:v0.4h")),
+    ("neon.", "bfcvtn", Spelled("r:v0.4h, 0")),
+    ("neon.", "vsli", Renamed("sli", "0, 1, #2")),
+    ("neon.", "vsri", Renamed("sri", "0, 1, #2")),
+    ("neon.", "vcvtfp2fxs", Renamed("fcvtzs", TO_FIXED)),
+    ("neon.", "vcvtfp2fxu", Renamed("fcvtzu", TO_FIXED)),
+    ("neon.", "vcvtfxs2fp", Renamed("scvtf", FROM_FIXED)),
+    ("neon.", "vcvtfxu2fp", Renamed("ucvtf", FROM_FIXED)),
+    ("neon.", "vcvtfp2hf", Renamed("fcvtn", UNARY)),
+    ("neon.", "vcvthf2fp", Renamed("fcvtl", UNARY)),
+    ("neon.", "vcadd.rot90", Renamed("fcadd", "r, 0, 1, =90")),
+    ("neon.", "vcadd.rot270", Renamed("fcadd", "r, 0, 1, =270")),
+    ("neon.", "vcmla.rot0", Renamed("fcmla", "0, 1, 2, =0")),
+    ("neon.", "vcmla.rot90", Renamed("fcmla", "0, 1, 2, =90")),
+    ("neon.", "vcmla.rot180", Renamed("fcmla", "0, 1, 2, =180")),
+    ("neon.", "vcmla.rot270", Renamed("fcmla", "0, 1, 2, =270")),
+    ("neon.", "pmull64", Renamed("pmull", "r:v0.1q, 0:v0.1d, 1:v0.1d")),
+    ("neon.", "sqdmulls.scalar", Renamed("sqdmull", BINARY)),
+    ("neon.scalar.", "sqxtn uqxtn sqxtun", Spelled(UNARY)),
+    ("sisd.", "fabd", Spelled(BINARY)),
+    ("sisd.", "fcvtxn", Spelled(UNARY)),
+    ("neon.", "sqdmulh.lane sqdmulh.laneq", ByLane("sqdmulh")),
+    ("neon.", "sqrdmulh.lane sqrdmulh.laneq", ByLane("sqrdmulh")),
+
+    ("neon.", "saddlv", SumLong(Sign)), ("neon.", "uaddlv", SumLong(Zero)), ("neon.", "faddv", SumPairs),
+    ("neon.", "saddv", Across(Reduction::Add, Sign)), ("neon.", "uaddv", Across(Reduction::Add, Zero)),
+    ("neon.", "smaxv", Across(Reduction::SignedMax, Sign)), ("neon.", "sminv", Across(Reduction::SignedMin, Sign)),
+    ("neon.", "umaxv", Across(Reduction::UnsignedMax, Zero)), ("neon.", "uminv", Across(Reduction::UnsignedMin, Zero)),
+    ("neon.", "fmaxv", Across(Reduction::FloatMaximum, Any)), ("neon.", "fminv", Across(Reduction::FloatMinimum, Any)),
+    ("neon.", "fmaxnmv", Across(Reduction::FloatMax, Any)), ("neon.", "fminnmv", Across(Reduction::FloatMin, Any)),
+    ("neon.", "tbl1", Table(1, false)), ("neon.", "tbx1", Table(1, true)), ("neon.", "tbl2", Table(2, false)),
+    ("neon.", "tbx2", Table(2, true)), ("neon.", "tbl3", Table(3, false)), ("neon.", "tbx3", Table(3, true)),
+    ("neon.", "tbl4", Table(4, false)), ("neon.", "tbx4", Table(4, true)), ("neon.", "ld1x2", Load(2, InTurn)),
+    ("neon.", "ld1x3", Load(3, InTurn)), ("neon.", "ld1x4", Load(4, InTurn)), ("neon.", "st1x2", Store(2, InTurn)),
+    ("neon.", "st1x3", Store(3, InTurn)), ("neon.", "st1x4", Store(4, InTurn)), ("neon.", "ld2", Load(2, Interleaved)),
+    ("neon.", "ld3", Load(3, Interleaved)), ("neon.", "ld4", Load(4, Interleaved)),
+    ("neon.", "st2", Store(2, Interleaved)), ("neon.", "st3", Store(3, Interleaved)),
+    ("neon.", "st4", Store(4, Interleaved)), ("neon.", "ld2lane", Load(2, OneLane)),
+    ("neon.", "ld3lane", Load(3, OneLane)), ("neon.", "ld4lane", Load(4, OneLane)),
+    ("neon.", "st2lane", Store(2, OneLane)), ("neon.", "st3lane", Store(3, OneLane)),
+    ("neon.", "st4lane", Store(4, OneLane)), ("neon.", "ld2r", Load(2, Repeated)),
+    ("neon.", "ld3r", Load(3, Repeated)), ("neon.", "ld4r", Load(4, Repeated)),
+
+    ("crypto.", "aese aesd sha1su1 sha256su0 sha512su0 sm4e", Spelled("0, 1")),
+    ("crypto.", "aesmc aesimc sha1h", Spelled(UNARY)),
+    ("crypto.", "sha1c sha1p sha1m", Spelled("0:q0, 1, 2")),
+    ("crypto.", "sha256h sha256h2 sha512h sha512h2", Spelled("0:q0, 1:q0, 2")),
+    ("crypto.", "sha1su0 sha256su1 sha512su1 sm3partw1 sm3partw2", Spelled(ACCUMULATING)),
+    ("crypto.", "rax1 sm4ekey", Spelled(BINARY)),
+    ("crypto.", "eor3s eor3u", Renamed("eor3", ON_BYTES)),
+    ("crypto.", "bcaxs bcaxu", Renamed("bcax", ON_BYTES)),
+    ("crypto.", "xar", Spelled("r, 0, 1, #2")),
+    ("crypto.", "sm3ss1", Spelled("r, 0, 1, 2")),
+    ("crypto.", "sm3tt1a sm3tt1b sm3tt2a sm3tt2b", Spelled("0, 1, 2:v0.s, [3]")),
+
+    ("", "crc32b crc32h crc32w crc32x crc32cb crc32ch crc32cw crc32cx sdiv udiv", Spelled("r:g, 0:g, 1:g")),
+    ("", "frint32x frint32z frint64x frint64z", Spelled(UNARY)),
+    ("", "fjcvtzs", Spelled("r:g, 0")),
+    ("", "cls", Spelled("r:g, 0:g")),
+    ("", "cls64", Renamed("cls", "r:G, 0:g")),
 ];
 
-fn group(lowering: Lowering) -> &'static str {
-    match lowering {
-        Checksum(_) => "aarch64.",
-        Round(_) | Unary(AESMC | AESIMC) => "aarch64.crypto.",
-        _ => "aarch64.neon.",
-    }
+/// Each builtin, and the place of each by its whole name.
+struct Index {
+    builtins: Vec<(&'static str, &'static str, Lowering)>,
+    places: FxHashMap<String, usize>,
 }
 
-pub(super) fn find(name: &str) -> Option<usize> {
-    // Unlike a word of the name, such as `lane` or `scalar`, a type suffix has a digit.
-    let is_suffix = |part: &str| part.is_empty() || part.contains(|letter: char| letter.is_ascii_digit());
-    let is_it = |&(own, lowering): &(&str, Lowering)| {
-        let rest = name.strip_prefix(group(lowering)).and_then(|rest| rest.strip_prefix(own));
-        rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with('.')) && rest.split('.').all(is_suffix))
-    };
-    BUILTINS.iter().position(is_it)
+static INDEX: LazyLock<Index> = LazyLock::new(|| {
+    let each =
+        |&(prefix, names, lowering): &(_, &'static str, _)| names.split(' ').map(move |name| (prefix, name, lowering));
+    let builtins: Vec<_> = BUILTINS.iter().flat_map(each).collect();
+    let places = builtins.iter().map(|(prefix, name, _)| format!("aarch64.{prefix}{name}")).zip(0..).collect();
+    Index { builtins, places }
+});
+
+pub(super) fn find(mut name: &str) -> Option<usize> {
+    loop {
+        if let Some(&place) = INDEX.places.get(name) {
+            return Some(place);
+        }
+        // Unlike a word of the name, such as `lane` or `scalar`, a type suffix has a digit.
+        name = name.rsplit_once('.').filter(|(_, last)| last.contains(|it: char| it.is_ascii_digit()))?.0;
+    }
 }
 
 pub(super) fn name(index: usize) -> String {
-    let (name, lowering) = BUILTINS[index];
-    format!("{}{name}", group(lowering))
+    let (prefix, name, _) = INDEX.builtins[index];
+    format!("aarch64.{prefix}{name}")
 }
 
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
-    let (name, lowering) = BUILTINS[index];
-    let first = operands.first().map_or(Type::VOID, |&first| code.type_of(first));
-    let suits = matches!(lowering, Load(..) | Store(..))
-        || first.is_float() == name.starts_with('f') && takes_lanes(lowering, first.bits());
-    suits.then(|| expand(code, lowering, ty, operands)).flatten().ok_or_else(|| self::name(index))
+    let (_, name, lowering) = INDEX.builtins[index];
+    expand(code, name, lowering, ty, operands).ok_or_else(|| self::name(index))
 }
 
-/// A vector that is half or all of a register. A scalar counts as a vector of one lane.
-fn shape(ty: Type) -> Option<Type> {
-    let vector = if ty.is_vector() || ty.is_aggregate() { ty } else { ty.vector(1) };
-    (is_computable(vector) && (matches!(vector.total_bits(), 64 | 128) || vector.lanes() == 1)).then_some(vector)
+/// Whether it is a vector that fills half or all of a register.
+fn is_register(ty: Type) -> bool {
+    ty.is_vector() && is_computable(ty) && matches!(ty.total_bits(), 64 | 128)
 }
 
-/// Not every instruction takes integer lanes of every size.
-fn takes_lanes(lowering: Lowering, bits: u32) -> bool {
-    match lowering {
-        Lanewise(PMUL) | Long(PMULL) | Unary(AESMC | AESIMC) => bits == 8,
-        Lanewise(SQDMULH | SQRDMULH) | ByLane(_) | Long(SQDMULL) => matches!(bits, 16 | 32),
-        Lanewise(SHADD | UHADD | SRHADD | URHADD | SHSUB | UHSUB | SABD | UABD) | Unary(CLS) => bits < 64,
-        Lanewise(SMAX | UMAX | SMIN | UMIN | SMAXP | UMAXP | SMINP | UMINP) => bits < 64,
-        _ => true,
-    }
-}
-
-/// One instruction on operands that are each at most a register.
-fn apply(code: &mut Legalizer, word: NeonWord, is_in_place: bool, ty: Type, operands: &[Value]) -> Option<Value> {
-    let register = parts_of_vector(shape(ty)?).0;
-    let mut registers = Values::new();
-    for &operand in operands {
-        let is_scalar = shape(code.type_of(operand))? != code.type_of(operand);
-        registers.push(if is_scalar { code.register_from(operand) } else { code.parts(operand)[0] });
-    }
-    let emit = if is_in_place { Legalizer::neon_in_place } else { Legalizer::neon };
-    let result = emit(code, register, word, &registers);
-    Some(if ty.is_vector() { code.assemble(ty, &[result]) } else { code.register_lane(result, ty, 0) })
-}
-
-fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]) -> Option<Value> {
+fn expand(code: &mut Legalizer, name: &'static str, lowering: Lowering, ty: Type, operands: &[Value]) -> Option<Value> {
     let types: Vec<Type> = operands.iter().map(|&operand| code.type_of(operand)).collect();
-    let sized = |word: NeonWord, from: Type| Some(word.on(shape(from)?).full_if(from.bits() == 64));
-    let is_like = |from: Type, bits: u32| shape(ty).is_some() && (ty.lanes(), ty.bits()) == (from.lanes(), bits);
-    let narrows = |from: Type| is_like(from, from.bits() / 2);
-    let amount = |most: u32| {
-        code.function().constant(*operands.last()?).filter(|&amount| amount <= most.into()).map(|amount| amount as u32)
-    };
     match (lowering, types.as_slice()) {
-        (Lanewise(word), &[from, other]) if from == other && is_like(from, from.bits()) => {
-            apply(code, sized(word, from)?, false, ty, operands)
-        }
-        (Unary(word), &[from]) if is_like(from, from.bits()) => apply(code, sized(word, from)?, false, ty, operands),
-        (Long(word), &[from, other]) if from == other && is_like(from, 2 * from.bits()) => {
-            apply(code, word.lanes(shape(from)?), false, ty, operands)
-        }
-        (PairsLong(word), &[from])
-            if shape(ty).is_some() && ty == Type::integer(2 * from.bits()).vector(from.lanes() / 2) =>
-        {
-            apply(code, word.on(shape(from)?), false, ty, operands)
-        }
-        (Narrow(word), &[from]) if narrows(from) => apply(code, word.lanes(ty), false, ty, operands),
-        (NarrowHigh(word), &[from, other]) if from == other && narrows(from) => {
-            apply(code, word.lanes(ty), false, ty, operands)
-        }
-        (NarrowShift(word), &[from, Type::I32]) if narrows(from) => {
-            let amount = amount(ty.bits()).filter(|&amount| amount != 0)?;
-            apply(code, word.right_by(ty.bits(), amount), false, ty, &operands[..1])
-        }
-        (Insert(word), &[from, other, Type::I32]) if from == other && is_like(from, from.bits()) => {
-            let word = match word {
-                SLI => word.left_by(ty.bits(), amount(ty.bits() - 1)?),
-                _ => word.right_by(ty.bits(), amount(ty.bits()).filter(|&amount| amount != 0)?),
-            };
-            apply(code, word.full(), true, ty, &operands[..2])
-        }
-        (Across(..) | SumLong(_) | SumPairs, &[from]) if shape(from) == Some(from) && from.lanes() > 1 => {
+        (Spelled(spelling), _) => spelled::emit(code, name, spelling, ty, operands),
+        (Renamed(mnemonic, spelling), _) => spelled::emit(code, mnemonic, spelling, ty, operands),
+        (Across(..), _) if ty == Type::HALF => spelled::emit(code, name, UNARY, ty, operands),
+        (Across(..) | SumLong(_) | SumPairs, &[from]) if is_register(from) && from.lanes() > 1 => {
             let fits = if from.is_float() { ty == from.lane() } else { matches!(ty, Type::I32 | Type::I64) };
-            fits.then(|| across(code, lowering, ty, operands[0]))?
+            (fits && from.is_float() == name.starts_with('f')).then(|| across(code, lowering, ty, operands[0]))?
         }
         (Table(count, has_default), _) if types.len() == count + 1 + usize::from(has_default) => {
             let (default, tables) = types[..types.len() - 1].split_at(has_default.into());
-            let fits = shape(ty) == Some(ty) && ty.lane() == Type::I8 && types.last() == Some(&ty);
+            let fits = is_register(ty) && ty.lane() == Type::I8 && types.last() == Some(&ty);
             (fits && default.iter().all(|&it| it == ty) && tables.iter().all(|&it| it == Type::BYTES16))
                 .then(|| look_up(code, ty, has_default, operands))
         }
-        (ByLane(word), &[from, other, Type::I32]) if shape(other) == Some(other) && other.lane() == from.lane() => {
-            let mask = vec![amount(other.lanes() - 1)?; shape(from)?.lanes() as usize];
-            let factor = code.shuffle(operands[1], operands[1], &mask);
-            expand(code, Lanewise(word), ty, &[operands[0], factor])
+        (ByLane(mnemonic), &[from, other, Type::I32]) if is_register(from) && is_register(other) => {
+            // The instruction for a lane of sixteen bits reaches only half of the registers.
+            let lane = code.function().constant(operands[2]).filter(|&lane| lane < other.lanes().into())?;
+            let factor = code.shuffle(operands[1], operands[1], &vec![lane as u32; from.lanes() as usize]);
+            spelled::emit(code, mnemonic, BINARY, ty, &[operands[0], factor])
         }
         (Load(count, spread), [.., Type::POINTER]) => structures::load(code, count, spread, ty, operands),
         (Store(count, spread), [.., Type::POINTER]) if ty == Type::VOID => {
             structures::store(code, count, spread, operands)
         }
-        (Polynomial, &[Type::I64, Type::I64]) if ty == Type::BYTES16 => {
-            apply(code, PMULL.lanes(Type::I64), false, ty, operands)
-        }
-        (Checksum(word), &[Type::I32, data]) if ty == Type::I32 && data == Type::integer(32 << (word.0 >> 31)) => {
-            Some(code.neon(ty, word, operands))
-        }
-        (Round(word), &[Type::BYTES16, Type::BYTES16]) if ty == Type::BYTES16 => apply(code, word, true, ty, operands),
         _ => None,
     }
 }
@@ -221,16 +192,18 @@ fn across(code: &mut Legalizer, lowering: Lowering, ty: Type, vector: Value) -> 
             code.emit(Instruction::new(Opcode::Reduce, from.lane(), &[vector]).with_detail(reduction as u8)),
             extension,
         ),
+        SumLong(_) if from.bits() == 64 => return None,
         SumLong(extension) => {
-            let words = if from.lanes() == 2 { [SADDLP, UADDLP] } else { [SADDLV, UADDLV] };
-            let word = words[usize::from(extension == Zero)].on(from);
-            (apply(code, word, false, Type::integer(2 * from.bits()), &[vector])?, extension)
+            let (mnemonics, spelling) =
+                if from.lanes() == 2 { (["saddlp", "uaddlp"], "r:v0.1d, 0") } else { (["saddlv", "uaddlv"], UNARY) };
+            let (mnemonic, long) = (mnemonics[usize::from(extension == Zero)], Type::integer(2 * from.bits()));
+            (spelled::emit(code, mnemonic, spelling, long, &[vector])?, extension)
         }
-        _ => {
-            let halved =
-                if from.lanes() == 4 { apply(code, FADDP.on(from), false, from, &[vector; 2])? } else { vector };
-            (apply(code, FADDP.on(from), false, ty, &[halved; 2])?, Any)
+        _ if from.lanes() == 4 => {
+            let halved = spelled::emit(code, "faddp", BINARY, from, &[vector; 2])?;
+            return spelled::emit(code, "faddp", "r, 0:v0.2s", ty, &[halved]);
         }
+        _ => return spelled::emit(code, "faddp", UNARY, ty, &[vector]),
     };
     Some(code.resize(extension, total, ty))
 }

@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod builtins;
+mod halves;
 mod shuffle;
+mod spelled;
 mod structures;
 
 use crate::codegen::legalize::{Extension, Legalizer, Values, VectorUnit, register};
@@ -27,6 +29,10 @@ impl Legalizer<'_> {
 impl VectorUnit for Neon {
     fn operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
         arithmetic::operation(code, instruction)
+    }
+
+    fn half_operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
+        halves::operation(code, instruction)
     }
 
     fn compare(&self, code: &mut Legalizer, predicate: Predicate, left: Value, right: Value) -> Option<Value> {
