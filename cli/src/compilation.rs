@@ -3,9 +3,9 @@
 use std::mem::take;
 use std::time::Instant;
 
-use objwright_core::driver::{Bodies, build_image, compile_module, print_module};
+use objwright_core::driver::{Bodies, build_image, compile_module, print_module, read};
 use objwright_core::error::{Error, guarded};
-use objwright_core::input::text::read_module;
+
 use objwright_core::ir::Module;
 use objwright_core::options::{Emit, Options};
 use objwright_core::statistics::Statistics;
@@ -22,13 +22,16 @@ pub struct Compiled {
     pub statistics: Statistics,
 }
 
-/// Compiles a module of LLVM's textual IR. Bad or unsupported input gives an error, never a panic.
-pub fn compile(text: &[u8], options: &Options) -> Result<Compiled, Error> {
+/// Compiles a module of LLVM's IR: text, bitcode, or an object with bitcode embedded in it.
+///
+/// Bad or unsupported input gives an error, never a panic.
+pub fn compile(ir: &[u8], options: &Options) -> Result<Compiled, Error> {
     let start = Instant::now();
     let (module, source) =
-        guarded("while reading the module", || read_module(text, options, objwright_core::target::input_table))?;
+        guarded("while reading the module", || read(objwright_elf::embedded_bitcode(ir).unwrap_or(ir), options))?;
     let reading = start.elapsed();
-    let mut compiled = compile_bodies(&module, &source, options)?;
+    let mut compiled = compile_bodies(&module, &source, options).map_err(|error| source.locate(error))?;
+    source.locate_all(&mut compiled.warnings);
     if options.time_passes {
         compiled.statistics.passes.insert(0, ("read module", reading));
     }

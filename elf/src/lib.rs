@@ -3,7 +3,9 @@
 pub mod check;
 
 mod disassemble;
+mod embedded;
 pub mod relink;
 mod write;
 
+pub use embedded::embedded_bitcode;
 pub use write::write;

@@ -1,6 +1,7 @@
 //! Takes each function of a module through the pipeline, on as many threads as help.
 
 pub mod explain;
+mod input;
 mod pipeline;
 mod print;
 
@@ -11,13 +12,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::image::{CompiledFunction, Image, ImageBuilder};
-use crate::input::text;
+
 use crate::ir::debug::DebugSource;
 use crate::ir::{Function, FunctionId, Module, SymbolId};
 use crate::options::Options;
 use crate::statistics::Statistics;
 use crate::target::backend_of;
 
+pub use input::{Input, read};
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 pub use print::print_module;
 
@@ -26,7 +28,7 @@ const BYTES_PER_THREAD: usize = 96 << 10;
 const THREAD_STACK: usize = 8 << 20;
 pub const LEAST_REGISTERS: u8 = 4;
 
-/// Where function bodies come from: text, or a builder.
+/// Where function bodies come from: a file, or a builder.
 pub trait Bodies: Sync {
     type Scratch: Default;
 
@@ -43,27 +45,7 @@ pub trait Bodies: Sync {
     }
 }
 
-impl Bodies for text::Source<'_> {
-    type Scratch = text::Scratch;
 
-    fn load(
-        &self,
-        module: &Module,
-        id: FunctionId,
-        function: &mut Function,
-        scratch: &mut text::Scratch,
-    ) -> Result<()> {
-        self.read_body(module, id, function, scratch)
-    }
-
-    fn size(&self, id: FunctionId) -> usize {
-        self.body_size(id)
-    }
-
-    fn debug(&self) -> Option<&dyn DebugSource> {
-        (!self.units().is_empty()).then_some(self)
-    }
-}
 
 #[derive(Default)]
 pub struct CompiledModule {
@@ -147,17 +129,17 @@ mod tests {
     use super::*;
 
     /// Gives the second function no blocks, which no reader or builder does.
-    struct Faulty<'a>(text::Source<'a>);
+    struct Faulty<'a>(Input<'a>);
 
     impl Bodies for Faulty<'_> {
-        type Scratch = text::Scratch;
+        type Scratch = <Input<'static> as Bodies>::Scratch;
 
         fn load(
             &self,
             module: &Module,
             id: FunctionId,
             body: &mut Function,
-            scratch: &mut text::Scratch,
+            scratch: &mut Self::Scratch,
         ) -> Result<()> {
             self.0.load(module, id, body, scratch)?;
             if id.index() == 1 {
@@ -176,7 +158,7 @@ mod tests {
         let text = ["f", "g", "h"].map(|name| format!("define void @{name}() {{ ret void }}\n")).concat();
         for threads in [1, 3] {
             let options = Options { threads: NonZeroUsize::new(threads), ..Options::default() };
-            let (module, source) = text::read_module(text.as_bytes(), &options, crate::target::input_table).unwrap();
+            let (module, source) = read(text.as_bytes(), &options).unwrap();
             let error = compile_module(&module, &Faulty(source), &options).err().unwrap();
             assert!(
                 error.message().starts_with("internal error in the pass `validate` on the function `g`"),

@@ -1,5 +1,6 @@
 //! The ways in.
 
+pub mod bitcode;
 pub mod build;
 pub mod construct;
 pub mod text;

@@ -62,6 +62,8 @@ pub struct Variable {
     pub scope: ScopeId,
     /// Counted from 1; 0 for a local.
     pub argument: u32,
+    /// Its place among those that its function retains, which is the source's order; `u32::MAX` if it has none.
+    pub rank: u32,
     /// In `Description::residences`, rising.
     pub residences: Span,
 }

@@ -206,7 +206,8 @@ impl Describer {
         let is_shown = |scope: ScopeId| !description.scopes[scope].ranges.is_empty() && !scopes.is_too_deep(scope);
         description.variables.retain(|variable| is_shown(variable.scope));
         description.labels.retain(|label| is_shown(label.scope));
-        description.variables.sort_by_key(|variable| (variable.argument.wrapping_sub(1), variable.node));
+        // Never by node, since text and bitcode number those differently.
+        description.variables.sort_by_key(|variable| (variable.argument.wrapping_sub(1), variable.rank));
         description
     }
 

@@ -174,7 +174,7 @@ impl Variables {
 
     fn add(&mut self, node: NodeId, inlined_at: NodeId, scope: ScopeId, argument: u32) -> u32 {
         let index = self.variables.len() as u32;
-        self.variables.push(Variable { node, scope, argument, residences: Span::default() });
+        self.variables.push(Variable { node, scope, argument, rank: u32::MAX, residences: Span::default() });
         self.instances.insert((node, inlined_at), index);
         index
     }
@@ -200,13 +200,13 @@ impl Variables {
                 }
             };
             let inlined_at = scopes.calls[id];
-            for &node in list.iter() {
-                if !self.instances.contains_key(&(node, inlined_at)) {
+            for (rank, &node) in (0..).zip(list.iter()) {
+                let mut index = self.instances.get(&(node, inlined_at)).copied();
+                if index.is_none() {
                     let (home, argument) = self.declaration(nodes, node)?;
-                    if let Some(home) = scopes.known_instance(home, inlined_at) {
-                        self.add(node, inlined_at, home, argument);
-                    }
+                    index = scopes.known_instance(home, inlined_at).map(|home| self.add(node, inlined_at, home, argument));
                 }
+                index.into_iter().for_each(|index| self.variables[index as usize].rank = rank);
             }
         }
         self.retained = retained;
