@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use objwright::{Architecture, Error, Options};
 use objwright_core::driver::explain::{Explanation, explain};
-use objwright_core::input::text::read_module;
+
 
 use super::Outcome;
 use super::flags::CompileFlags;
@@ -73,11 +73,11 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Architecture, Vec<Explanation>), Error> {
-    let (module, source) = read_module(text, options, objwright_core::target::input_table)?;
+    let (module, source) = objwright_core::driver::read(objwright_elf::embedded_bitcode(text).unwrap_or(text), options)?;
     let mut functions: Vec<Explanation> = Vec::new();
     for (id, header) in module.functions.entries() {
         if arguments.function.as_ref().is_none_or(|name| *name == module.symbols[header.symbol].display_name()) {
-            functions.push(explain(&module, &source, id, options, arguments.html)?);
+            functions.push(explain(&module, &source, id, options, arguments.html).map_err(|error| source.locate(error))?);
         }
     }
     Ok((module.target.architecture, functions))

@@ -18,8 +18,9 @@ pub use values::NamedValue;
 
 use crate::codegen::context::Context;
 use crate::driver::{Leaves, Memory, Worker};
+use crate::driver::Input;
 use crate::error::Result;
-use crate::input::text::Source;
+
 use crate::ir::{FunctionId, Module};
 use crate::options::Options;
 use crate::statistics::Statistics;
@@ -57,15 +58,17 @@ struct Recorder {
 
 pub fn explain(
     module: &Module,
-    source: &Source,
+    source: &Input,
     id: FunctionId,
     options: &Options,
     has_listings: bool,
 ) -> Result<Explanation> {
     let context = &Context::new(module, options, crate::target::backend_of(module.target).machine, id)?;
     let name = module.symbols[context.header.symbol].display_name().into_owned();
-    let text = String::from_utf8_lossy(source.function_text(id));
-    let values = Values::named_in(&text, module, source, id)?;
+    // Bitcode has no text to show, and so no names.
+    let written = if let Input::Text(source) = source { Some(&**source) } else { None };
+    let text = String::from_utf8_lossy(written.map_or(&[], |source| source.function_text(id)));
+    let values = written.map(|source| Values::named_in(&text, module, source, id)).transpose()?.unwrap_or_default();
     let listings = Vec::from_iter(has_listings.then(|| ("input", format!("@{}{text}", name.escape_debug()))));
     let explanation = Explanation { name, listings, ..Explanation::default() };
     let mut recorder = Recorder { explanation, values, has_listings, first_spill_slot: 0, operands: Vec::new() };

@@ -40,7 +40,7 @@ impl Source<'_> {
         if let Ok(number) = self.globals.binary_search_by_key(&position, |global| global.0) {
             return Some(format!("in {}", name(number)));
         }
-        let &(extent, number) = self.blocks[..].get(self.blocks.partition_point(|block| block.0.end <= position))?;
+        let &(extent, number) = self.blocks.get(self.blocks.partition_point(|block| block.0.end <= position))?;
         if position < extent.start {
             return None;
         }

@@ -172,7 +172,7 @@ impl Source<'_> {
     pub(super) fn find_node(&self, id: NodeId) -> (Numbering<'_>, u64) {
         let Metadata { module, functions, .. } = &self.metadata;
         let earlier = if id.index() < module.len() { 0 } else { functions.partition_point(|it| it.0 <= id.0) };
-        let local = functions[..earlier].last().and_then(|(first, table)| Some((table.get()?, *first)));
+        let local = functions.get(earlier.wrapping_sub(1)).and_then(|(first, table)| Some((table.get()?, *first)));
         let numbering = Numbering { source: self, local };
         (numbering, numbering.number(id))
     }

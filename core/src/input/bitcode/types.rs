@@ -118,7 +118,7 @@ impl TypeTable {
                 Type::OPAQUE => Type::OPAQUE,
                 element => types.intern(Shape::Array { element, length })?,
             },
-            (VECTOR, &[_, _, 1.., ..]) => return Err(Error::unsupported("scalable vectors (`vscale`) are not supported")),
+            (VECTOR, &[_, _, 1, ..]) => return Err(Error::unsupported("scalable vectors (`vscale`) are not supported")),
             (VECTOR, &[lanes, lane, ..]) => vector_type(self.member(lane)?, lanes)?,
             (STRUCT | NAMED_STRUCT, &[packed, ref fields @ ..]) => {
                 let fields: Box<[Type]> = fields.iter().map(|&field| self.member(field)).collect::<Result<_>>()?;
