@@ -1,6 +1,6 @@
 //! A compiler back end and relinker: LLVM IR in, objects out, for Linux on x86-64 and AArch64 and Windows on x86-64.
 //!
-//! [`compile`] takes LLVM's textual IR, and [`compile_module`] takes a module made with [`build`]. [`relink`] and
+//! [`compile`] takes LLVM's IR as text or bitcode, and [`compile_module`] takes a module made with [`build`]. [`relink`] and
 //! [`check`] work on objects from any compiler. Turn the default `cli` feature off to leave out the command.
 //!
 //! ```

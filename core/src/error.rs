@@ -131,6 +131,7 @@ impl Error {
     }
 
     /// The byte offset in the IR text at which the fault lies, if it has a place.
+    /// An error in bitcode has none: its message names the function and the instruction.
     pub fn offset(&self) -> Option<usize> {
         self.0.offset.and_then(Place::offset)
     }

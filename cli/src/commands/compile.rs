@@ -15,8 +15,8 @@ use crate::jobserver::Slots;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  objwright compile -O2 primes.ll -o primes.o && cc primes.o -o primes")]
 pub struct Arguments {
-    /// LLVM IR as text, or - for standard input
-    #[arg(value_name = "IN.ll")]
+    /// LLVM IR as text or bitcode, or - for standard input
+    #[arg(value_name = "IN.ll|IN.bc")]
     input: PathBuf,
     /// The file to write, or - for standard output [default: IN.o; for IR, standard output]
     #[arg(short, value_name = "OUT.o")]

@@ -17,8 +17,8 @@ Any option may start with one dash or two. -mtriple, -mcpu and -mattr mean --tar
 Example:
   objwright llc -O2 -filetype=obj -relocation-model=pic -mtriple=aarch64-linux-gnu primes.ll -o primes.o")]
 pub struct Arguments {
-    /// LLVM IR as text, or - for standard input
-    #[arg(value_name = "IN.ll", default_value = "-")]
+    /// LLVM IR as text or bitcode, or - for standard input
+    #[arg(value_name = "IN.ll|IN.bc", default_value = "-")]
     input: PathBuf,
     /// The object to write, or - for standard output [default: IN.o]
     #[arg(short, value_name = "OUT.o")]

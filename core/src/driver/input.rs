@@ -17,7 +17,8 @@ pub enum Input<'t> {
 /// Tells bitcode from text by its first bytes.
 pub fn read<'t>(bytes: &'t [u8], options: &Options) -> Result<(Module, Input<'t>)> {
     if bitcode::is_bitcode(bytes) {
-        bitcode::read_module(bytes, options, input_table).map(|(module, source)| (module, Input::Bitcode(source.into())))
+        bitcode::read_module(bytes, options, input_table)
+            .map(|(module, source)| (module, Input::Bitcode(source.into())))
     } else {
         text::read_module(bytes, options, input_table).map(|(module, source)| (module, Input::Text(source.into())))
     }
@@ -40,7 +41,13 @@ impl Input<'_> {
 impl Bodies for Input<'_> {
     type Scratch = (text::Scratch, bitcode::Scratch);
 
-    fn load(&self, module: &Module, id: FunctionId, function: &mut Function, scratch: &mut Self::Scratch) -> Result<()> {
+    fn load(
+        &self,
+        module: &Module,
+        id: FunctionId,
+        function: &mut Function,
+        scratch: &mut Self::Scratch,
+    ) -> Result<()> {
         match self {
             Input::Text(source) => source.read_body(module, id, function, &mut scratch.0),
             Input::Bitcode(source) => source.read_body(module, id, function, &mut scratch.1),

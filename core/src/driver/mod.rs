@@ -45,8 +45,6 @@ pub trait Bodies: Sync {
     }
 }
 
-
-
 #[derive(Default)]
 pub struct CompiledModule {
     pub functions: IdVec<FunctionId, CompiledFunction>,

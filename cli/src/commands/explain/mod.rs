@@ -11,7 +11,6 @@ use std::process::ExitCode;
 use objwright::{Architecture, Error, Options};
 use objwright_core::driver::explain::{Explanation, explain};
 
-
 use super::Outcome;
 use super::flags::CompileFlags;
 use crate::diagnostics::{Severity, Source};
@@ -20,8 +19,8 @@ use crate::files;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  objwright explain --function main --html primes.ll -o main.html")]
 pub struct Arguments {
-    /// LLVM IR as text, or - for standard input
-    #[arg(value_name = "IN.ll")]
+    /// LLVM IR as text or bitcode, or - for standard input
+    #[arg(value_name = "IN.ll|IN.bc")]
     input: PathBuf,
     /// The file to write
     #[arg(short, value_name = "OUT", default_value = "-")]
@@ -73,11 +72,13 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Architecture, Vec<Explanation>), Error> {
-    let (module, source) = objwright_core::driver::read(objwright_elf::embedded_bitcode(text).unwrap_or(text), options)?;
+    let (module, source) =
+        objwright_core::driver::read(objwright_elf::embedded_bitcode(text).unwrap_or(text), options)?;
     let mut functions: Vec<Explanation> = Vec::new();
     for (id, header) in module.functions.entries() {
         if arguments.function.as_ref().is_none_or(|name| *name == module.symbols[header.symbol].display_name()) {
-            functions.push(explain(&module, &source, id, options, arguments.html).map_err(|error| source.locate(error))?);
+            functions
+                .push(explain(&module, &source, id, options, arguments.html).map_err(|error| source.locate(error))?);
         }
     }
     Ok((module.target.architecture, functions))

@@ -204,7 +204,8 @@ impl Variables {
                 let mut index = self.instances.get(&(node, inlined_at)).copied();
                 if index.is_none() {
                     let (home, argument) = self.declaration(nodes, node)?;
-                    index = scopes.known_instance(home, inlined_at).map(|home| self.add(node, inlined_at, home, argument));
+                    index =
+                        scopes.known_instance(home, inlined_at).map(|home| self.add(node, inlined_at, home, argument));
                 }
                 index.into_iter().for_each(|index| self.variables[index as usize].rank = rank);
             }

@@ -17,8 +17,8 @@ pub use passing::Passing;
 pub use values::NamedValue;
 
 use crate::codegen::context::Context;
-use crate::driver::{Leaves, Memory, Worker};
 use crate::driver::Input;
+use crate::driver::{Leaves, Memory, Worker};
 use crate::error::Result;
 
 use crate::ir::{FunctionId, Module};

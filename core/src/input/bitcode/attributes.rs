@@ -7,7 +7,8 @@ use super::stream::{Block, Record, malformed, too_short, unknown};
 use super::types::TypeTable;
 use crate::error::{Error, Position, Result};
 use crate::input::construct::{
-    AttributeSet, MemoryAccess, ParameterAttribute, ParameterAttributes, checked_alignment, checked_stack_alignment, refusal,
+    AttributeSet, MemoryAccess, ParameterAttribute, ParameterAttributes, checked_alignment, checked_stack_alignment,
+    refusal,
 };
 use crate::ir::{Parameter, Type};
 
@@ -89,7 +90,10 @@ impl Lists {
         while groups.next_record(&mut record)? {
             let [number, place] = record.first()?;
             let fields = Fields { left: &record.fields[2..], position: record.position, keywords: &keywords };
-            by_number.insert(number, if place == FUNCTION_PLACE { fields.function_group() } else { fields.group(place, types) });
+            by_number.insert(
+                number,
+                if place == FUNCTION_PLACE { fields.function_group() } else { fields.group(place, types) },
+            );
         }
         let mut read = Lists::default();
         while lists.next_record(&mut record)? {
@@ -118,7 +122,6 @@ fn join(record: &Record, groups: &FxHashMap<u64, Result<Group>>) -> Result<List>
             // Without the group's position, the error takes that of whatever uses the list.
             Err(error) => return Err(Error::new(error.message()).of_kind(error.kind())),
         }
-        
     }
     list.places.sort_by_key(|place| place.0);
     if list.places.windows(2).any(|pair| pair[0].0 == pair[1].0) {
@@ -141,7 +144,9 @@ impl Fields<'_> {
             match self.attribute()? {
                 Attribute::String(key, value) => set.add_string(self.position, &key, &value)?,
                 Attribute::Keyword(b"align", bytes) => set.alignment = Some(checked_alignment(bytes)?),
-                Attribute::Keyword(b"alignstack", bytes) => set.attributes.stack_alignment = checked_stack_alignment(bytes)?,
+                Attribute::Keyword(b"alignstack", bytes) => {
+                    set.attributes.stack_alignment = checked_stack_alignment(bytes)?
+                }
                 // Two bits for each kind of memory, of which the confined come first. The highest byte is a version.
                 Attribute::Keyword(b"memory", bits) => set.add_memory((0..28).map(|kind| MemoryAccess {
                     reads: bits >> (2 * kind) & 1 != 0,

@@ -84,9 +84,16 @@ pub enum Form {
     String(Span),
     /// With the numbers of the operands' values, as many as the operation needs.
     Expression(Operation, Span),
-    Label { function: u32, block: u32 },
+    Label {
+        function: u32,
+        block: u32,
+    },
     /// Of the table's bytes: the template, then the constraints.
-    Assembly { text: Span, template_length: u32, flags: u8 },
+    Assembly {
+        text: Span,
+        template_length: u32,
+        flags: u8,
+    },
     /// An index in the table's refusals.
     Refused(u32),
 }
@@ -196,7 +203,8 @@ impl Constants {
                 current = table.sized(record.first::<1>()?[0]);
                 continue;
             }
-            let constant = current.clone().and_then(|ty| Ok(Constant { ty, form: self.form(record, ty, table, types)? }));
+            let constant =
+                current.clone().and_then(|ty| Ok(Constant { ty, form: self.form(record, ty, table, types)? }));
             // What we do not support is refused only where it is used.
             let constant = constant.unwrap_or_else(|error| {
                 self.refusals.push(Error::new(error.message()).of_kind(error.kind()));
@@ -218,25 +226,40 @@ impl Constants {
         Ok(match (record.code, fields) {
             (ZERO, _) => Form::Zero,
             (UNDEFINED | POISON, _) => Form::Undefined,
-            (INTEGER, &[value, ..]) if ty.kind() == Kind::Integer && ty.bits() <= 64 => Form::Number(signed(value) as u64 & ty.mask()),
-            (INTEGER | WIDE_INTEGER, [_, ..]) if ty.kind() == Kind::Integer && members.is_none() => self.wide_integer(record, ty),
+            (INTEGER, &[value, ..]) if ty.kind() == Kind::Integer && ty.bits() <= 64 => {
+                Form::Number(signed(value) as u64 & ty.mask())
+            }
+            (INTEGER | WIDE_INTEGER, [_, ..]) if ty.kind() == Kind::Integer && members.is_none() => {
+                self.wide_integer(record, ty)
+            }
             (FLOAT, &[bits, ..]) if ty.is_float() && ty.bits() <= 64 => Form::Number(bits & ty.mask()),
-            (FLOAT, &[high, low, ..]) if ty == Type::X87 => Form::Wide(self.add_words([high << 16 | low & 0xffff, high >> 48])),
+            (FLOAT, &[high, low, ..]) if ty == Type::X87 => {
+                Form::Wide(self.add_words([high << 16 | low & 0xffff, high >> 48]))
+            }
             (FLOAT, &[low, high, ..]) if ty == Type::QUAD => Form::Wide(self.add_words([low, high])),
             (AGGREGATE, _) if members.is_some_and(|(count, _)| count == fields.len() as u64) => {
                 Form::Members(self.add_words(fields.iter().copied()))
             }
-            (DATA, _) if members.is_some_and(|(count, member)| count == fields.len() as u64 && member.is_some_and(is_plain)) => {
+            (DATA, _)
+                if members
+                    .is_some_and(|(count, member)| count == fields.len() as u64 && member.is_some_and(is_plain)) =>
+            {
                 Form::Data(self.add_words(fields.iter().copied()))
             }
-            (STRING | C_STRING, _) if members == Some((record.string.len() as u64 + record.code - STRING, Some(Type::I8))) => {
+            (STRING | C_STRING, _)
+                if members == Some((record.string.len() as u64 + record.code - STRING, Some(Type::I8))) =>
+            {
                 let start = self.bytes.len();
                 self.bytes.extend_from_slice(&record.string);
                 self.bytes.extend((record.code == C_STRING).then_some(0));
                 Form::String(Span::new(start, self.bytes.len()))
             }
-            (INTEGER..=C_STRING | DATA, _) => return Err(malformed(record.position, "a constant does not fit its type")),
-            (BLOCK_ADDRESS, &[_, function, block, ..]) => Form::Label { function: function as u32, block: block as u32 },
+            (INTEGER..=C_STRING | DATA, _) => {
+                return Err(malformed(record.position, "a constant does not fit its type"));
+            }
+            (BLOCK_ADDRESS, &[_, function, block, ..]) => {
+                Form::Label { function: function as u32, block: block as u32 }
+            }
             (ASSEMBLY, [_, rest @ ..]) | (ASSEMBLY_WITH_DIALECT | ASSEMBLY_WITH_UNWIND, rest) => {
                 self.assembly(rest).ok_or_else(|| too_short(record.position))?
             }
@@ -273,9 +296,12 @@ impl Constants {
             (SELECT, &[condition, first, second, ..]) => (Operation::Select, &[condition, first, second]),
             (EXTRACT_LANE, &[_, vector, _, index]) => (Operation::ExtractLane, &[vector, index]),
             (INSERT_LANE, &[vector, lane, _, index]) => (Operation::InsertLane, &[vector, lane, index]),
-            (SHUFFLE, &[first, second, mask]) | (RESIZING_SHUFFLE, &[_, first, second, mask]) => (Operation::Shuffle, &[first, second, mask]),
+            (SHUFFLE, &[first, second, mask]) | (RESIZING_SHUFFLE, &[_, first, second, mask]) => {
+                (Operation::Shuffle, &[first, second, mask])
+            }
             (LOCAL_EQUIVALENT | NO_CFI, &[_, operand, ..]) => (Operation::Identity, &[operand]),
-            (PLAIN_ADDRESS | ADDRESS_IN_BOUNDS, &[ty, ref pairs @ ..]) | (ADDRESS | ADDRESS_WITH_RANGE_INDEX, &[ty, _, ref pairs @ ..]) => {
+            (PLAIN_ADDRESS | ADDRESS_IN_BOUNDS, &[ty, ref pairs @ ..])
+            | (ADDRESS | ADDRESS_WITH_RANGE_INDEX, &[ty, _, ref pairs @ ..]) => {
                 return self.address(record, table.sized(ty)?, pairs);
             }
             (ADDRESS_WITH_RANGE, &[ty, _, bits, ref rest @ ..]) => {

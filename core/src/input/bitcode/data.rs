@@ -4,7 +4,9 @@ use super::body::{binary_opcode, conversion};
 use super::constants::{EXPRESSION_LEVELS, Form, Operation, Pool, descend};
 use super::{Budget, Source};
 use crate::error::{Error, Result};
-use crate::input::construct::{ConstantAddress, DataWriter, Reinterpretation, Scalar, check_scalar_type, fold_binary, fold_cast, mismatch};
+use crate::input::construct::{
+    ConstantAddress, DataWriter, Reinterpretation, Scalar, check_scalar_type, fold_binary, fold_cast, mismatch,
+};
 use crate::ir::{Data, LabelId, Opcode, Referent, Type, Types};
 
 pub struct Evaluator<'a> {
@@ -56,7 +58,9 @@ impl Evaluator<'_> {
         match constant.form {
             Form::Zero | Form::Undefined => Ok(()),
             Form::Wide(words) => writer.write_bits(bit, ty.bits(), table.words(words)),
-            Form::Number(bits) => (0..ty.lanes().max(1)).try_for_each(|lane| writer.write_bits(member(lane.into()).1, ty.bits(), &[bits])),
+            Form::Number(bits) => {
+                (0..ty.lanes().max(1)).try_for_each(|lane| writer.write_bits(member(lane.into()).1, ty.bits(), &[bits]))
+            }
             Form::String(bytes) => {
                 self.budget.spend(bytes.len() / 64)?;
                 writer.write_bytes(bit / 8, table.bytes(bytes))

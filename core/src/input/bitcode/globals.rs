@@ -11,12 +11,13 @@ use super::types::METADATA_PARAMETER;
 use super::{Body, Budget, Source};
 use crate::error::{Error, Result};
 use crate::input::construct::{
-    self, Attachment, Directive, Intrinsic, MAX_DATA_BYTES, Presence, Tuples, WrittenFunction, WrittenVariable, printable, refusal,
+    self, Attachment, Directive, Intrinsic, MAX_DATA_BYTES, Presence, Tuples, WrittenFunction, WrittenVariable,
+    printable, refusal,
 };
 use crate::ir::debug::NodeId;
 use crate::ir::{
-    Comdat, ComdatId, ConventionNumber, Data, Definition, FunctionHeader, Module, Signature, Symbol, SymbolId,
-    ThreadLocalModel, Type, Types, Variable, Visibility,
+    Comdat, ComdatId, ConventionNumber, Data, Definition, DllStorage, FunctionHeader, Module, Signature, Symbol,
+    SymbolId, ThreadLocalModel, Type, Types, Variable, Visibility,
 };
 
 const TEXT_ORDER: [u64; 4] = [VARIABLE, ALIAS, INDIRECT_FUNCTION, FUNCTION];
@@ -31,6 +32,7 @@ struct Properties {
     thread_local: u64,
     unnamed_address: u64,
     dso_local: u64,
+    storage: u64,
     alignment: u64,
     section: u64,
     comdat: u64,
@@ -82,9 +84,14 @@ impl Properties {
         let model = models.get(self.thread_local as usize);
         symbol.thread_local = *model.ok_or_else(|| unknown(position, "the thread-local model", self.thread_local))?;
         (symbol.has_unnamed_address, symbol.is_dso_local) = (self.unnamed_address == 1, self.dso_local == 1);
+        let storage = [DllStorage::Neither, DllStorage::Import, DllStorage::Export].get(self.storage as usize);
+        symbol.dll_storage = *storage.ok_or_else(|| unknown(position, "the DLL storage", self.storage))?;
         symbol.alignment = alignment(self.alignment)?.unwrap_or(0);
         if let Some(index) = self.section.checked_sub(1) {
-            let name = outline.sections.get(index as usize).ok_or_else(|| malformed(position, "its section is not defined"))?;
+            let name = outline
+                .sections
+                .get(index as usize)
+                .ok_or_else(|| malformed(position, "its section is not defined"))?;
             budget.spend(name.len())?;
             construct::set_section(symbol, name)?;
         }
@@ -112,7 +119,9 @@ impl<'t> Source<'t> {
         self.globals.extend(outline.items.iter().map(|item| (item.position, item.name)));
         self.constants.list.resize(outline.items.len(), Constant { ty: Type::POINTER, form: Form::Directive });
         let mut unnamed: u32 = 0;
-        for (number, Item { code, position, name, .. }) in TEXT_ORDER.into_iter().flat_map(|code| items_of(outline, code)) {
+        for (number, Item { code, position, name, .. }) in
+            TEXT_ORDER.into_iter().flat_map(|code| items_of(outline, code))
+        {
             budget.spend(name.len())?;
             if name.contains(&0) {
                 return Err(Error::at(position, "a name cannot hold a zero byte"));
@@ -125,7 +134,11 @@ impl<'t> Source<'t> {
                 _ if name.starts_with(b"llvm.") => Form::Directive,
                 _ => {
                     unnamed += u32::from(name.is_empty());
-                    let name = if name.is_empty() { construct::numbered_name(unnamed - 1) } else { construct::object_name(name) };
+                    let name = if name.is_empty() {
+                        construct::numbered_name(unnamed - 1)
+                    } else {
+                        construct::object_name(name)
+                    };
                     let symbol = Symbol { name, is_function: code == FUNCTION, position, ..Symbol::default() };
                     Form::Symbol(module.symbols.declared.push(symbol))
                 }
@@ -134,9 +147,14 @@ impl<'t> Source<'t> {
         for &item in &outline.comdats {
             let kinds: [&[u8]; 5] = [b"any", b"exactmatch", b"largest", b"nodeduplicate", b"samesize"];
             let [kind] = outline.fields(item);
-            let kind = kinds.get((kind as usize).wrapping_sub(1)).ok_or_else(|| unknown(item.position, "the kind of comdat", kind))?;
+            let kind = kinds
+                .get((kind as usize).wrapping_sub(1))
+                .ok_or_else(|| unknown(item.position, "the kind of comdat", kind))?;
             budget.spend(item.name.len())?;
-            module.comdats.push(Comdat { name: construct::object_name(item.name), deduplicate: construct::comdat_deduplicates(kind)? });
+            module.comdats.push(Comdat {
+                name: construct::object_name(item.name),
+                selection: construct::comdat_selection(kind)?,
+            });
         }
         Ok(())
     }
@@ -163,7 +181,9 @@ impl<'t> Source<'t> {
         let mut room = MAX_DATA_BYTES + self.stream.bytes.len() as u64;
         for (number, item) in TEXT_ORDER[..3].iter().flat_map(|&code| items_of(outline, code)) {
             let outcome = match (self.symbol(number as u64), item.code) {
-                (Some(symbol), VARIABLE) => self.read_variable(module, outline, item, symbol, budget).and_then(|written| construct::add_variable(module, written, &mut room)),
+                (Some(symbol), VARIABLE) => self
+                    .read_variable(module, outline, item, symbol, budget)
+                    .and_then(|written| construct::add_variable(module, written, &mut room)),
                 (Some(symbol), _) => self.read_alias(module, outline, item, symbol, budget),
                 (None, _) => self.read_directive(module, outline, item, budget),
             };
@@ -180,13 +200,18 @@ impl<'t> Source<'t> {
         let may_be_sanitized = self.constants.list.iter().any(is_signature);
         let mut next_body = BodyId(0);
         for (number, item) in items_of(outline, FUNCTION) {
-            let body = self.blocks.get(next_body.index()).is_some_and(|block| block.1 as usize == number).then_some(next_body);
+            let body =
+                self.blocks.get(next_body.index()).is_some_and(|block| block.1 as usize == number).then_some(next_body);
             next_body.0 += u32::from(body.is_some());
             let Some(symbol) = self.symbol(number as u64) else {
-                body.map_or(Ok(()), |_| Err(Error::at(item.position, "names that begin with `llvm.` cannot be defined")))?;
+                body.map_or(Ok(()), |_| {
+                    Err(Error::at(item.position, "names that begin with `llvm.` cannot be defined"))
+                })?;
                 continue;
             };
-            let mut written = self.read_function(module, outline, item, symbol, budget).map_err(|error| error.or_at(item.position))?;
+            let mut written = self
+                .read_function(module, outline, item, symbol, budget)
+                .map_err(|error| error.or_at(item.position))?;
             if let Some(body) = body.filter(|_| may_be_sanitized) {
                 self.find_sanitizer_prefix(body, &mut written.header)?;
             }
@@ -197,16 +222,23 @@ impl<'t> Source<'t> {
         Ok(())
     }
 
-    fn read_function(&self, module: &mut Module, outline: &Outline, item: Item, id: SymbolId, budget: &mut Budget) -> Result<WrittenFunction> {
+    fn read_function(
+        &self,
+        module: &mut Module,
+        outline: &Outline,
+        item: Item,
+        id: SymbolId,
+        budget: &mut Budget,
+    ) -> Result<WrittenFunction> {
         #[rustfmt::skip]
         let [
             ty, convention, is_declaration, linkage, attributes, alignment, section, visibility, collector,
-            unnamed_address, prologue, _storage, comdat, prefix, personality, dso_local, address_space, _,
+            unnamed_address, prologue, storage, comdat, prefix, personality, dso_local, address_space, _,
             partition_length,
         ] = outline.fields(item);
         #[rustfmt::skip]
         let properties = Properties {
-            linkage, visibility, thread_local: 0, unnamed_address, dso_local, alignment, section, comdat, address_space,
+            linkage, visibility, thread_local: 0, unnamed_address, dso_local, storage, alignment, section, comdat, address_space,
             partition_length,
         };
         let has_body = is_declaration == 0;
@@ -218,7 +250,8 @@ impl<'t> Source<'t> {
         budget.spend(ty.parameters.len())?;
         let mut places = attributes.places();
         let result = places.take(ty.result).0;
-        let parameters = ty.parameters.iter().map(|&ty| places.take(if ty == METADATA_PARAMETER { Type::OPAQUE } else { ty }).0);
+        let parameters =
+            ty.parameters.iter().map(|&ty| places.take(if ty == METADATA_PARAMETER { Type::OPAQUE } else { ty }).0);
         let convention = ConventionNumber(convention as u32);
         let signature = Signature { convention, result, parameters: parameters.collect(), variadic: ty.variadic };
         let mut header = FunctionHeader { signature, ..FunctionHeader::default() };
@@ -238,7 +271,8 @@ impl<'t> Source<'t> {
     }
 
     fn find_sanitizer_prefix(&self, body: BodyId, header: &mut FunctionHeader) -> Result<()> {
-        let (mut block, mut record, mut table) = (self.stream.open(self.blocks[body].0), Record::default(), Table::default());
+        let (mut block, mut record, mut table) =
+            (self.stream.open(self.blocks[body].0), Record::default(), Table::default());
         loop {
             match block.next(&mut record)? {
                 Entry::Block(extent) if extent.id == block::METADATA => {
@@ -295,16 +329,23 @@ impl<'t> Source<'t> {
         Ok(())
     }
 
-    fn read_variable(&self, module: &mut Module, outline: &Outline, item: Item, id: SymbolId, budget: &mut Budget) -> Result<WrittenVariable> {
+    fn read_variable(
+        &self,
+        module: &mut Module,
+        outline: &Outline,
+        item: Item,
+        id: SymbolId,
+        budget: &mut Budget,
+    ) -> Result<WrittenVariable> {
         const MEMORY_TAGGED: u64 = 4;
         #[rustfmt::skip]
         let [
             ty, flags, initializer, linkage, alignment, section, visibility, thread_local, unnamed_address,
-            is_set_outside, _storage, comdat, attributes, dso_local, _, partition_length, sanitizers, code_model,
+            is_set_outside, storage, comdat, attributes, dso_local, _, partition_length, sanitizers, code_model,
         ] = outline.fields(item);
         #[rustfmt::skip]
         let properties = Properties {
-            linkage, visibility, thread_local, unnamed_address, dso_local, alignment, section, comdat,
+            linkage, visibility, thread_local, unnamed_address, dso_local, storage, alignment, section, comdat,
             address_space: flags >> 2, partition_length,
         };
         let symbol = &mut module.symbols.declared[id];
@@ -314,7 +355,10 @@ impl<'t> Source<'t> {
         }
         if let Some(index) = code_model.checked_sub(1) {
             let models: [&[u8]; 5] = [b"tiny", b"small", b"kernel", b"medium", b"large"];
-            construct::set_code_model(symbol, models.get(index as usize).ok_or_else(|| unknown(item.position, "the code model", code_model))?)?;
+            construct::set_code_model(
+                symbol,
+                models.get(index as usize).ok_or_else(|| unknown(item.position, "the code model", code_model))?,
+            )?;
         }
         let ty = if presence == Presence::Declared { self.types.any(ty)? } else { self.types.sized(ty)? };
         let mut variable = Variable { symbol: id, is_constant: flags & 1 != 0, ..Variable::default() };
@@ -325,19 +369,30 @@ impl<'t> Source<'t> {
         Ok(WrittenVariable { variable, ty, attributes, presence, is_set_outside: is_set_outside != 0 })
     }
 
-    fn read_alias(&self, module: &mut Module, outline: &Outline, item: Item, id: SymbolId, budget: &mut Budget) -> Result<()> {
+    fn read_alias(
+        &self,
+        module: &mut Module,
+        outline: &Outline,
+        item: Item,
+        id: SymbolId,
+        budget: &mut Budget,
+    ) -> Result<()> {
         let [ty, address_space, target, linkage, visibility, rest @ ..]: [u64; 11] = outline.fields(item);
         let common = Properties { linkage, visibility, address_space, ..Properties::default() };
         let properties = match (item.code, rest) {
-            (ALIAS, [_storage, thread_local, unnamed_address, dso_local, _, partition_length]) => {
-                Properties { thread_local, unnamed_address, dso_local, partition_length, ..common }
+            (ALIAS, [storage, thread_local, unnamed_address, dso_local, _, partition_length]) => {
+                Properties { storage, thread_local, unnamed_address, dso_local, partition_length, ..common }
             }
             (_, [dso_local, _, partition_length, ..]) => Properties { dso_local, partition_length, ..common },
         };
         let symbol = &mut module.symbols.declared[id];
         properties.apply(symbol, true, outline, budget)?;
         let size = module.types.size(self.types.any(ty)?);
-        construct::define_alias(symbol, self.evaluator(&module.types, budget).pointer(target)?, (item.code == ALIAS).then_some(size))
+        construct::define_alias(
+            symbol,
+            self.evaluator(&module.types, budget).pointer(target)?,
+            (item.code == ALIAS).then_some(size),
+        )
     }
 
     fn read_directive(&self, module: &mut Module, outline: &Outline, item: Item, budget: &mut Budget) -> Result<()> {

@@ -48,7 +48,12 @@ impl Source<'_> {
             listing.instructions = self.list_instructions(extent);
         }
         Some(match listing.instructions.binary_search_by_key(&position, |instruction| instruction.0) {
-            Ok(index) => format!("in {}, at instruction {} ({})", name(number as usize), index + 1, listing.instructions[index].1),
+            Ok(index) => format!(
+                "in {}, at instruction {} ({})",
+                name(number as usize),
+                index + 1,
+                listing.instructions[index].1
+            ),
             Err(_) => format!("in {}", name(number as usize)),
         })
     }

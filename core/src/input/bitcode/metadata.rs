@@ -62,7 +62,7 @@ pub struct Metadata {
     pub module: Table,
     /// Each with the first of its ids. A table is set once its function has been read.
     pub functions: IdVec<BodyId, (u32, OnceLock<Table>)>,
-    
+
     pub kinds: FxHashMap<u64, Result<Attachment>>,
     pub units: Vec<NodeId>,
 }
@@ -227,7 +227,11 @@ impl<'a> Numbering<'a> {
         };
         match table.extent.zip(table.records.get(index)) {
             Some((extent, &position)) => Ok(Item::Record(stream.reopen(extent, &table.abbreviations, position))),
-            None => table.locations.get(index.wrapping_sub(table.records.len())).map(|&it| Item::Location(it)).ok_or_else(|| undefined(number)),
+            None => table
+                .locations
+                .get(index.wrapping_sub(table.records.len()))
+                .map(|&it| Item::Location(it))
+                .ok_or_else(|| undefined(number)),
         }
     }
 
@@ -254,7 +258,8 @@ impl<'a> Numbering<'a> {
         let (mut record, constants) = (Record::default(), &self.source.constants);
         block.next_record(&mut record)?;
         let is_number = |ty: Type| matches!(ty.kind(), Kind::Integer | Kind::Float | Kind::Double) && !ty.is_vector();
-        let constant = constants.get(record.get(1)).filter(|constant| is_number(constant.ty) && constant.ty.bits() <= 128);
+        let constant =
+            constants.get(record.get(1)).filter(|constant| is_number(constant.ty) && constant.ty.bits() <= 128);
         Ok(constant.map_or(Operand::Absent, |constant| match constant.form {
             Form::Zero => Operand::Number(Number::new(0, constant.ty.bits())),
             Form::Number(bits) => Operand::Number(Number::from_words(&[bits], constant.ty.bits())),

@@ -188,9 +188,9 @@ impl<'a> Fields<'a, '_> {
     fn node(&self) -> Result<Node<'a>> {
         let namespace = |tag: gimli::DwTag, head: Head<'a>| Node::Namespace(Namespace { tag: tag.0, head });
         Ok(match self.record.code {
-            TUPLE | DISTINCT_TUPLE => {
-                Node::List(self.record.fields.iter().map(|&field| self.numbering.optional(field)).collect::<Result<_>>()?)
-            }
+            TUPLE | DISTINCT_TUPLE => Node::List(
+                self.record.fields.iter().map(|&field| self.numbering.optional(field)).collect::<Result<_>>()?,
+            ),
             LOCATION => Node::Location(Location {
                 line: self.small(1),
                 column: self.small(2),
@@ -198,7 +198,11 @@ impl<'a> Fields<'a, '_> {
                 inlined_at: self.link(4)?,
             }),
             EXPRESSION => Node::Expression(Expression::from_words(self.record.fields.get(1..).unwrap_or_default())),
-            FILE => Node::File(File { name: self.text(1)?, directory: self.text(2)?, md5: File::md5_of_checksum(&self.text(4)?) }),
+            FILE => Node::File(File {
+                name: self.text(1)?,
+                directory: self.text(2)?,
+                md5: File::md5_of_checksum(&self.text(4)?),
+            }),
             UNIT => Node::Unit(self.unit()?),
             SUBPROGRAM => Node::Subprogram(self.subprogram()?),
             code @ (LEXICAL_BLOCK | LEXICAL_BLOCK_FILE) => Node::LexicalBlock(LexicalBlock {
@@ -208,13 +212,18 @@ impl<'a> Fields<'a, '_> {
             }),
             NAMESPACE => {
                 let flags = flags_among(&[(NodeFlags::EXPORT_SYMBOLS, 1)], self.number(0));
-                namespace(gimli::DW_TAG_namespace, Head { name: self.text(2)?, scope: self.link(1)?, flags, ..Head::default() })
+                namespace(
+                    gimli::DW_TAG_namespace,
+                    Head { name: self.text(2)?, scope: self.link(1)?, flags, ..Head::default() },
+                )
             }
             MODULE => namespace(gimli::DW_TAG_module, self.head([3, 2, 1, 7])?),
             COMMON_BLOCK => namespace(gimli::DW_TAG_common_block, self.head([3, 1, 4, 5])?),
             IMPORT => Node::Import(Import { tag: self.tag(), head: self.head([5, 2, 6, 4])?, entity: self.link(3)? }),
             GLOBAL_VARIABLE => Node::GlobalVariable(self.global_variable()?),
-            GLOBAL_EXPRESSION => Node::GlobalExpression(GlobalExpression { variable: self.link(1)?, expression: self.link(2)? }),
+            GLOBAL_EXPRESSION => {
+                Node::GlobalExpression(GlobalExpression { variable: self.link(1)?, expression: self.link(2)? })
+            }
             LOCAL_VARIABLE => Node::LocalVariable(LocalVariable {
                 head: Head { flags: flags(self.number(7)), alignment: self.small(8), ..self.head([2, 1, 3, 4])? },
                 ty: self.link(5)?,
@@ -258,7 +267,11 @@ impl<'a> Fields<'a, '_> {
                 head: Head { flags: flags(self.number(1)), ..Head::default() },
                 types: self.link(2)?,
             }),
-            SUBRANGE => Node::Subrange(Subrange { count: self.operand(1)?, lower_bound: self.operand(2)?, upper_bound: self.operand(3)? }),
+            SUBRANGE => Node::Subrange(Subrange {
+                count: self.operand(1)?,
+                lower_bound: self.operand(2)?,
+                upper_bound: self.operand(3)?,
+            }),
             ENUMERATOR => Node::Enumerator(self.enumerator()?),
             TEMPLATE_TYPE => Node::TemplateParameter(TemplateParameter {
                 tag: gimli::DW_TAG_template_type_parameter.0,
@@ -272,7 +285,8 @@ impl<'a> Fields<'a, '_> {
                 ty: self.link(3)?,
                 value: self.operand(5)?,
             }),
-            VALUE | GENERIC | OBJECTIVE_C_PROPERTY | MACRO | MACRO_FILE | GENERIC_SUBRANGE | ARGUMENT_LIST | ASSIGNMENT => Node::Other,
+            VALUE | GENERIC | OBJECTIVE_C_PROPERTY | MACRO | MACRO_FILE | GENERIC_SUBRANGE | ARGUMENT_LIST
+            | ASSIGNMENT => Node::Other,
             code => return Err(unknown(self.record.position, "the metadata record", code)),
         })
     }

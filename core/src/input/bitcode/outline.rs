@@ -97,7 +97,8 @@ impl Outline<'_> {
 impl<'t> Source<'t> {
     pub(super) fn read(&mut self, module: &mut Module, options: &Options, targets: TargetTables) -> Result<()> {
         let mut outline = self.outline(module)?;
-        self.context = construct::set_target(module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
+        self.context =
+            construct::set_target(module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
         self.read_tables(module, &mut outline)?;
 
         let numbering = self.module_numbering();
@@ -120,7 +121,9 @@ impl<'t> Source<'t> {
         if let Some(extent) = outline.only_block(block::TYPES)? {
             self.types = TypeTable::read(self.stream.open(extent), &module.types)?;
         }
-        if let Some((groups, lists)) = outline.only_block(block::ATTRIBUTE_GROUPS)?.zip(outline.only_block(block::ATTRIBUTE_LISTS)?) {
+        if let Some((groups, lists)) =
+            outline.only_block(block::ATTRIBUTE_GROUPS)?.zip(outline.only_block(block::ATTRIBUTE_LISTS)?)
+        {
             self.attributes = attributes::Lists::read(self.stream.open(groups), self.stream.open(lists), &self.types)?;
         }
         self.declare_globals(module, outline)?;
@@ -134,7 +137,9 @@ impl<'t> Source<'t> {
                 self.bundle_tags.push(record.text_from(0));
             }
         }
-        outline.blocks(block::METADATA_KINDS).try_for_each(|extent| self.metadata.read_kinds(self.stream.open(extent)))?;
+        outline
+            .blocks(block::METADATA_KINDS)
+            .try_for_each(|extent| self.metadata.read_kinds(self.stream.open(extent)))?;
         if let Some(extent) = outline.only_block(block::METADATA)? {
             self.metadata.module = Table::read(&self.stream, extent, &mut record, &mut outline.roots)?;
         }
@@ -154,12 +159,15 @@ impl<'t> Source<'t> {
         const EPOCH: u64 = 2;
         let (mut record, mut module, mut strings) = (Record::default(), None, None);
         let (blocks, rest) = self.stream.top_level()?;
-        let several = || Error::unsupported("a file of several modules is not supported: take them apart with `llvm-modextract`");
+        let several =
+            || Error::unsupported("a file of several modules is not supported: take them apart with `llvm-modextract`");
         for extent in blocks {
             let mut block = self.stream.open(extent);
             match extent.id {
                 block::MODULE if module.replace(extent).is_some() => return Err(several()),
-                block::STRINGS if block.next_record(&mut record)? => strings = Some(&self.stream.bytes[record.blob.range()]),
+                block::STRINGS if block.next_record(&mut record)? => {
+                    strings = Some(&self.stream.bytes[record.blob.range()])
+                }
                 block::IDENTIFICATION => {
                     while block.next_record(&mut record)? {
                         if record.code == EPOCH && record.get(0) != 0 {
@@ -222,7 +230,12 @@ impl<'t> Outline<'t> {
                 let [offset, length] = record.first()?;
                 let name = strings.get(offset as usize..).and_then(|rest| rest.get(..length as usize));
                 let name = name.ok_or_else(|| malformed(position, "a name lies outside the strings"))?;
-                let item = Item { code, position, name, fields: Span::append(&mut self.fields, record.fields[2..].iter().copied()) };
+                let item = Item {
+                    code,
+                    position,
+                    name,
+                    fields: Span::append(&mut self.fields, record.fields[2..].iter().copied()),
+                };
                 if code == COMDAT { self.comdats.push(item) } else { self.items.push(item) }
             }
             _ => return Err(unknown(position, "the module's record", code)),

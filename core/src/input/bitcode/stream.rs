@@ -347,7 +347,11 @@ impl Block<'_> {
     /// A count of things that take `width` bits each.
     #[inline(always)]
     fn believed(&self, count: u64, width: usize) -> Result<usize> {
-        if count <= (self.end.saturating_sub(self.bits.at) / width) as u64 { Ok(count as usize) } else { Err(self.cut_short()) }
+        if count <= (self.end.saturating_sub(self.bits.at) / width) as u64 {
+            Ok(count as usize)
+        } else {
+            Err(self.cut_short())
+        }
     }
 
     #[inline(always)]
@@ -377,7 +381,8 @@ impl Block<'_> {
     fn define_abbreviation(&mut self) -> Result<()> {
         let position = self.position();
         let invalid = || malformed(position, "an abbreviation is not valid");
-        let count = Some(self.bits.variable(5)).filter(|&count| count <= MOST_ABBREVIATED_FIELDS).ok_or_else(invalid)?;
+        let count =
+            Some(self.bits.variable(5)).filter(|&count| count <= MOST_ABBREVIATED_FIELDS).ok_or_else(invalid)?;
         let (mut fields, mut tail): (Vec<Encoding>, Tail) = (Vec::new(), Tail::None);
         let mut is_array = false;
         for left in (0..count).rev() {

@@ -92,7 +92,9 @@ impl TypeTable {
                         }
                     }
                 }
-                Entry::Waiting => table.entries[index] = table.resolve(code, fields, position, types).unwrap_or_else(Entry::Refused),
+                Entry::Waiting => {
+                    table.entries[index] = table.resolve(code, fields, position, types).unwrap_or_else(Entry::Refused)
+                }
                 _ => _ = stack.pop(),
             }
         }
@@ -113,16 +115,24 @@ impl TypeTable {
             (METADATA, _) => return Ok(Entry::Metadata),
             (INTEGER, &[bits, ..]) => integer_type(bits)?,
             (TYPED_POINTER, &[_]) => Type::POINTER,
-            (TYPED_POINTER, &[_, space, ..]) | (POINTER, &[space, ..]) => address_space(space).map(|()| Type::POINTER)?,
+            (TYPED_POINTER, &[_, space, ..]) | (POINTER, &[space, ..]) => {
+                address_space(space).map(|()| Type::POINTER)?
+            }
             (ARRAY, &[length, element, ..]) => match self.member(element)? {
                 Type::OPAQUE => Type::OPAQUE,
                 element => types.intern(Shape::Array { element, length })?,
             },
-            (VECTOR, &[_, _, 1, ..]) => return Err(Error::unsupported("scalable vectors (`vscale`) are not supported")),
+            (VECTOR, &[_, _, 1, ..]) => {
+                return Err(Error::unsupported("scalable vectors (`vscale`) are not supported"));
+            }
             (VECTOR, &[lanes, lane, ..]) => vector_type(self.member(lane)?, lanes)?,
             (STRUCT | NAMED_STRUCT, &[packed, ref fields @ ..]) => {
                 let fields: Box<[Type]> = fields.iter().map(|&field| self.member(field)).collect::<Result<_>>()?;
-                if fields.contains(&Type::OPAQUE) { Type::OPAQUE } else { types.intern(Shape::Struct { fields, packed: packed != 0 })? }
+                if fields.contains(&Type::OPAQUE) {
+                    Type::OPAQUE
+                } else {
+                    types.intern(Shape::Struct { fields, packed: packed != 0 })?
+                }
             }
             (FUNCTION, &[variadic, result, ref parameters @ ..]) => {
                 let parameter = |&number: &u64| match self.entries.get(number as usize) {

@@ -109,8 +109,9 @@ impl Source<'_> {
 
 fn refuse_other_formats(text: &[u8]) -> Result<()> {
     Err(Error::new(match text {
-        
-        [0x7f, b'E', b'L', b'F', ..] => "this is an ELF file with no bitcode in it: `objwright relink` and `check` take objects",
+        [0x7f, b'E', b'L', b'F', ..] => {
+            "this is an ELF file with no bitcode in it: `objwright relink` and `check` take objects"
+        }
         _ if text.starts_with(b"!<arch>\n") => "this is an archive, not LLVM IR: `objwright relink` takes archives",
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "this file is in UTF-16: save it as UTF-8",
         _ if text.len() > MAX_TEXT_SIZE => "this file is larger than the limit of 2 GiB: split the module",

@@ -47,7 +47,9 @@ impl<'a> Body<'a> {
     #[inline(always)]
     fn place_call(&mut self, head: Head, is_loose: bool, fields: &mut Fields) -> Result<Value> {
         let (index, number) = match head.callee {
-            Callee::Value(callee) => return self.finish_call(head, callee, fields).map(|call| self.ir.emit_result(call)),
+            Callee::Value(callee) => {
+                return self.finish_call(head, callee, fields).map(|call| self.ir.emit_result(call));
+            }
             Callee::Intrinsic(index, number) => (index, number),
         };
         let intrinsic = self.source.intrinsics[index as usize];
@@ -65,7 +67,9 @@ impl<'a> Body<'a> {
         let head = self.call_head(attributes, convention, fields)?;
         let call = match head.callee {
             Callee::Value(callee) => self.finish_call(head, callee, fields)?,
-            Callee::Intrinsic(_, number) => return Err(Intrinsic::refusal_to_invoke(self.source.globals[number as usize].1)),
+            Callee::Intrinsic(_, number) => {
+                return Err(Intrinsic::refusal_to_invoke(self.source.globals[number as usize].1));
+            }
         };
         self.ir.invoke(call, self.label(normal)?, self.label(unwind)?)
     }
@@ -100,11 +104,19 @@ impl<'a> Body<'a> {
         const MAY_UNWIND: u8 = 8;
         self.budget.spend((template.len() + constraints.len()) / 8)?;
         let [template, constraints] = [template, constraints].map(|text| String::from_utf8_lossy(text).into_owned());
-        self.ir.assembly(Assembly { template, constraints, intel_syntax: flags & INTEL_SYNTAX != 0 }, flags & MAY_UNWIND != 0)
+        self.ir.assembly(
+            Assembly { template, constraints, intel_syntax: flags & INTEL_SYNTAX != 0 },
+            flags & MAY_UNWIND != 0,
+        )
     }
 
     #[inline(always)]
-    fn finish_call(&mut self, Head { mut call, attributes, ty, .. }: Head, callee: Value, fields: &mut Fields) -> Result<Instruction> {
+    fn finish_call(
+        &mut self,
+        Head { mut call, attributes, ty, .. }: Head,
+        callee: Value,
+        fields: &mut Fields,
+    ) -> Result<Instruction> {
         self.refuse_bundle()?;
         let mut places = attributes.places();
         call.result = places.take(ty.result).0;
@@ -125,7 +137,13 @@ impl<'a> Body<'a> {
     }
 
     /// `None` if the intrinsic cannot be called so.
-    fn intrinsic(&mut self, intrinsic: Intrinsic, head: &Head, math: Flags, fields: &mut Fields) -> Result<Option<Value>> {
+    fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        head: &Head,
+        math: Flags,
+        fields: &mut Fields,
+    ) -> Result<Option<Value>> {
         let mut call = IntrinsicCall { result: head.ty.result, math, ..IntrinsicCall::default() };
         match intrinsic {
             Intrinsic::Unknown => return Ok(None),
@@ -146,7 +164,9 @@ impl<'a> Body<'a> {
         for &ty in &head.ty.parameters {
             let (field, (_, alignment)) = (fields.next()?, places.take(ty));
             match ty {
-                METADATA_PARAMETER => call.string = call.string.or(self.numbering.first_string(self.absolute(field))?),
+                METADATA_PARAMETER => {
+                    call.string = call.string.or(self.numbering.first_string(self.absolute(field))?)
+                }
                 Type::OPAQUE => return Err(Error::unsupported("an operand of type `token` is not supported")),
                 _ => call.push(self.operand(field, ty)?, ty, alignment),
             }

@@ -83,8 +83,19 @@ fn unknown(what: &str, code: u64) -> Error {
 pub fn binary_opcode(code: u64, ty: Type) -> Result<Opcode> {
     use Opcode::*;
     const INTEGER: [Opcode; 13] = [
-        Add, Subtract, Multiply, UnsignedDivide, SignedDivide, UnsignedRemainder, SignedRemainder, ShiftLeft,
-        ShiftRightLogical, ShiftRightArithmetic, And, Or, Xor,
+        Add,
+        Subtract,
+        Multiply,
+        UnsignedDivide,
+        SignedDivide,
+        UnsignedRemainder,
+        SignedRemainder,
+        ShiftLeft,
+        ShiftRightLogical,
+        ShiftRightArithmetic,
+        And,
+        Or,
+        Xor,
     ];
     Ok(match INTEGER.get(code as usize).ok_or_else(|| unknown("the binary operator", code))? {
         &opcode if !ty.is_float() => opcode,
@@ -101,7 +112,14 @@ pub fn binary_opcode(code: u64, ty: Type) -> Result<Opcode> {
 pub fn conversion(code: u64) -> Result<(Opcode, Option<Reinterpretation>)> {
     use Opcode::*;
     const CONVERSIONS: [Opcode; 9] = [
-        Truncate, ZeroExtend, SignExtend, FloatToUnsigned, FloatToSigned, UnsignedToFloat, SignedToFloat, FloatTruncate,
+        Truncate,
+        ZeroExtend,
+        SignExtend,
+        FloatToUnsigned,
+        FloatToSigned,
+        UnsignedToFloat,
+        SignedToFloat,
+        FloatTruncate,
         FloatExtend,
     ];
     Ok(match code {
@@ -119,8 +137,16 @@ pub fn conversion(code: u64) -> Result<(Opcode, Option<Reinterpretation>)> {
 pub fn comparison(code: u64) -> Result<(Opcode, u8)> {
     use Predicate::*;
     const INTEGER: [Predicate; 10] = [
-        Equal, NotEqual, UnsignedGreater, UnsignedGreaterEqual, UnsignedLess, UnsignedLessEqual, SignedGreater,
-        SignedGreaterEqual, SignedLess, SignedLessEqual,
+        Equal,
+        NotEqual,
+        UnsignedGreater,
+        UnsignedGreaterEqual,
+        UnsignedLess,
+        UnsignedLessEqual,
+        SignedGreater,
+        SignedGreaterEqual,
+        SignedLess,
+        SignedLessEqual,
     ];
     match code {
         0..16 => Ok((Opcode::FloatCompare, FloatPredicate::from_byte(code as u8) as u8)),
@@ -138,9 +164,27 @@ pub fn ordering(code: u64) -> Result<Ordering> {
 pub fn atomic_operation(code: u64) -> Result<AtomicOperation> {
     use AtomicOperation::*;
     let operations = [
-        Exchange, Add, Subtract, And, Nand, Or, Xor, SignedMax, SignedMin, UnsignedMax, UnsignedMin, FloatAdd,
-        FloatSubtract, FloatMax, FloatMin, IncrementWrap, DecrementWrap, SubtractConditional, SubtractSaturating,
-        FloatMaximum, FloatMinimum,
+        Exchange,
+        Add,
+        Subtract,
+        And,
+        Nand,
+        Or,
+        Xor,
+        SignedMax,
+        SignedMin,
+        UnsignedMax,
+        UnsignedMin,
+        FloatAdd,
+        FloatSubtract,
+        FloatMax,
+        FloatMin,
+        IncrementWrap,
+        DecrementWrap,
+        SubtractConditional,
+        SubtractSaturating,
+        FloatMaximum,
+        FloatMinimum,
     ];
     operations.get(code as usize).copied().ok_or_else(|| unknown("the atomic operation", code))
 }

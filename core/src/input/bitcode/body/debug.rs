@@ -51,14 +51,19 @@ impl Body<'_> {
     /// Takes the record's origin, which must come before that of the instruction in hand.
     pub(super) fn hold_record(&mut self, record: &Record) {
         let origin = self.ir.start_instruction(self.position);
-        self.lists.pending.push(PendingRecord { origin, code: record.code, fields: std::array::from_fn(|index| record.get(index)) });
+        self.lists.pending.push(PendingRecord {
+            origin,
+            code: record.code,
+            fields: std::array::from_fn(|index| record.get(index)),
+        });
     }
 
     /// `home` is the block in which the instruction began.
     pub(super) fn add_held_records(&mut self, home: Block) -> Result<()> {
         let (block, origin) = (std::mem::replace(&mut self.ir.cursor.block, home), self.ir.cursor.origin);
         for index in 0..self.lists.pending.len() {
-            let PendingRecord { origin, code, fields: [location, subject, expression, value, assignment @ ..] } = self.lists.pending[index];
+            let PendingRecord { origin, code, fields: [location, subject, expression, value, assignment @ ..] } =
+                self.lists.pending[index];
             let [store, address_expression, address] = assignment;
             let kind = match code {
                 codes::DECLARE_RECORD | codes::DECLARE_VALUE_RECORD => DebugRecord::Declare,
@@ -66,9 +71,14 @@ impl Body<'_> {
                 codes::LABEL_RECORD => DebugRecord::Label,
                 _ => DebugRecord::Value,
             };
-            let value = if code == codes::SIMPLE_VALUE_RECORD { Operand::Value(self.absolute(value)) } else { Operand::Node(value) };
+            let value = if code == codes::SIMPLE_VALUE_RECORD {
+                Operand::Value(self.absolute(value))
+            } else {
+                Operand::Node(value)
+            };
             self.ir.cursor.origin = origin;
-            let written = Written { kind, value, subject, expression, assignment: [store, address, address_expression] };
+            let written =
+                Written { kind, value, subject, expression, assignment: [store, address, address_expression] };
             self.add_record(written, self.numbering.id(location)?)?;
         }
         self.lists.pending.clear();
@@ -78,7 +88,8 @@ impl Body<'_> {
 
     /// Reads the arguments of a call to `llvm.dbg.kind`. They count back as values do, but among the nodes.
     pub(super) fn debug_call(&mut self, kind: DebugRecord, fields: &mut Fields) -> Result<()> {
-        let [first, subject, expression, assignment @ ..]: [u64; 6] = std::array::from_fn(|_| self.absolute(fields.optional()));
+        let [first, subject, expression, assignment @ ..]: [u64; 6] =
+            std::array::from_fn(|_| self.absolute(fields.optional()));
         let subject = if kind == DebugRecord::Label { first } else { subject };
         self.add_record(Written { kind, value: Operand::Node(first), subject, expression, assignment }, NodeId::NONE)
     }
@@ -90,7 +101,8 @@ impl Body<'_> {
             Operand::Node(number) => self.add_values(number)?,
             Operand::Value(number) => self.add_value(number)?,
         }
-        let expression = if written.kind == DebugRecord::Label { NodeId::NONE } else { self.expression_node(written.expression)? };
+        let expression =
+            if written.kind == DebugRecord::Label { NodeId::NONE } else { self.expression_node(written.expression)? };
         let kind = match written.kind {
             DebugRecord::Value => RecordKind::Value,
             DebugRecord::Declare => RecordKind::Address,

@@ -56,7 +56,9 @@ impl Body<'_> {
             codes::LANDING_PAD => self.landing_pad(fields),
             codes::FENCE => self.fence(fields),
             codes::COMPARE_EXCHANGE => self.compare_exchange(fields),
-            codes::ATOMIC_UPDATE | codes::UNTYPED_ATOMIC_UPDATE => self.atomic_update(fields, code == codes::ATOMIC_UPDATE),
+            codes::ATOMIC_UPDATE | codes::UNTYPED_ATOMIC_UPDATE => {
+                self.atomic_update(fields, code == codes::ATOMIC_UPDATE)
+            }
             codes::FREEZE => self.typed_operand(fields).map(|operand| self.ir.cursor.unary(Opcode::Copy, operand)),
             codes::UNARY => match (self.typed_operand(fields)?, fields.next()?) {
                 (operand, 0) => Ok(self.ir.cursor.unary(Opcode::FloatNegate, operand)),
@@ -73,16 +75,24 @@ impl Body<'_> {
 
     /// The operations that choose among, or move, whole values, lanes and members.
     fn rearrangement(&mut self, code: u64, fields: &mut Fields) -> Result<Value> {
-        let path = |fields: &Fields| -> SmallVec<[u32; 4]> { fields.0.iter().map(|&index| index.min(u32::MAX.into()) as u32).collect() };
+        let path = |fields: &Fields| -> SmallVec<[u32; 4]> {
+            fields.0.iter().map(|&index| index.min(u32::MAX.into()) as u32).collect()
+        };
         match code {
             codes::SELECT | codes::SCALAR_SELECT => {
                 let (if_true, if_false) = (self.reference(fields)?, fields.next()?);
-                let condition = if code == codes::SELECT { self.typed_operand(fields)? } else { self.operand(fields.next()?, Type::I1)? };
+                let condition = if code == codes::SELECT {
+                    self.typed_operand(fields)?
+                } else {
+                    self.operand(fields.next()?, Type::I1)?
+                };
                 let if_true = self.value(if_true)?;
                 let if_false = self.operand(if_false, self.ir.type_of(if_true))?;
                 Ok(self.ir.cursor.select(condition, if_true, if_false))
             }
-            codes::EXTRACT_MEMBER => self.typed_operand(fields).and_then(|whole| self.ir.extract_member(whole, &path(fields))),
+            codes::EXTRACT_MEMBER => {
+                self.typed_operand(fields).and_then(|whole| self.ir.extract_member(whole, &path(fields)))
+            }
             codes::INSERT_MEMBER => {
                 let (whole, member) = (self.typed_operand(fields)?, self.typed_operand(fields)?);
                 self.ir.insert_member(whole, member, &path(fields))
@@ -135,7 +145,9 @@ impl Body<'_> {
         use Opcode::*;
         let when = |bit: u32, flag: Flags| if bits >> bit & 1 != 0 { flag } else { Flags::empty() };
         match opcode {
-            Add | Subtract | Multiply | ShiftLeft | Truncate => when(0, Flags::NO_UNSIGNED_WRAP) | when(1, Flags::NO_SIGNED_WRAP),
+            Add | Subtract | Multiply | ShiftLeft | Truncate => {
+                when(0, Flags::NO_UNSIGNED_WRAP) | when(1, Flags::NO_SIGNED_WRAP)
+            }
             UnsignedDivide | SignedDivide | ShiftRightLogical | ShiftRightArithmetic => when(0, Flags::EXACT),
             Or => when(0, Flags::DISJOINT),
             ZeroExtend | UnsignedToFloat => when(0, Flags::NON_NEGATIVE),

@@ -55,7 +55,11 @@ impl Body<'_> {
         let address = self.typed_operand(fields)?;
         let value = if is_typed { self.typed_operand(fields)? } else { self.operand(fields.next()?, Type::VOID)? };
         let [operation, volatile, ordering, _scope] = fields.take()?;
-        let access = Access { is_volatile: volatile != 0, ordering: codes::ordering(ordering)?, alignment: alignment(fields.optional())? };
+        let access = Access {
+            is_volatile: volatile != 0,
+            ordering: codes::ordering(ordering)?,
+            alignment: alignment(fields.optional())?,
+        };
         Ok(self.ir.atomic_update(codes::atomic_operation(operation)?, address, value, access))
     }
 
@@ -63,7 +67,11 @@ impl Body<'_> {
         let (address, expected) = (self.typed_operand(fields)?, self.typed_operand(fields)?);
         let new = self.operand(fields.next()?, self.ir.type_of(expected))?;
         let [volatile, success, _scope, failure, _weak] = fields.take()?;
-        let access = Access { is_volatile: volatile != 0, ordering: codes::ordering(success)?, alignment: alignment(fields.optional())? };
+        let access = Access {
+            is_volatile: volatile != 0,
+            ordering: codes::ordering(success)?,
+            alignment: alignment(fields.optional())?,
+        };
         self.ir.compare_exchange([address, expected, new], access, codes::ordering(failure)?)
     }
 }

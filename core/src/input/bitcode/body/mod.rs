@@ -100,7 +100,13 @@ fn short_record() -> Error {
 
 impl Source<'_> {
     /// Clears `function` and fills it with the body of `id`, which is yet to be validated.
-    pub fn read_body(&self, module: &Module, id: FunctionId, function: &mut Function, scratch: &mut Scratch) -> Result<()> {
+    pub fn read_body(
+        &self,
+        module: &Module,
+        id: FunctionId,
+        function: &mut Function,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let Scratch { construct, constants, records, lists } = scratch;
         let (body_id, first_value) = (self.bodies[id].id, self.constants.end());
         let extent = self.blocks[body_id].0;
@@ -217,7 +223,9 @@ impl Body<'_> {
         while block.next_record(record)? {
             let (instruction, pairs) = record.fields.as_rchunks();
             let site = instruction.first().map(|&index| self.lists.sites.get(index as usize).copied());
-            let site = site.map(|site| site.ok_or_else(|| malformed(record.position, "an attachment has no instruction"))).transpose()?;
+            let site = site
+                .map(|site| site.ok_or_else(|| malformed(record.position, "an attachment has no instruction")))
+                .transpose()?;
             for &[kind, node] in pairs {
                 let locate = |error: Error| match site {
                     Some(site) => error.or_at(site.origin),

@@ -87,7 +87,13 @@ impl Body<'_> {
     }
 
     #[inline]
-    fn constant(&mut self, &Constant { ty, form }: &Constant, table: &Constants, wanted: Type, depth: u32) -> Result<Value> {
+    fn constant(
+        &mut self,
+        &Constant { ty, form }: &Constant,
+        table: &Constants,
+        wanted: Type,
+        depth: u32,
+    ) -> Result<Value> {
         let is_small = !ty.is_aggregate() && !ty.is_vector() && ty.bits() <= 64;
         match form {
             Form::Refused(_) => Err(table.unusable(form)),
@@ -106,7 +112,9 @@ impl Body<'_> {
         self.budget.spend(1 + if is_listed { count as usize } else { 0 })?;
         Ok(match form {
             Form::Undefined => self.ir.create(Instruction::undefined(ty)),
-            Form::Zero if ty.is_aggregate() || ty.is_vector() => self.ir.create(Instruction::new(Opcode::Zero, ty, &[])),
+            Form::Zero if ty.is_aggregate() || ty.is_vector() => {
+                self.ir.create(Instruction::new(Opcode::Zero, ty, &[]))
+            }
             Form::Zero => self.ir.number(ty, &vec![0; ty.bits().div_ceil(64) as usize]),
             Form::Wide(words) => self.ir.number(ty, table.words(words)),
             Form::Number(bits) => {
@@ -118,7 +126,8 @@ impl Body<'_> {
             Form::Members(numbers) => {
                 let (opened, depth) = (self.ir.open_composite(), descend(depth, 1)?);
                 for (index, &number) in (0..).zip(table.words(numbers)) {
-                    let value = self.numbered_constant(number, types.member(ty, index).map_or(ty.lane(), |it| it.0), depth)?;
+                    let value =
+                        self.numbered_constant(number, types.member(ty, index).map_or(ty.lane(), |it| it.0), depth)?;
                     self.ir.push_member(value);
                 }
                 self.ir.close_composite(ty, opened)
@@ -128,7 +137,8 @@ impl Body<'_> {
             }
             Form::Expression(operation, operands) => {
                 self.budget.spend(operands.len())?;
-                let value = self.expression(operation, ty, table.words(operands), descend(depth, EXPRESSION_LEVELS)?)?;
+                let value =
+                    self.expression(operation, ty, table.words(operands), descend(depth, EXPRESSION_LEVELS)?)?;
                 if self.ir.type_of(value) != ty {
                     return Err(mismatch(types, self.ir.type_of(value), ty));
                 }
@@ -145,7 +155,9 @@ impl Body<'_> {
             Operation::Identity => Ok(first),
             Operation::Cast(code) => self.cast(code.into(), 0, first, ty),
             Operation::Negate => Ok(self.ir.cursor.unary(Opcode::FloatNegate, first)),
-            Operation::Binary(code) => operand(self, 1).and_then(|second| self.arithmetic(code.into(), 0, first, second)),
+            Operation::Binary(code) => {
+                operand(self, 1).and_then(|second| self.arithmetic(code.into(), 0, first, second))
+            }
             Operation::Compare(code) => {
                 let (second, (opcode, predicate)) = (operand(self, 1)?, codes::comparison(code.into())?);
                 Ok(self.ir.binary(opcode, Flags::empty(), predicate, first, second))
