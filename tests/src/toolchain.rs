@@ -1,27 +1,30 @@
 //! The command under test and the system's tools. A missing tool is a failure, never a skip.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
-use std::sync::LazyLock;
+use std::process::{Command, Output, Stdio};
+use std::sync::{LazyLock, Mutex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     X86_64,
     AArch64,
+    /// x86-64 with MinGW's tools, under Wine.
+    Windows,
 }
 
 impl Target {
+    /// The Linux targets.
     pub const ALL: [Target; 2] = [Target::X86_64, Target::AArch64];
 
     pub fn architecture(self) -> &'static str {
         match self {
-            Target::X86_64 => "x86_64",
+            Target::X86_64 | Target::Windows => "x86_64",
             Target::AArch64 => "aarch64",
         }
     }
 
     pub fn triple(self) -> String {
-        format!("{}-linux-gnu", self.architecture())
+        if self == Target::Windows { "x86_64-w64-mingw32".into() } else { format!("{}-linux-gnu", self.architecture()) }
     }
 
     pub fn host() -> Target {
@@ -29,7 +32,7 @@ impl Target {
     }
 
     pub fn is_host(self) -> bool {
-        self.architecture() == std::env::consts::ARCH
+        self != Target::Windows && self.architecture() == std::env::consts::ARCH
     }
 
     /// A GNU tool for this target, such as `gcc`, `g++` or `objdump`.
@@ -37,9 +40,13 @@ impl Target {
         Command::new(format!("{}-{name}", self.triple()))
     }
 
-    /// Runs a linked program, under qemu unless the target is the host.
+    /// Runs a linked program, under qemu or Wine unless the target is the host.
     pub fn program(self, path: &Path) -> Command {
-        if self.is_host() { Command::new(path) } else { self.emulated(path) }
+        match self {
+            Target::Windows => wine(&path.with_extension("exe")),
+            _ if self.is_host() => Command::new(path),
+            _ => self.emulated(path),
+        }
     }
 
     /// Runs a linked program under qemu.
@@ -48,6 +55,30 @@ impl Target {
         qemu.arg("-L").arg(format!("/usr/{}", self.triple())).arg(path);
         qemu
     }
+}
+
+fn wine(program: &Path) -> Command {
+    fn with_own_prefix(tool: &str) -> Command {
+        let prefix = workspace_root().join("target/test-cache/wine");
+        std::fs::create_dir_all(&prefix).unwrap();
+        let mut command = Command::new("env");
+        // Without a debugger to start, a crash ends the program.
+        command.arg(format!("WINEPREFIX={}", prefix.display())).args([
+            "WINEDEBUG=-all",
+            "WINEDLLOVERRIDES=winedbg.exe,mscoree,mshtml=d",
+            tool,
+        ]);
+        command
+    }
+    // Wine's services outlive the program that starts them, so that one must not lend them a test's pipes.
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _alone = STARTING.lock();
+    for (tool, arguments) in [("wineserver", &["-p20"][..]), ("wine", &["cmd", "/c", "exit"])] {
+        with_own_prefix(tool).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    }
+    let mut wine = with_own_prefix("wine");
+    wine.arg(program);
+    wine
 }
 
 pub fn workspace_root() -> &'static Path {

@@ -7,7 +7,7 @@ use super::{CType, Layout, Signature};
 const CHAR: CType = CType::Integer("signed char", 7);
 const SHORT: CType = CType::Integer("short", 15);
 const INT: CType = CType::Integer("int", 31);
-const LONG: CType = CType::Integer("long", 63);
+const LONG: CType = CType::Integer("long long", 63);
 const WIDE: CType = CType::Integer("__int128", 127);
 const HALF: CType = CType::Float("_Float16");
 const FLOAT: CType = CType::Float("float");
@@ -83,6 +83,17 @@ pub fn random_signature(random: &mut Rng) -> Signature {
     Signature { result: (random.u32(..10) > 0).then(|| random_type(random, 2)), parameters, variadic }
 }
 
+impl Signature {
+    /// Whether it is fit for Windows. There gcc and LLVM pass `_Float16` differently, even to their runtime libraries.
+    /// We follow gcc on `__float128` and LLVM on short vectors, so no peer agrees on a signature that has both.
+    pub fn suits_windows(&self) -> bool {
+        let text = format!("{self:?}");
+        let has_short_vector =
+            self.result.iter().chain(&self.parameters).chain(&self.variadic).any(|it| *it == vector(FLOAT, 2));
+        !(text.contains("_Float16") || text.contains("quad") && has_short_vector)
+    }
+}
+
 fn random_type(random: &mut Rng, depth: u32) -> CType {
     if depth == 0 || random.bool() {
         return random_scalar(random);
@@ -107,7 +118,8 @@ fn random_member(random: &mut Rng, depth: u32) -> CType {
     match random.u32(..8) {
         0 => array(random_type(random, depth), random.usize(1..=4)),
         1 => {
-            let (base, width) = random.choice([("unsigned char", 8), ("unsigned", 32), ("unsigned long", 64)]).unwrap();
+            let (base, width) =
+                random.choice([("unsigned char", 8), ("unsigned", 32), ("unsigned long long", 64)]).unwrap();
             CType::BitField { base, bits: random.u32(1..=width) }
         }
         _ => random_type(random, depth),

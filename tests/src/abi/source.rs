@@ -44,7 +44,7 @@ pub fn library_source(signatures: &[Signature], has_callee: impl Fn(&Signature) 
         writer.write_library_functions(index, signature, has_callee(signature));
         calls += &format!("  signature = {index}, test_{index}();\n");
     }
-    let mismatch = "void mismatch(const char *what) { dprintf(1, \"signature %d: %s\\n\", signature, what); }";
+    let mismatch = "void mismatch(const char *what) { printf(\"signature %d: %s\\n\", signature, what); }";
     format!("#include <stdio.h>\n{}static int signature;\n{mismatch}\nint main(void) {{\n{calls}}}\n", writer.text)
 }
 

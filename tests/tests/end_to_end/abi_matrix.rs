@@ -86,3 +86,11 @@ fn random_cases_on_x86_64() {
 fn random_cases_on_aarch64() {
     check_matrix(Target::AArch64, &random_signatures());
 }
+
+#[test]
+fn fixed_and_random_cases_on_windows() {
+    let random = random_signatures().into_iter().take(RANDOM_SIGNATURES / 2);
+    let signatures: Vec<Signature> =
+        abi::fixed_signatures().into_iter().chain(random).filter(Signature::suits_windows).collect();
+    check_matrix(Target::Windows, &signatures);
+}

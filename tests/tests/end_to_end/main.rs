@@ -24,3 +24,4 @@ mod programs;
 mod relink;
 mod stepping;
 mod system_tools;
+mod windows;

@@ -61,7 +61,7 @@ fn links_and_paths_resolve() {
 }
 
 fn is_path_in_project(code: &str) -> bool {
-    let folders = ["cli/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "scripts/", "tests/"];
+    let folders = ["cli/", "coff/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "scripts/", "tests/"];
     folders.iter().any(|folder| code.starts_with(folder)) && !code.contains([' ', '*', '{'])
 }
 

@@ -1,6 +1,7 @@
 //! Decides how each argument and result travels, as a C front end must, and says it in terms of the IR.
 //!
-//! See section 3.2.3 of the System V AMD64 supplement, and section 6.8 of AAPCS64.
+//! See section 3.2.3 of the System V AMD64 supplement, section 6.8 of AAPCS64, and Microsoft's "x64
+//! calling convention".
 
 use super::types::{Layout, Shape};
 use super::{Convention, Module, Signature, Type};
@@ -113,10 +114,17 @@ impl Classifier<'_> {
         let is_x86 = self.module.ir.target.architecture == Architecture::X86_64;
         self.steps_left = 1 << 20;
         let (mode, parameter) = match self.module.layout(ty) {
-            _ if ty == Type::VOID && is_result || self.module.size_of(ty)? == 0 => (Mode::Absent, Parameter::default()),
+            _ if ty == Type::VOID && is_result => (Mode::Absent, Parameter::default()),
+            // An empty argument still takes its position.
+            _ if self.module.size_of(ty)? == 0 && (is_result || !self.is_win64()) => {
+                (Mode::Absent, Parameter::default())
+            }
             None => (Mode::Direct, self.scalar(ty, is_x86, is_result)),
             Some(_) if self.convention.takes_fields() => (Mode::Loaded, Parameter::new(self.fields_type(ty)?)),
-            Some(layout) if is_x86 && self.convention == Convention::WIN64 => match layout.size {
+            Some(_) if self.convention == Convention::VECTORCALL => {
+                return Err(Error::unsupported("the builder passes only scalars and vectors under `x86_vectorcallcc`"));
+            }
+            Some(layout) if self.is_win64() => match layout.size {
                 size @ (1 | 2 | 4 | 8) => (Mode::Loaded, Parameter::new(ir::Type::integer(8 * size as u32))),
                 _ => INDIRECT,
             },
@@ -126,13 +134,22 @@ impl Classifier<'_> {
         Ok(Passing { ty, mode, parameter })
     }
 
+    fn is_win64(&self) -> bool {
+        let target = self.module.ir.target;
+        let is_default = target.platform.is_windows() && self.convention != Convention::X86_64_SYSV;
+        is_default || target.architecture == Architecture::X86_64 && self.convention == Convention::WIN64
+    }
+
     fn scalar(&mut self, ty: Type, is_x86: bool, is_result: bool) -> Parameter {
         let mut parameter = Parameter::new(ty.ir);
         if !is_x86 || self.convention.takes_fields() {
             return parameter;
         }
         if ty.ir.is_vector() && ty.ir.bytes() == 8 {
-            parameter.ty = if self.convention == Convention::WIN64 { ir::Type::I64 } else { ir::Type::DOUBLE };
+            parameter.ty = if self.is_win64() { ir::Type::I64 } else { ir::Type::DOUBLE };
+        } else if ty.ir == ir::Type::I128 && self.is_win64() {
+            // By reference, and back in a vector register.
+            parameter.ty = ir::Type::I64.vector(2);
         } else if ty.ir.is_integer_like() && ty.ir.bits() < 32 {
             // The ABI does not ask for this, but clang's code relies on it.
             parameter.flags = if ty.is_signed { ParameterFlags::SIGN_EXTEND } else { ParameterFlags::ZERO_EXTEND };

@@ -42,6 +42,8 @@ impl Convention {
     pub const X86_64_SYSV: Convention = Convention::from_number(78);
     /// `win64cc`: Microsoft's, which UEFI uses too.
     pub const WIN64: Convention = Convention::from_number(79);
+    /// Microsoft's `__vectorcall`, on Windows.
+    pub const VECTORCALL: Convention = Convention::from_number(80);
     /// `aarch64_vector_pcs`: the callee saves all of `q8` to `q23`.
     pub const AARCH64_VECTOR: Convention = Convention::from_number(97);
     /// Go's `ABIInternal`.

@@ -24,6 +24,10 @@ pub enum Linkage {
     Internal,
     /// Gives way to another definition; if there is none at all, its address is null.
     Weak,
+    /// As `External`, and a DLL exports it. Only Windows tells the two apart.
+    Exported,
+    /// As `External`, and a DLL defines it. With Microsoft's linker, a DLL's variable can be reached in no other way.
+    Imported,
 }
 
 /// What a global variable starts as.
@@ -97,13 +101,19 @@ impl Module {
         }
         match linkage {
             Linkage::External => {}
+            Linkage::Exported => symbol.dll_storage = ir::DllStorage::Export,
+            Linkage::Imported => symbol.dll_storage = ir::DllStorage::Import,
             Linkage::Hidden => (symbol.visibility, symbol.is_dso_local) = (Visibility::Hidden, true),
             Linkage::Internal => (symbol.linkage, symbol.is_dso_local) = (ir::Linkage::Internal, true),
             Linkage::Weak => symbol.linkage = ir::Linkage::Weak,
         }
+        symbol.name = name.as_bytes().into();
+        if let Declaration::Function { lowered, .. } = &declaration {
+            symbol.decorate(&lowered.signature, &self.ir.types);
+        }
         let id = self.declarations.push(declaration);
         symbol.position = self.add_step(Step { symbol: id, number: 0, method: "", line: 0, column: 0 });
-        self.ir.symbols.declared.push(ir::Symbol { name: name.as_bytes().into(), ..symbol });
+        self.ir.symbols.declared.push(symbol);
         self.names.insert(name.into(), id);
         Ok(Symbol { owner: self.owner, id })
     }

@@ -4,7 +4,7 @@ use super::pointers::Pointers;
 use super::{Module, Owner};
 use crate::error::{Error, Result};
 use crate::ir::{self, Kind, MAX_ALIGNMENT, MAX_TYPE_DEPTH, MAX_TYPE_SIZE};
-use crate::options::Architecture;
+use crate::triple::{Architecture, Platform};
 
 /// A scalar, a vector, or a struct, union, array or complex number that a [`Module`] made.
 ///
@@ -132,7 +132,11 @@ pub(super) enum Shape {
 impl Module {
     /// C's `long double` on this module's target.
     pub fn long_double_type(&self) -> Type {
-        if self.ir.target.architecture == Architecture::X86_64 { Type::of(ir::Type::X87) } else { Type::F128 }
+        match (self.ir.target.architecture, self.ir.target.platform) {
+            (_, Platform::WindowsMsvc) => Type::F64,
+            (Architecture::X86_64, _) => Type::of(ir::Type::X87),
+            (Architecture::AArch64, _) => Type::F128,
+        }
     }
 
     /// A vector of 8 or 16 bytes, whose lanes are integers or floats of up to 64 bits.
@@ -165,6 +169,9 @@ impl Module {
     pub fn record_type(&mut self, record: Record) -> Result<Type> {
         let Record { name, mut fields, is_union, is_packed, alignment: least_alignment } = record;
         let (mut end, mut alignment): (u64, u64) = (0, 1);
+        // By Microsoft's rules a run of bit-fields fills whole units of one size: this is the last one's end and size.
+        let (has_units, mut unit): (bool, Option<(u64, u64)>) = (self.ir.target.platform.is_windows(), None);
+        let mut filled: u64 = 0;
         for field in &mut fields {
             let (width, next) = (8 * self.size_of(field.ty)?, if is_union { 0 } else { end });
             let field_alignment = if is_packed { 1 } else { self.alignment_of(field.ty)? };
@@ -173,10 +180,17 @@ impl Module {
                 Some(bits) if !is_integer || !(1..=field.ty.ir.bits()).contains(&bits) => {
                     return Err(Error::new(format!("the bit-field `{}` does not fit an integer type", field.name)));
                 }
+                Some(bits) if has_units && unit == Some((next, width)) && filled + u64::from(bits) <= next => filled,
+                Some(_) if has_units => next.next_multiple_of(8 * field_alignment),
                 Some(bits) if is_packed || next % width + u64::from(bits) <= width => next,
                 _ => next.next_multiple_of(8 * field_alignment),
             };
-            end = end.max(field.bit_offset + field.bits.map_or(width, u64::from)).min(16 * MAX_TYPE_SIZE);
+            filled = field.bit_offset + field.bits.map_or(width, u64::from);
+            unit = field
+                .bits
+                .filter(|_| has_units)
+                .map(|_| (if field.bit_offset < next { next } else { field.bit_offset + width }, width));
+            end = end.max(unit.map_or(filled, |(unit_end, _)| unit_end)).min(16 * MAX_TYPE_SIZE);
             alignment = alignment.max(field_alignment);
         }
         self.add_layout(Shape::Record { name, fields, is_union }, end.div_ceil(8), alignment, least_alignment)

@@ -45,7 +45,7 @@ fn scalar(module: &Module, name: &str) -> Type {
         "short" => Type::I16,
         "unsigned short" => Type::U16,
         "int" | "unsigned" => Type::I32,
-        "long" | "unsigned long" => Type::I64,
+        "long" | "unsigned long long" => Type::I64,
         "__int128" => Type::I128,
         "_Float16" => Type::F16,
         "float" => Type::F32,
@@ -134,6 +134,7 @@ fn check(target: Target) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut signatures = abi::fixed_signatures();
     signatures.extend((0..150).map(|_| abi::random_signature(&mut random)));
+    signatures.retain(|signature| target != Target::Windows || signature.suits_windows());
     let mut gcc = target.tool("gcc");
     gcc.args(["-c", "-w", "-Wno-psabi"]);
     let peer = cached_compile("library.o", gcc, "library.c", &abi::library_source(&signatures, has_callee));
@@ -155,6 +156,11 @@ fn agrees_with_gcc_on_x86_64() {
 #[test]
 fn agrees_with_gcc_on_aarch64() {
     check(Target::AArch64);
+}
+
+#[test]
+fn agrees_with_gcc_on_windows() {
+    check(Target::Windows);
 }
 
 /// llc's code is not run, since it places an `i128` otherwise than gcc.

@@ -9,11 +9,11 @@ use std::fs;
 use std::process::Command;
 
 use objwright::build::Module;
-use objwright::{Architecture, OptLevel, Options};
+use objwright::{OptLevel, Options};
 use objwright_tests::{Run, Target, with_time_limit};
 
 fn new_module(target: Target) -> Module {
-    Module::new(Architecture::from_triple(&target.triple()).unwrap())
+    Module::new(objwright::Target::from_triple(&target.triple()).unwrap())
 }
 
 fn options(level: OptLevel) -> Options {

@@ -1,4 +1,4 @@
-//! Stops generated code at every instruction that it runs, and has libgcc unwind from there.
+//! Stops generated code at every instruction that it runs, and has libgcc or `RtlVirtualUnwind` unwind from there.
 
 use std::path::Path;
 
@@ -7,13 +7,26 @@ use objwright_tests::{Run, Target, cached_compile, objwright, with_time_limit};
 fn step_through(target: Target) {
     let mut gcc = target.tool("g++");
     gcc.args(["-c", "-O1", "-fPIE"]);
-    let stepper = cached_compile("stepper.o", gcc, "stepper.cpp", include_str!("stepper.cpp"));
+    let is_windows = target == Target::Windows;
+    let stepper = if is_windows { include_str!("stepper_windows.cpp") } else { include_str!("stepper.cpp") };
+    let stepper = cached_compile("stepper.o", gcc, "stepper.cpp", stepper);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/end_to_end/stepping/subjects.cpp");
     let folder = tempfile::tempdir().unwrap();
     let (object, program) = (folder.path().join("subjects.o"), folder.path().join("stepper"));
     let run = |mut compiler: std::process::Command, arguments: &[&str]| {
-        compiler.args(["-c", "-fPIE", "-o"]).arg(&object).arg(&source).succeeds();
-        target.tool("g++").args([&stepper, &object]).arg("-o").arg(&program).succeeds();
+        // Wine, unlike Windows, does not know an epilogue that ends in a jump. `check` audits those.
+        compiler
+            .args(["-c", if is_windows { "-fno-optimize-sibling-calls" } else { "-fPIE" }, "-o"])
+            .arg(&object)
+            .arg(&source)
+            .succeeds();
+        target
+            .tool("g++")
+            .args([&stepper, &object])
+            .args(is_windows.then_some(["-static", "-lssp"]).into_iter().flatten())
+            .arg("-o")
+            .arg(&program)
+            .succeeds();
         with_time_limit(target.program(&program).args(arguments), 60).succeeds()
     };
 
@@ -29,7 +42,10 @@ fn step_through(target: Target) {
         &["-O0"],
     ] {
         let mut ours = objwright();
-        ours.arg("c++").arg(format!("--target={}", target.triple())).args(flags);
+        ours.arg("c++")
+            .arg(format!("--target={}", target.triple()))
+            .args(flags)
+            .arg("-Wno-unused-command-line-argument");
         let output = run(ours, &["unwind"]);
         assert_eq!(total(&output), total(&expected), "{flags:?}");
         let (stops, faults) = output.lines().nth(1).unwrap().split_once(" stops, ").unwrap();
@@ -45,4 +61,9 @@ fn x86_64() {
 #[test]
 fn aarch64() {
     step_through(Target::AArch64);
+}
+
+#[test]
+fn windows() {
+    step_through(Target::Windows);
 }

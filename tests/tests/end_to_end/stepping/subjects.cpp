@@ -3,7 +3,7 @@
 
 #define STEPPED __attribute__((noinline, section("stepped")))
 
-typedef unsigned long word;
+typedef __UINTPTR_TYPE__ word;
 word scramble(word);
 word touch(void *bytes, word size);
 word sum_of_twelve(word, word, word, word, word, word, word, word, word, word, word, word);

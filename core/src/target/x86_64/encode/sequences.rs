@@ -38,13 +38,20 @@ impl Writer<'_, '_> {
             return self.load_address(RSP, Memory::at(block, -outgoing));
         };
         self.load_address(block, Memory::at(block, -outgoing));
-        let next_page = self.emitter.offset();
-        self.probe();
-        self.with_immediate(&SUBTRACT, 8, register(RSP, 8), interval as i32);
-        self.put(COMPARE.from_memory.of(8), &[register(RSP, 8), register(block, 8)]);
-        self.repeat_from(next_page, Some(Condition::Above));
-        self.copy(RSP, block, 8);
-        self.probe();
+        if self.emitter.context.platform().probe_routine.is_some() {
+            self.copy(RAX, RSP, 8);
+            self.put(SUBTRACT.from_memory.of(8), &[register(RAX, 8), register(block, 8)]);
+            self.call_probe_routine();
+            self.copy(RSP, block, 8);
+        } else {
+            let next_page = self.emitter.offset();
+            self.probe();
+            self.with_immediate(&SUBTRACT, 8, register(RSP, 8), interval as i32);
+            self.put(COMPARE.from_memory.of(8), &[register(RSP, 8), register(block, 8)]);
+            self.repeat_from(next_page, Some(Condition::Above));
+            self.copy(RSP, block, 8);
+            self.probe();
+        }
         self.load_address(block, Memory::at(block, outgoing));
     }
 

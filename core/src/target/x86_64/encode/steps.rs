@@ -34,13 +34,11 @@ impl Writer<'_, '_> {
             FrameStep::RecoverStackPointer(below) => self.load_address(RSP, Memory::at(RBP, -(below as i32))),
             FrameStep::Probe => self.probe(),
             FrameStep::ProbeAhead(bytes) => {
-                let context = self.emitter.context;
-                let routine = context.platform().probe_routine.as_ref().expect("only a platform that has one asks");
                 self.put(
                     Code::Mov_r32_imm32,
                     &[register(RAX, 4), Argument::Immediate(OpKind::Immediate32, bytes.into())],
                 );
-                self.through_linker(&[0xe8], RelocationTarget::Symbol(context.runtime_function(routine.name)));
+                self.call_probe_routine();
             }
             FrameStep::SetProbeLimit(total) => {
                 self.load_address(machine.probe_register, Memory::at(RSP, -(total as i32)))
@@ -58,6 +56,13 @@ impl Writer<'_, '_> {
                 unreachable!("this step is for a machine with a link register")
             }
         }
+    }
+
+    /// It takes the number of bytes in `rax`.
+    pub fn call_probe_routine(&mut self) {
+        let context = self.emitter.context;
+        let routine = context.platform().probe_routine.as_ref().expect("only a platform that has one asks");
+        self.through_linker(&[0xe8], RelocationTarget::Symbol(context.runtime_function(routine.name)));
     }
 
     pub fn probe(&mut self) {

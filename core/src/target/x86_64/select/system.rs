@@ -8,7 +8,9 @@ use super::super::registers::{RAX, RBP, RCX, RDX, RSP};
 use super::X86;
 use super::address::Address;
 use super::operands::{Source, implicit};
-use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, Register, VReg};
+use crate::codegen::machine::{
+    Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, VReg,
+};
 use crate::error::{Error, Result};
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
 use crate::target::intrinsics::X86Intrinsic;
@@ -31,7 +33,9 @@ impl X86<'_, '_> {
                     Operand::read(self.register(operand), 8),
                 ];
                 let allocate = instruction(Form::AllocateStack, Code::INVALID).with_immediate(operation.detail.into());
-                self.emit(allocate.with_flags(IN_FRAME), &operands);
+                let whole = self.context.platform().probe_routine.as_ref().map_or(RegisterSet::EMPTY, |it| it.clobbers);
+                let clobbers = self.out.intern_clobbers(Clobbers { whole, ..Clobbers::default() });
+                self.emit(Instruction { clobbers, ..allocate.with_flags(IN_FRAME) }, &operands);
             }
             Opcode::StackSave => {
                 let destination = self.destination(value);
