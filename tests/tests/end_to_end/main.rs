@@ -9,7 +9,7 @@ mod conventions;
 mod debugging;
 mod explain;
 mod hunt;
-mod library;
+mod layers; mod library;
 mod limits;
 mod manual;
 mod mutations;

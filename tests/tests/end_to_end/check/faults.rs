@@ -104,7 +104,7 @@ fn dropped_restores(subject: &Subject, _: &mut Rng) -> Vec<Patch> {
 /// Gives a relocation in code or in the unwind table another common type, that linkers treat differently.
 fn wrong_relocation_types(subject: &Subject, random: &mut Rng) -> Vec<Patch> {
     let classes: &[&[u32]] = match subject.target {
-        Target::X86_64 => &[
+        Target::X86_64 | Target::Windows => &[
             &[R_X86_64_64],
             &[R_X86_64_PC32, R_X86_64_PLT32],
             &[R_X86_64_32],

@@ -45,7 +45,7 @@ fn subjects(target: Target) -> Vec<Subject> {
     let mut subjects = vec![swift("swiftcc"), one_word("cxx_fast_tlscc")];
     subjects.extend(["fastcc", "win64cc", "preserve_mostcc", "preserve_allcc", "preserve_nonecc"].map(plain));
     subjects.extend(match target {
-        Target::X86_64 => vec![
+        Target::X86_64 | Target::Windows => vec![
             // After an `i128` that passes over r9, llc departs from the psABI. `wide_integers` has that case.
             Subject { arguments: VALUES, ..plain("ccc") },
             Subject { arguments: VALUES, ..plain("x86_64_sysvcc") },

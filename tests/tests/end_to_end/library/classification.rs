@@ -45,7 +45,7 @@ fn scalar(module: &Module, name: &str) -> Type {
         "short" => Type::I16,
         "unsigned short" => Type::U16,
         "int" | "unsigned" => Type::I32,
-        "long" | "unsigned long long" => Type::I64,
+        "long long" | "unsigned long long" => Type::I64,
         "__int128" => Type::I128,
         "_Float16" => Type::F16,
         "float" => Type::F32,

@@ -144,7 +144,7 @@ fn more_sections_than_a_header_can_count() {
 fn a_feature_is_claimed_only_if_every_input_has_it() {
     for job in Job::on_each_target() {
         let (both, one, features) = match job.target {
-            Target::X86_64 => ("-fcf-protection=full", "-fcf-protection=branch", ["IBT", "SHSTK"]),
+            Target::X86_64 | Target::Windows => ("-fcf-protection=full", "-fcf-protection=branch", ["IBT", "SHSTK"]),
             Target::AArch64 => ("-mbranch-protection=standard", "-mbranch-protection=bti", ["BTI", "PAC"]),
         };
         for (name, flags) in [("both", both), ("one", one), ("none", "")] {
