@@ -1,7 +1,7 @@
 //! A compiled function: plain data, from which any object format can be written.
 
+use super::debug::Description;
 use super::{FixupKind, Register, RegisterSet, Unwind};
-use crate::codegen::debug::Description;
 use crate::ir::{Exceptions, HandlerId, LabelId, SymbolId};
 
 #[derive(Clone, Debug, Default)]

@@ -5,6 +5,7 @@
 
 mod builder;
 pub mod convention_notes;
+pub mod debug;
 mod fixup;
 mod frame;
 mod function;

@@ -6,9 +6,9 @@
 use gimli::write::{
     Address, AttributeValue as Value, Expression, Location, LocationList, Range, RangeList, UnitEntryId,
 };
-use objwright_core::codegen::debug::{Residence, Scope, ScopeId, Variable};
 use objwright_core::error::Result;
 use objwright_core::id::{IdVec, Span};
+use objwright_core::image::debug::{Residence, Scope, ScopeId, Variable};
 use objwright_core::ir::debug::{NodeFlags, NodeId};
 
 use super::unit::UnitWriter;

@@ -2,8 +2,9 @@
 
 use gimli::DwTag;
 use gimli::write::{AttributeValue as Value, Expression, UnitEntryId};
-use objwright_core::codegen::debug::{Term, append_fragment, global_formula};
+use objwright_core::codegen::debug::{append_fragment, global_formula};
 use objwright_core::error::Result;
+use objwright_core::image::debug::Term;
 use objwright_core::ir::debug::{
     Fragment, GlobalVariable, Head, List, Node, NodeFlags, NodeId, NodeKind, Number, Operand, Subprogram,
 };

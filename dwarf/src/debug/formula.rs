@@ -1,8 +1,8 @@
 //! Formulas as DWARF expressions.
 
 use gimli::write::{Address, Expression};
-use objwright_core::codegen::debug::Term;
 use objwright_core::codegen::machine::Register;
+use objwright_core::image::debug::Term;
 
 use super::{Shared, advanced};
 

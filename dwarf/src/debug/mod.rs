@@ -11,8 +11,8 @@ mod types;
 mod unit;
 
 use gimli::write::{Address, Dwarf, RelocationTarget, Sections, Writer};
-use objwright_core::codegen::debug::{Description, ScopeId};
 use objwright_core::error::{Error, Result};
+use objwright_core::image::debug::{Description, ScopeId};
 use objwright_core::image::{CompiledFunction, Isa};
 use objwright_core::ir::debug::{NodeId, Nodes};
 use objwright_core::ir::{Module, SymbolId};

@@ -27,7 +27,10 @@ fn gather(folder: &Path, module: &[String], sources: &mut Vec<Source>) {
         } else if path.extension() == Some("rs".as_ref()) {
             let text = fs::read_to_string(&path).unwrap();
             let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-            sources.push(Source { module: inner, code: lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n") });
+            sources.push(Source {
+                module: inner,
+                code: lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"),
+            });
         }
     }
 }
@@ -88,7 +91,9 @@ fn the_modules_of_a_layer_form_no_circle() {
     // What imports nothing that is left, or is imported by nothing that is left, is in no circle.
     loop {
         let before = imports.clone();
-        imports.retain(|module, used| used.iter().any(|it| before.contains_key(&it[..])) && before.values().any(|others| others.contains(*module)));
+        imports.retain(|module, used| {
+            used.iter().any(|it| before.contains_key(&it[..])) && before.values().any(|others| others.contains(*module))
+        });
         if imports.len() == before.len() {
             break;
         }
@@ -98,7 +103,8 @@ fn the_modules_of_a_layer_form_no_circle() {
 
 #[test]
 fn shared_passes_name_no_architecture_or_platform() {
-    const NAMES: [&str; 7] = ["Architecture", "Platform::", ".architecture", "target.platform", "X86_64", "AArch64", "iced_x86"];
+    const NAMES: [&str; 7] =
+        ["Architecture", "Platform::", ".architecture", "target.platform", "X86_64", "AArch64", "iced_x86"];
     let mut faults = Vec::new();
     for source in sources().iter().filter(|source| ["optimize", "codegen"].contains(&&*source.module[0])) {
         let named = NAMES.iter().filter(|name| source.code.contains(**name));

@@ -6,7 +6,9 @@ use crate::directives::{Directives, Function};
 
 pub fn generate(directives: &Directives, target: Target) -> Result<String, String> {
     let preserved: Vec<(&str, String)> = match target {
-        Target::X86_64 | Target::Windows => ["rbx", "r12", "r13", "r14", "r15"].map(|name| ("long", name.to_owned())).into(),
+        Target::X86_64 | Target::Windows => {
+            ["rbx", "r12", "r13", "r14", "r15"].map(|name| ("long", name.to_owned())).into()
+        }
         Target::AArch64 => {
             (19..=28).map(|n| ("long", format!("x{n}"))).chain((8..=15).map(|n| ("double", format!("v{n}")))).collect()
         }

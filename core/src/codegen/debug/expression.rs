@@ -3,27 +3,11 @@
 //! The IR computes in its own widths, and the upper bits of a narrow integer are undefined. So the builder follows
 //! each entry's width and extends it wherever those bits would count. What it cannot make exact, it refuses.
 
-use crate::codegen::machine::{Anchor, Register};
+use crate::codegen::machine::Anchor;
 use crate::error::Result;
+pub(super) use crate::image::debug::Term;
 use crate::ir::SymbolId;
 use crate::ir::debug::{Expression, Fragment, NodeId, Nodes, Operation, Operator};
-
-/// A formula leaves the variable's address on the stack, unless it ends in `IsValue`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Term {
-    Constant(i64),
-    Register(Register),
-    /// The canonical frame address.
-    Frame,
-    Symbol(SymbolId),
-    Offset(i64),
-    /// Reads this many bytes at an address.
-    Load(u8),
-    Operator(Operator),
-    IsValue,
-    /// Ends the formula for this many bits of the variable. After no terms, they are unknown.
-    Piece(u32),
-}
 
 crate::id! {
     /// A value whose moves among registers and spill slots are followed.

@@ -1,10 +1,10 @@
 //! Walks the code as it was laid out, and makes the line table and the ranges of each scope.
 
-use super::description::{Description, Line, Point, ScopeId};
 use super::scopes::{Location, LocationId, Scopes};
 use super::{Mark, extents};
 use crate::codegen::machine::MachineFunction;
 use crate::id::{IdVec, Span};
+use crate::image::debug::{Description, Line, Point, ScopeId};
 use crate::ir::Block;
 
 #[derive(Default)]

@@ -7,21 +7,20 @@
 //!
 //! A node stays undecoded until a function needs it, so most are decoded on the functions' threads.
 
-mod description;
 mod expression;
 mod flow;
 mod lines;
 
+mod intervals;
 mod operands;
 mod promoted;
 mod residences;
 mod scopes;
 mod state;
-mod stays;
 mod variables;
 
-pub use description::*;
-pub use expression::{Term, append_fragment, global_formula};
+use crate::image::debug::*;
+pub use expression::{append_fragment, global_formula};
 
 pub use promoted::Promoted;
 
@@ -68,7 +67,7 @@ pub struct Describer {
     last_instructions: IdVec<ScopeId, u32>,
     state: state::State,
     flow: flow::Flow,
-    stays: stays::Stays,
+    intervals: intervals::Intervals,
     lines: lines::Lines,
 }
 
@@ -192,9 +191,9 @@ impl Describer {
         };
         self.place_labels(machine, marks, &mut description);
         self.lines.describe(machine, (scopes, &self.locations), marks, &mut description);
-        self.stays.finished.clear();
+        self.intervals.finished.clear();
         if !variables.assignments.is_empty() {
-            self.stays.collect(
+            self.intervals.collect(
                 &self.facts.program(context, machine, frame),
                 &self.flow,
                 &mut self.state,
@@ -202,7 +201,8 @@ impl Describer {
                 frame.saved,
             );
         }
-        residences::Renderer { context, frame, variables, names }.render(&mut self.stays.finished, &mut description);
+        residences::Renderer { context, frame, variables, names }
+            .render(&mut self.intervals.finished, &mut description);
         let is_shown = |scope: ScopeId| !description.scopes[scope].ranges.is_empty() && !scopes.is_too_deep(scope);
         description.variables.retain(|variable| is_shown(variable.scope));
         description.labels.retain(|label| is_shown(label.scope));

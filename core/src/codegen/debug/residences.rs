@@ -1,14 +1,14 @@
-//! Joins the stays of a variable's pieces into its list of residences, with the frame's offsets filled in.
+//! Joins the intervals of a variable's pieces into its list of residences, with the frame's offsets filled in.
 
-use super::description::{Description, Residence};
 use super::expression::{OpenTerm, Term, append_fragment};
+use super::intervals::{Interval, Whereabouts};
 use super::operands::Names;
-use super::stays::{Stay, Whereabouts};
 use super::variables::{BindingId, Variables};
 use crate::codegen::context::Context;
 use crate::codegen::frame::Frame;
 use crate::codegen::machine::{Anchor, Class};
 use crate::id::Span;
+use crate::image::debug::{Description, Residence};
 
 pub struct Renderer<'a> {
     pub context: &'a Context<'a>,
@@ -19,34 +19,36 @@ pub struct Renderer<'a> {
 
 impl Renderer<'_> {
     /// Fills in the residences of `description.variables`, which must be in the order of `Variables::variables`.
-    pub fn render(&self, stays: &mut Vec<Stay>, description: &mut Description) {
+    pub fn render(&self, intervals: &mut Vec<Interval>, description: &mut Description) {
         let pieces = &self.variables.pieces;
         for (piece, data) in pieces.entries().filter(|(_, data)| data.fixed != BindingId::NONE) {
             let whereabouts = Whereabouts { binding: data.fixed, ..Whereabouts::default() };
-            stays.push(Stay { piece, code: Residence::ALWAYS, whereabouts });
+            intervals.push(Interval { piece, code: Residence::ALWAYS, whereabouts });
         }
-        stays.retain(|stay| {
-            let scope = description.variables[pieces[stay.piece].variable as usize].scope;
+        intervals.retain(|interval| {
+            let scope = description.variables[pieces[interval.piece].variable as usize].scope;
             let ranges = &description.ranges[description.scopes[scope].ranges.range()];
-            let next = ranges.get(ranges.partition_point(|range| range.end <= stay.code.start));
-            next.is_some_and(|range| range.start < stay.code.end)
+            let next = ranges.get(ranges.partition_point(|range| range.end <= interval.code.start));
+            next.is_some_and(|range| range.start < interval.code.end)
         });
-        stays.sort_unstable_by_key(|stay| u64::from(pieces[stay.piece].variable) << 32 | u64::from(stay.code.start));
-        let (mut current, mut terms): (Vec<Stay>, Vec<Term>) = Default::default();
-        for group in stays.chunk_by(|first, second| pieces[first.piece].variable == pieces[second.piece].variable) {
+        intervals.sort_unstable_by_key(|interval| {
+            u64::from(pieces[interval.piece].variable) << 32 | u64::from(interval.code.start)
+        });
+        let (mut current, mut terms): (Vec<Interval>, Vec<Term>) = Default::default();
+        for group in intervals.chunk_by(|first, second| pieces[first.piece].variable == pieces[second.piece].variable) {
             let first = description.residences.len();
             let (mut waiting, mut start) = (group, 0);
             while !waiting.is_empty() || !current.is_empty() {
-                while let [stay, rest @ ..] = waiting
-                    && stay.code.start <= start
+                while let [interval, rest @ ..] = waiting
+                    && interval.code.start <= start
                 {
-                    current.insert(current.partition_point(|other| other.piece < stay.piece), *stay);
+                    current.insert(current.partition_point(|other| other.piece < interval.piece), *interval);
                     waiting = rest;
                 }
-                let next = waiting.first().map_or(u32::MAX, |stay| stay.code.start);
-                let end = current.iter().fold(next, |end, stay| end.min(stay.code.end));
+                let next = waiting.first().map_or(u32::MAX, |interval| interval.code.start);
+                let end = current.iter().fold(next, |end, interval| end.min(interval.code.end));
                 self.add_residence(Span { start, end }, &current, first, &mut terms, description);
-                current.retain(|stay| stay.code.end > end);
+                current.retain(|interval| interval.code.end > end);
                 start = end;
             }
             let variable = &mut description.variables[pieces[group[0].piece].variable as usize];
@@ -61,12 +63,19 @@ impl Renderer<'_> {
     }
 
     /// The variable's residences so far start at `first`.
-    fn add_residence(&self, code: Span, stays: &[Stay], first: usize, terms: &mut Vec<Term>, out: &mut Description) {
+    fn add_residence(
+        &self,
+        code: Span,
+        intervals: &[Interval],
+        first: usize,
+        terms: &mut Vec<Term>,
+        out: &mut Description,
+    ) {
         let (start, mut done) = (out.terms.len(), 0);
-        for stay in stays {
+        for interval in intervals {
             terms.clear();
-            if self.complete(stay.whereabouts, terms).is_some() {
-                append_fragment(&mut out.terms, &mut done, self.variables.pieces[stay.piece].fragment, terms);
+            if self.complete(interval.whereabouts, terms).is_some() {
+                append_fragment(&mut out.terms, &mut done, self.variables.pieces[interval.piece].fragment, terms);
             }
         }
         match out.residences[first..].last_mut() {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::description::{Point, Scope, ScopeId};
+use crate::image::debug::{Point, Scope, ScopeId};
 
 use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};

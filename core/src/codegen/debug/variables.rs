@@ -7,8 +7,8 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::description::{ScopeId, Variable};
 use super::expression::{Formula, Name, OpenTerm, Term};
+use crate::image::debug::{ScopeId, Variable};
 
 use super::operands::Operands;
 use super::scopes::{Scopes, empty};

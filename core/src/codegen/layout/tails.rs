@@ -38,11 +38,12 @@ impl Tails {
             }
         }
         self.candidates.sort_unstable();
-        let mut keeper = Block::NONE;
+        let mut survivor = Block::NONE;
         for pair in self.candidates.windows(2) {
             let [(next, key, first), (other_next, other_key, second)] = [pair[0], pair[1]];
             let is_alike = next == other_next && (key ^ other_key) >> (64 - KEY_BITS[0]) == 0;
-            keeper = if is_alike { share_tail(function, keeper.get().unwrap_or(first), second) } else { Block::NONE };
+            survivor =
+                if is_alike { share_tail(function, survivor.get().unwrap_or(first), second) } else { Block::NONE };
         }
         coverage.resize(function.blocks.len(), Coverage::Inside);
     }
@@ -77,14 +78,14 @@ fn is_same(function: &MachineFunction, first: &Instruction, second: &Instruction
     first.is_like(second) && shape(first).eq(shape(second))
 }
 
-/// Has `other` jump to the tail that it shares with `keeper`. Returns the block that later ones should share with.
-fn share_tail(function: &mut MachineFunction, keeper: Block, other: Block) -> Block {
+/// Has `other` jump to the tail that it shares with `survivor`. Returns the block that later ones should share with.
+fn share_tail(function: &mut MachineFunction, survivor: Block, other: Block) -> Block {
     let real = |block: Block| {
         function.blocks[block].instructions.range().rev().filter(|&index| is_real(&function.instructions[index]))
     };
     // A tail does not start between a comparison and what reads it, and each call keeps its own line in a backtrace.
     let (mut length, mut best, mut needs_flags) = (0, None, false);
-    for (kept, dropped) in real(keeper).zip(real(other)) {
+    for (kept, dropped) in real(survivor).zip(real(other)) {
         let instruction = &function.instructions[kept];
         if !is_same(function, instruction, &function.instructions[dropped]) || instruction.operation == Operation::Call
         {
@@ -99,18 +100,18 @@ fn share_tail(function: &mut MachineFunction, keeper: Block, other: Block) -> Bl
         }
     }
     let Some((length, kept, dropped)) = best else { return other };
-    let [keeps_whole, drops_whole] = [keeper, other].map(|block| real(block).nth(length).is_none());
-    let returns = function.terminator(keeper).operation == Operation::Return;
+    let [keeps_whole, drops_whole] = [survivor, other].map(|block| real(block).nth(length).is_none());
+    let returns = function.terminator(survivor).operation == Operation::Return;
     if !(keeps_whole || drops_whole || returns || length >= LEAST_PARTIAL_TAIL) {
         return other;
     }
     // A hot block is worth its own ending, which may fall through.
     let is_hot = |block: Block| function.blocks[block].frequency > 1.0;
-    if is_hot(keeper) && !keeps_whole || is_hot(other) && !drops_whole {
+    if is_hot(survivor) && !keeps_whole || is_hot(other) && !drops_whole {
         return other;
     }
     // Even a whole block is split, so that what the debugger is told of it stays with its own path.
-    let tail = split(function, keeper, kept);
+    let tail = split(function, survivor, kept);
     function.blocks[tail].frequency += function.blocks[other].frequency;
     end_with_jump(function, other, dropped, tail);
     tail

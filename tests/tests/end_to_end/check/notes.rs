@@ -22,7 +22,9 @@ fn note(subject: &str, flags: u32, preserved: u64, alignment: u32, popped: u32, 
 pub fn nosplit(target: Target, functions: &[(&str, u32, &str)]) -> PathBuf {
     let define = |&(name, frame, callee): &(&str, u32, &str)| {
         let (body, alignment) = match target {
-            Target::X86_64 | Target::Windows => (format!("sub ${frame}, %rsp; .cfi_adjust_cfa_offset {frame}; call {callee}; ud2"), 8),
+            Target::X86_64 | Target::Windows => {
+                (format!("sub ${frame}, %rsp; .cfi_adjust_cfa_offset {frame}; call {callee}; ud2"), 8)
+            }
             AArch64 => (
                 format!(
                     "sub sp, sp, #{frame}; .cfi_def_cfa_offset {frame}; str x30, [sp]; .cfi_offset x30, -{frame}; bl {callee}; brk #0"

@@ -1,4 +1,4 @@
-//! Walks the code as it was laid out, and notes for how long each piece of a variable stays in one place.
+//! Walks the code as it was laid out, and notes for how long each piece of a variable lies in one place.
 
 use super::flow::Flow;
 use super::state::{Place, Program, State, Writes};
@@ -15,15 +15,15 @@ pub struct Whereabouts {
 }
 
 #[derive(Clone, Copy)]
-pub struct Stay {
+pub struct Interval {
     pub piece: PieceId,
     pub code: Span,
     pub whereabouts: Whereabouts,
 }
 
 #[derive(Default)]
-pub struct Stays {
-    pub finished: Vec<Stay>,
+pub struct Intervals {
+    pub finished: Vec<Interval>,
     open: IdVec<PieceId, Open>,
 }
 
@@ -31,11 +31,11 @@ pub struct Stays {
 struct Open {
     start: u32,
     whereabouts: Whereabouts,
-    /// The piece's last finished stay, counted from 1.
+    /// The piece's last finished interval, counted from 1.
     previous: u32,
 }
 
-impl Stays {
+impl Intervals {
     /// `restored` are the registers that an epilogue writes.
     pub fn collect(
         &mut self,
@@ -138,7 +138,7 @@ impl Stays {
         match self.finished.get_mut((open.previous as usize).wrapping_sub(1)) {
             Some(last) if last.code.end == code.start && last.whereabouts == whereabouts => last.code.end = code.end,
             _ => {
-                self.finished.push(Stay { piece, code, whereabouts });
+                self.finished.push(Interval { piece, code, whereabouts });
                 open.previous = self.finished.len() as u32;
             }
         }

@@ -1,8 +1,9 @@
 //! How a compiled function's code relates to its source: plain data, from which DWARF is written.
 
-use super::Term;
+use super::Register;
 use crate::id::{IdVec, Span};
-use crate::ir::debug::NodeId;
+use crate::ir::SymbolId;
+use crate::ir::debug::{NodeId, Operator};
 
 crate::id! {
     /// A function, an inlined call or a lexical block, within one compiled function.
@@ -86,4 +87,21 @@ pub struct Label {
     pub node: NodeId,
     pub scope: ScopeId,
     pub offset: u32,
+}
+
+/// A formula leaves the variable's address on the stack, unless it ends in `IsValue`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Constant(i64),
+    Register(Register),
+    /// The canonical frame address.
+    Frame,
+    Symbol(SymbolId),
+    Offset(i64),
+    /// Reads this many bytes at an address.
+    Load(u8),
+    Operator(Operator),
+    IsValue,
+    /// Ends the formula for this many bits of the variable. After no terms, they are unknown.
+    Piece(u32),
 }
