@@ -140,7 +140,7 @@ impl<'a> Object<'a> {
         let headers = slice(bytes, headers_start, 40 * section_count).ok_or_else(|| cut_short("section headers"))?;
         let records = slice(bytes, symbols_start, symbol_size * symbol_count).ok_or_else(|| cut_short("symbols"))?;
         let names_start = symbols_start + symbol_size * symbol_count;
-        let names_size = if symbols_start == 0 { 0 } else { field(names_start as usize, 4) };
+        let names_size = if symbols_start == 0 { 0 } else { field(names_start as usize, 4).max(4) };
         let names = slice(bytes, names_start, names_size).ok_or_else(|| cut_short("long names"))?;
 
         let mut object = Object { sections: Vec::new(), symbols: Vec::new() };

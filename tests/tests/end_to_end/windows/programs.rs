@@ -8,7 +8,7 @@ fn exceptions_cross_our_frames_and_gccs() {
         struct Note { const char *text; ~Note() { std::printf("%s ", text); } };
         // Both compilers define this, with different frames.
         inline __attribute__((noinline)) double relay(void (*callee)(int), int x) {
-          static int calls; volatile double kept = ++calls; Note note{"relay"}; double held = kept * 3; callee(x); return held;
+          static int calls = 10; volatile double kept = ++calls - 10; Note note{"relay"}; double held = kept * 3; callee(x); return held;
         }
         double theirs(void (*)(int), int);"#;
     let peer = "#include \"shared.h\"\ndouble theirs(void (*callee)(int), int x) { Note note{\"gcc\"}; return relay(callee, x); }";
