@@ -3,6 +3,7 @@
 mod commands;
 mod diagnostics;
 mod files;
+mod host;
 mod jobserver;
 mod memory;
 mod response_files;
@@ -10,8 +11,7 @@ mod response_files;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // Like other Unix tools, end in silence when the reader of our output has gone.
-    sigpipe::reset();
+    host::end_on_closed_pipe();
     memory::configure();
     let outcome = commands::Command::from_arguments().run();
     // An input that changed is the cause of whatever else went wrong.

@@ -13,10 +13,3 @@ pub fn configure() {
     // SAFETY: options are plain numbers, and no other thread reads them yet.
     unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_arena_max_object_size, LARGEST_SHARED_KIB) };
 }
-
-/// For a job that leaves much of what it reserves untouched, where huge pages would add a third to peak memory.
-/// Child processes would inherit this.
-pub fn prefer_small_pages() {
-    // No result depends on it, so a refusal does not matter.
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
-}

@@ -1,10 +1,9 @@
 //! `@FILE` arguments, as the GNU tools read and write them.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::OsString;
 use std::path::Path;
 
-use crate::files;
+use crate::{files, host};
 
 const DEEPEST: usize = 32;
 
@@ -17,7 +16,7 @@ fn expand_at(arguments: Vec<OsString>, depth: usize) -> Result<Vec<OsString>, St
     let mut expanded: Vec<OsString> = Vec::new();
     for argument in arguments {
         // Like gcc, take the word as it stands if there is no such file.
-        match argument.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name))) {
+        match argument.as_encoded_bytes().strip_prefix(b"@").map(|name| Path::new(host::os_str(name))) {
             Some(path) if depth == DEEPEST => return Err(format!("response file {} includes itself", path.display())),
             Some(path) if path.exists() => {
                 files::protect(path);
@@ -35,7 +34,7 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
     while let Some(byte) = bytes.next() {
         if byte.is_ascii_whitespace() && quote.is_none() {
-            words.extend(word.take().map(OsString::from_vec));
+            words.extend(word.take().map(|word| host::os_str(&word).into()));
             continue;
         }
         let word = word.get_or_insert_default();
@@ -46,7 +45,7 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
             _ => word.push(byte),
         }
     }
-    words.extend(word.map(OsString::from_vec));
+    words.extend(word.map(|word| host::os_str(&word).into()));
     words
 }
 
@@ -55,7 +54,7 @@ pub fn join(words: &[OsString]) -> Vec<u8> {
     let mut text: Vec<u8> = Vec::new();
     for word in words {
         text.push(b'"');
-        for &byte in word.as_bytes() {
+        for &byte in word.as_encoded_bytes() {
             text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
         }
         text.extend(b"\"\n");

@@ -7,6 +7,7 @@ use objwright::{Abi, Architecture};
 
 use super::flags::CompileFlags;
 use super::{Outcome, compile};
+use crate::host;
 
 const NO_ASSEMBLY: &str = "objwright writes objects only: use -filetype=obj, and `objwright disasm` to read the code";
 
@@ -64,7 +65,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         return Err(super::usage_error(NO_ASSEMBLY));
     }
     if filetype == Some(FileType::Null) {
-        output = Some("/dev/null".into());
+        output = Some(host::NULL_DEVICE.into());
     }
     let mut options = flags.options();
     options.target = options.target.or(march);

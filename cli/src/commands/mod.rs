@@ -26,12 +26,12 @@ pub fn usage_error(message: impl Display) -> Box<dyn Error> {
     clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).into()
 }
 
-/// A fast compiler back end and relinker: LLVM IR in, ELF objects out.
+/// A fast compiler back end and relinker: LLVM IR in, objects out.
 #[derive(Parser)]
 #[command(name = "objwright", bin_name = "objwright", version, propagate_version = true)]
 #[command(after_help = "Exit status: 0 done, 1 bad input or findings, 2 bad usage.")]
 pub enum Command {
-    /// Compile LLVM IR to an ELF object
+    /// Compile LLVM IR to an object
     Compile(compile::Arguments),
     /// Compile LLVM IR, taking llc's flags
     Llc(llc::Arguments),
@@ -63,6 +63,7 @@ impl Command {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         // For tools that take a program but no arguments, a link called `objwright-cc` means `objwright cc`.
         let name = words.first().and_then(|path| Path::new(path).file_name()?.to_str()?.strip_prefix("objwright-"));
+        let name = name.map(|name| name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(name));
         if let Some(subcommand @ ("cc" | "c++" | "llc")) = name {
             words.insert(1, subcommand.into());
         } else if cc::is_probe(words.get(1..).unwrap_or_default()) {

@@ -8,7 +8,7 @@ use objwright::relink::{Input, Options, Relinker};
 
 use super::{Command, Outcome, usage_error};
 use crate::diagnostics::{self, Severity};
-use crate::{files, memory, response_files};
+use crate::{files, host, response_files};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,7 +68,7 @@ fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(mut arguments: Arguments) -> Outcome {
-    memory::prefer_small_pages();
+    host::prefer_small_pages();
     if arguments.inputs.iter().any(|input| input.as_os_str().as_encoded_bytes().starts_with(b"@")) {
         // A response file may hold options, so the whole line is read again.
         if let Command::Relink(expanded) = Command::parse_from(response_files::expand(std::env::args_os().collect())?) {

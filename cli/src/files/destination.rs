@@ -1,11 +1,10 @@
 //! What the path of an output really is, once its symbolic links are followed.
 
-use std::fs::{self, File};
-use std::io::{self, Seek};
-use std::os::fd::{BorrowedFd, RawFd};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{OFlags, fcntl_getfl};
+use crate::host;
 
 pub enum Destination {
     /// A plain file, or none yet, by a name without links: the links stay as they are.
@@ -18,6 +17,9 @@ pub enum Destination {
 
 impl Destination {
     pub fn of(path: &Path) -> io::Result<Destination> {
+        if path.as_os_str().eq_ignore_ascii_case(host::NULL_DEVICE) {
+            return Ok(Destination::Device);
+        }
         let is_plain = match fs::metadata(path) {
             Ok(metadata) => metadata.is_file(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => true,
@@ -39,24 +41,4 @@ impl Destination {
             Err(_) => Ok(Destination::Device),
         }
     }
-}
-
-/// Opens a link in `/proc/PID/fd` for writing.
-///
-/// A plain file that is open at its start is opened again, as other compilers do, so that its owner can read the result
-/// without seeking. Anything else is continued where it stands, so that a log keeps its earlier lines.
-pub fn open_descriptor(link: &Path) -> io::Result<File> {
-    let is_ours = link.starts_with(fs::canonicalize("/proc/self")?);
-    if let Some(number) = link.file_name().and_then(|name| name.to_str()?.parse::<RawFd>().ok()).filter(|_| is_ours) {
-        // SAFETY: the link shows that the descriptor is open, and nothing closes one while an output is opened.
-        let mut file = File::from(unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?);
-        let flags = fcntl_getfl(&file)?;
-        if !flags.intersects(OFlags::WRONLY | OFlags::RDWR) {
-            return Err(io::Error::other("it is open for reading only"));
-        }
-        if flags.contains(OFlags::APPEND) || !file.metadata()?.is_file() || file.stream_position()? > 0 {
-            return Ok(file);
-        }
-    }
-    File::options().write(true).truncate(true).open(link)
 }

@@ -1,19 +1,19 @@
 //! Reading inputs, and writing outputs whole or not at all. The path `-` is standard input or output.
 
 mod destination;
-mod mapped;
-pub mod temporaries;
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::ops::Deref;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use crate::host;
+use crate::host::mapped::Mapped;
+pub use crate::host::mapped::check_unchanged;
+pub use crate::host::temporaries;
 use destination::Destination;
-use mapped::Mapped;
-pub use mapped::check_unchanged;
 
 /// A stream is held in memory, and may never end.
 const STREAM_LIMIT: u64 = 2 << 30;
@@ -83,7 +83,7 @@ fn try_write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
         return fill(&mut stdout).and_then(|()| stdout.flush());
     }
     match Destination::of(path)? {
-        Destination::Descriptor(link) => fill(&mut destination::open_descriptor(&link)?),
+        Destination::Descriptor(link) => fill(&mut host::open_descriptor(&link)?),
         Destination::Device => fill(&mut File::options().write(true).open(path)?),
         Destination::Name(name) => replace(&name, fill),
     }
@@ -91,30 +91,15 @@ fn try_write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
 
 fn replace(name: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let old = fs::metadata(name).ok();
-    // What replaces a private file must never be readable, even for a moment.
-    let permissions = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-    let make = || tempfile::Builder::new().permissions(permissions).tempfile_in(name.parent().unwrap_or(name));
+    let make = || host::output_builder(old.is_some()).tempfile_in(name.parent().unwrap_or(name));
     let (mut temporary, _watch) = temporaries::make(make)?;
     fill(temporary.as_file_mut())?;
     check_unchanged().map_err(io::Error::other)?;
     if let Some(old) = old {
-        take_over(temporary.as_file(), &old)?;
+        host::take_over(temporary.as_file(), &old)?;
     }
     temporary.persist(name)?;
     Ok(())
-}
-
-/// Gives `file` the mode of the one that it replaces, and the owner and group as far as this user may.
-fn take_over(file: &File, old: &Metadata) -> io::Result<()> {
-    const SET_USER: u32 = 0o4000;
-    const SET_GROUP: u32 = 0o2000;
-    let lost_group = fchown(file, None, Some(old.gid())).map_or(SET_GROUP, |()| 0);
-    let lost_user = fchown(file, Some(old.uid()), None).map_or(SET_USER, |()| 0);
-    match file.set_permissions(Permissions::from_mode(old.mode() & !(lost_group | lost_user))) {
-        // Some file systems have one mode for all files, and refuse to set even that.
-        Err(_) if file.metadata()?.mode() == old.mode() => Ok(()),
-        result => result,
-    }
 }
 
 /// Whether writing to `output` would replace what is, or will be, at `other`.

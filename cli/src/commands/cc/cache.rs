@@ -4,8 +4,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 /// ccache skips preprocessing when no file that an earlier run included has changed, so it would never see the mark.
 /// It does not skip it once such a file holds this name, and under ccache we name our own file as one.
@@ -15,7 +16,12 @@ static DEFEATS_DIRECT_MODE: &str = " __TIME__ ";
 pub fn mark(clang: &Path, output: Option<&Path>) -> io::Result<()> {
     let program = fs::canonicalize(clang)?;
     let file = program.metadata()?;
-    let mut marks = marker(&format!("<{} {} {}>", program.display(), file.len(), file.mtime()));
+    let mut marks = marker(&format!(
+        "<{} {} {}>",
+        program.display(),
+        file.len(),
+        file.modified()?.duration_since(UNIX_EPOCH).map_or(0, |age| age.as_secs())
+    ));
     // ccache sets this for the compilers that it runs.
     if std::env::var_os("CCACHE_DISABLE").is_some() {
         std::hint::black_box(DEFEATS_DIRECT_MODE);

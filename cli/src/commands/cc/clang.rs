@@ -3,19 +3,16 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output, Stdio};
 
 use super::Language;
 use super::plan::{Plan, Step};
-use crate::{files, response_files};
+use crate::{files, host, response_files};
 
 /// The release that the tests use, then the system's choice, then every other whose IR we read.
 const NAMES: &str = "clang-19 clang clang-22 clang-21 clang-20 clang-18 clang-17 clang-16 clang-15 clang-14";
-
-/// Linux promises a command line of this many bytes; a longer one goes through a file.
-const LONGEST_COMMAND_LINE: usize = 128 << 10;
 
 pub struct Clang {
     pub program: PathBuf,
@@ -32,7 +29,7 @@ impl Clang {
         let program = match env::var_os("OBJWRIGHT_CLANG").map(PathBuf::from) {
             Some(name) if name.components().count() == 1 => search(&name).or(Some(name)),
             Some(path) => Some(path),
-            None => NAMES.split(' ').find_map(|name| search(name.as_ref())),
+            None => NAMES.split(' ').find_map(|name| search(format!("{name}{}", env::consts::EXE_SUFFIX).as_ref())),
         };
         let program = program.ok_or("no clang on PATH: install clang 14 to 22, or name one in OBJWRIGHT_CLANG")?;
         Ok(Clang { program, language })
@@ -72,7 +69,7 @@ fn execute(command: &mut Command, arguments: &[OsString]) -> Result<Output, Stri
 }
 
 fn try_execute(command: &mut Command, arguments: &[OsString]) -> io::Result<Output> {
-    let is_long = arguments.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_COMMAND_LINE;
+    let is_long = arguments.iter().map(|word| word.len() + 1).sum::<usize>() > host::LONGEST_COMMAND_LINE;
     let mut response_file = is_long.then(|| files::temporaries::make(tempfile::NamedTempFile::new)).transpose()?;
     if let Some((file, _)) = &mut response_file {
         file.write_all(&response_files::join(arguments))?;
@@ -84,6 +81,6 @@ fn try_execute(command: &mut Command, arguments: &[OsString]) -> io::Result<Outp
 }
 
 fn ending(output: Output) -> Ending {
-    let status = output.status.code().or(output.status.signal().map(|signal| 128 + signal));
+    let status = host::exit_status(output.status);
     if output.status.success() { Ok(output.stdout) } else { Err(ExitCode::from(status.unwrap_or(1) as u8)) }
 }

@@ -1,8 +1,9 @@
 //! Reads as much of a gcc command line as decides who does what. clang gets the rest as it stands.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use crate::host;
 
 /// The last step that the command asks for. An earlier step wins over a later one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +55,7 @@ const BACK_END_PREFIX: &str = "-Wobjwright,";
 impl CommandLine {
     /// Also returns the arguments less those that are ours alone, for when clang can do the whole job.
     pub fn parse(arguments: Vec<OsString>) -> Result<(CommandLine, Vec<OsString>), String> {
-        let is_ours = |word: &OsString| word.as_bytes().starts_with(BACK_END_PREFIX.as_bytes());
+        let is_ours = |word: &OsString| word.as_encoded_bytes().starts_with(BACK_END_PREFIX.as_bytes());
         let (ours, for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
 
         let mut line = CommandLine { back_end_flags: vec!["-O0".into()], ..CommandLine::default() };
@@ -63,9 +64,9 @@ impl CommandLine {
         let mut words = for_clang.iter();
         while let Some(word) = words.next() {
             let text = word.to_string_lossy();
-            let mut value_after = |option: &str| match &word.as_bytes()[option.len()..] {
+            let mut value_after = |option: &str| match &word.as_encoded_bytes()[option.len()..] {
                 [] => words.next().cloned().ok_or(format!("{option} needs a value")),
-                joined => Ok(OsStr::from_bytes(joined).to_owned()),
+                joined => Ok(host::os_str(joined).to_owned()),
             };
             match &*text {
                 _ if options_ended || text == "-" || !text.starts_with('-') => {
@@ -129,9 +130,9 @@ impl CommandLine {
     /// The files that `-MF` names.
     pub fn dependency_files(&self) -> impl Iterator<Item = &Path> {
         let next = self.options().skip(1).map(Some).chain([None]);
-        self.options().zip(next).filter_map(|(option, next)| match option.as_bytes().strip_prefix(b"-MF")? {
+        self.options().zip(next).filter_map(|(option, next)| match option.as_encoded_bytes().strip_prefix(b"-MF")? {
             [] => next.map(Path::new),
-            joined => Some(Path::new(OsStr::from_bytes(joined))),
+            joined => Some(Path::new(host::os_str(joined))),
         })
     }
 
@@ -170,7 +171,8 @@ impl Input {
 
     /// The input as clang's arguments, whatever `-x` came before.
     pub fn arguments(&self) -> [OsString; 3] {
-        let looks_like_option = self.path.as_os_str().len() > 1 && self.path.as_os_str().as_bytes().starts_with(b"-");
+        let looks_like_option =
+            self.path.as_os_str().len() > 1 && self.path.as_os_str().as_encoded_bytes().starts_with(b"-");
         let path = if looks_like_option { Path::new(".").join(&self.path) } else { self.path.clone() };
         ["-x".into(), self.language.clone().unwrap_or("none".into()), path.into()]
     }

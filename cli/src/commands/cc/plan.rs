@@ -3,9 +3,8 @@
 //! Only there can we see what the line asks of a back end, whatever spelling, default or configuration file asked it.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
-use crate::response_files;
+use crate::{host, response_files};
 
 /// One run of `clang -cc1`, the program included.
 #[derive(Clone)]
@@ -43,9 +42,9 @@ impl Plan {
 impl Step {
     /// The value of each `name`, which follows it as the next word or after `=`.
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a OsStr> {
-        self.0.windows(2).filter_map(move |pair| match pair[0].as_bytes().strip_prefix(name.as_bytes())? {
+        self.0.windows(2).filter_map(move |pair| match pair[0].as_encoded_bytes().strip_prefix(name.as_bytes())? {
             [] => Some(&*pair[1]),
-            [b'=', value @ ..] => Some(OsStr::from_bytes(value)),
+            [b'=', value @ ..] => Some(host::os_str(value)),
             _ => None,
         })
     }
