@@ -129,12 +129,18 @@ impl Program {
 
     /// One `.ll` file for each source.
     pub fn ir(self, front_end: FrontEnd) -> Vec<PathBuf> {
-        let make = |source: PathBuf| {
-            let compiler = if self == Program::Std { front_end.rustc("--emit=llvm-ir") } else { front_end.clang() };
-            let name = format!("{}-{}.ll", self.name(), source.file_stem().unwrap().display());
-            self.build_cached(&name, compiler, &[source], &[])
-        };
-        self.sources().into_iter().map(make).collect()
+        self.sources().into_iter().map(|source| self.translate(front_end, source)).collect()
+    }
+
+    /// The `.ll` file for the one source that is called `file`.
+    pub fn ir_of(self, front_end: FrontEnd, file: &str) -> PathBuf {
+        self.translate(front_end, self.sources().into_iter().find(|source| source.ends_with(file)).unwrap())
+    }
+
+    fn translate(self, front_end: FrontEnd, source: PathBuf) -> PathBuf {
+        let compiler = if self == Program::Std { front_end.rustc("--emit=llvm-ir") } else { front_end.clang() };
+        let name = format!("{}-{}.ll", self.name(), source.file_stem().unwrap().display());
+        self.build_cached(&name, compiler, &[source], &[])
     }
 
     /// rustc's own object for the Rust program, whose IR is too new for Debian's llc.

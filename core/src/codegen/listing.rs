@@ -3,7 +3,10 @@
 use std::fmt::Write;
 
 use crate::codegen::context::Context;
-use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Operation, Register, Role, VReg};
+use crate::codegen::machine::{
+    Anchor, Instruction, MachineFunction, Operand, Operation, RecipeId, Register, Role, VReg,
+};
+use crate::ir::Slot;
 
 impl MachineFunction {
     pub fn listing(&self, context: &Context) -> String {
@@ -26,29 +29,53 @@ impl MachineFunction {
             Operation::Target | Operation::Branch => (context.machine().name)(instruction),
             other => format!("{other:?}"),
         };
-        let mut parts: Vec<String> =
-            self.operands(instruction).iter().map(|it| describe_operand(context, it)).collect();
-        match instruction.anchor {
-            _ if instruction.operation == Operation::Constant => {
-                parts.push(format!("#{:#x}", instruction.wide_immediate()))
+        let template = name.strip_prefix('`').and_then(|name| name.strip_suffix('`'));
+        let mut text = template.unwrap_or(&name).to_owned();
+        let mut separator = if text.contains(' ') { ", " } else { " " };
+        let mut parts: Vec<String> = Vec::new();
+        for (index, operand) in self.operands(instruction).iter().enumerate() {
+            let (hole, operand) = (format!("${index}"), describe_operand(context, operand));
+            if text.contains(&hole) {
+                text = text.replace(&hole, &operand);
+            } else {
+                parts.push(operand);
             }
-            Anchor::None if instruction.displacement == 0 => {}
-            Anchor::None => parts.push(format!("[{:+}]", instruction.displacement)),
-            Anchor::Symbol(symbol) | Anchor::Got(symbol) => {
-                parts.push(format!(
-                    "[@{}{:+}]",
-                    context.module.symbols[symbol].display_name(),
-                    instruction.displacement
-                ));
+        }
+        parts.extend(describe_address(context, instruction));
+        match instruction.operation {
+            Operation::Constant => parts.push(format!("#{:#x}", instruction.wide_immediate())),
+            Operation::CopySlot => parts.push(format!("[{:?}]", Slot(instruction.immediate as u32))),
+            Operation::StoreRecipe => {
+                let recipe = self.recipes[RecipeId(instruction.immediate as u32)];
+                parts.push(self.describe(context, &Instruction { first_operand: 0, operand_count: 0, ..recipe }));
             }
-            anchor => parts.push(format!("[{anchor:?}{:+}]", instruction.displacement)),
+            // Their immediates are indices in tables.
+            Operation::Call | Operation::Assembly => {}
+            _ if instruction.immediate != 0 && template.is_none() => parts.push(format!("#{}", instruction.immediate)),
+            _ => {}
         }
-        // A quoted name is the immediate, decoded.
-        if instruction.immediate != 0 && instruction.operation != Operation::Constant && !name.starts_with('`') {
-            parts.push(format!("#{}", instruction.immediate));
+        for part in parts {
+            text = text + std::mem::replace(&mut separator, ", ") + &part;
         }
-        format!("{name} {}", parts.join(", "))
+        text
     }
+}
+
+fn describe_address(context: &Context, instruction: &Instruction) -> Option<String> {
+    let has_displacement =
+        !matches!(instruction.operation, Operation::Constant | Operation::Call | Operation::Assembly);
+    let displacement = match instruction.displacement {
+        displacement if has_displacement && displacement != 0 => format!("{displacement:+}"),
+        _ => String::new(),
+    };
+    let anchor = match instruction.anchor {
+        Anchor::None if displacement.is_empty() => return None,
+        Anchor::None => String::new(),
+        Anchor::Symbol(symbol) | Anchor::Got(symbol) => format!("@{}", context.module.symbols[symbol].written_name()),
+        Anchor::Slot(slot) => format!("{slot:?}"),
+        anchor => format!("{anchor:?}"),
+    };
+    Some(format!("[{anchor}{displacement}]"))
 }
 
 fn list(registers: &[VReg]) -> String {

@@ -52,6 +52,8 @@ pub(crate) struct Memory {
     pub emit: emit::Scratch,
     debug: Describer,
     pub statistics: Statistics,
+    /// A pass that has something to say of its decisions is lent this.
+    pub remarks: crate::ir::Remarks,
 }
 
 /// What a pass leaves behind.
@@ -81,7 +83,8 @@ impl<'a, B: Bodies> Worker<'a, B> {
 
     /// Also makes the allocator and the emitter record what they do.
     pub fn observed_by(mut self, observer: Observer<'a>) -> Self {
-        (self.memory.allocate.trace, self.memory.emit.always_marks) = (Some(Vec::new()), true);
+        (self.memory.allocate.trace, self.memory.emit.always_marks) = (Some(Default::default()), true);
+        self.memory.remarks = crate::ir::Remarks::kept();
         Worker { observer: Some(observer), ..self }
     }
 
@@ -149,13 +152,13 @@ impl<'a, B: Bodies> Worker<'a, B> {
             )
             .map_err(|fault| internal_error(module, id, "allocate", fault.message()))
         })?;
-        self.run(context, "frame", Leaves::Nothing, |it| {
+        self.run(context, "frame", Leaves::MachineIr, |it| {
             it.frame.build(context, &it.function, &mut it.machine, plan)?;
             it.wrapper.wrap(context, &mut it.machine, &it.frame);
             Ok(())
         })?;
         if context.optimize {
-            self.run(context, "polish", Leaves::Nothing, |it| {
+            self.run(context, "polish", Leaves::MachineIr, |it| {
                 (backend.polish)(context, &it.frame, &mut it.machine);
                 it.tails.merge(&mut it.machine, &mut it.wrapper.coverage);
                 Ok(())

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Function, Module, Opcode, OpcodeClass, Type, Value};
+use super::{Function, Module, Opcode, OpcodeClass, Symbol, Type, Value};
 
 impl Function {
     pub fn listing(&self, module: &Module) -> String {
@@ -41,7 +41,7 @@ impl Function {
             Opcode::ExtractMember => format!(", {}", instruction.immediate(1)),
             Opcode::InsertMember => format!(", {}", instruction.immediate(2)),
             Opcode::LifetimeStart | Opcode::LifetimeEnd => format!("{:?}", instruction.slot()),
-            Opcode::ThreadLocalAddress => format!("@{}", module.symbols[instruction.symbol()].display_name()),
+            Opcode::ThreadLocalAddress => format!("@{}", module.symbols[instruction.symbol()].written_name()),
             _ => String::new(),
         };
         let _ = write!(text, "{:?} {}{detail}", instruction.opcode, self.describe_list(module, self.operands(value)));
@@ -60,11 +60,18 @@ impl Function {
             Opcode::Constant => instruction.ty.sign_extend(instruction.bits()).to_string(),
             Opcode::WideConstant => format!("{:x?}", &self.words[instruction.span().range()]),
             Opcode::Composite => format!("<{}>", self.describe_list(module, self.operands(value))),
-            Opcode::Symbol => format!("@{}{}", module.symbols[instruction.symbol()].display_name(), plus()),
+            Opcode::Symbol => format!("@{}{}", module.symbols[instruction.symbol()].written_name(), plus()),
             Opcode::SlotAddress => format!("{:?}{}", instruction.slot(), plus()),
             Opcode::LabelAddress => format!("{:?}", instruction.label()),
             opcode if opcode.class() == OpcodeClass::Constant => format!("{opcode:?}"),
             _ => format!("{value:?}"),
         }
+    }
+}
+
+impl Symbol {
+    /// As LLVM writes it after the `@`: in quotes and with escapes, unless it is a plain name.
+    pub fn written_name(&self) -> String {
+        super::print::identifier(&self.name)
     }
 }

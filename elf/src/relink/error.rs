@@ -42,13 +42,18 @@ impl fmt::Display for Text<'_> {
     }
 }
 
+/// A Rust or C++ symbol as its source spells it.
+pub fn demangle(text: &str) -> Option<String> {
+    let rust = rustc_demangle::try_demangle(text).ok().map(|symbol| format!("{symbol:#}"));
+    // Without the check, a C function `f` would read as the type `float`.
+    let cpp = || cpp_demangle::Symbol::new(text.starts_with("_Z").then_some(text.as_bytes())?).ok()?.demangle().ok();
+    rust.or_else(cpp)
+}
+
 /// A symbol as its source spells it, followed by its mangled name if that differs.
 pub fn demangled(name: &[u8]) -> String {
     let text = Text(name).to_string();
-    let rust = rustc_demangle::try_demangle(&text).ok().map(|symbol| format!("{symbol:#}"));
-    // Without the check, a C function `f` would read as the type `float`.
-    let cpp = || cpp_demangle::Symbol::new(text.starts_with("_Z").then_some(text.as_bytes())?).ok()?.demangle().ok();
-    match rust.or_else(cpp) {
+    match demangle(&text) {
         Some(readable) => format!("`{readable}` ({text})"),
         None => format!("`{text}`"),
     }

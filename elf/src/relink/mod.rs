@@ -27,7 +27,7 @@ mod write;
 
 use std::io::{self, BufWriter, Write};
 
-pub use error::Error;
+pub use error::{Error, demangle};
 pub use input::Input;
 
 /// What to hide, rename and drop. The default merges the inputs and changes no symbol.

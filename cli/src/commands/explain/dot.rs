@@ -22,8 +22,8 @@ pub fn write(function: &Explanation, output: &mut dyn Write) -> io::Result<()> {
             None => "white".to_owned(),
         };
         let register = node.register.as_deref().unwrap_or("none");
-        let (remark, shape) = if value.is_spilled { (", spilled", "doubleoctagon") } else { ("", "ellipse") };
-        let label = format!("{}\\n{register}{remark}", escape(value.name()));
+        let (remark, shape) = if value.is_spilled() { (", spilled", "doubleoctagon") } else { ("", "ellipse") };
+        let label = format!("{}\\n{register}{remark}", escape(&value.name));
         writeln!(output, "  n{index} [label=\"{label}\" fillcolor=\"{color}\" shape={shape}]")?;
     }
     for (first, second) in &round.edges {

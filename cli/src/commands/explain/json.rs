@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use objwright::Architecture;
 use objwright_core::codegen::machine::Class;
 use objwright_core::driver::explain::{
-    CodeLine, ColoringStep, Explanation, FrameTable, NamedValue, Node, Passing, Region, Round,
+    ColoringStep, Explanation, FrameTable, NamedValue, Node, Pass, Passing, Region, Remark, Round, SpillStep,
 };
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ pub fn write(target: Architecture, functions: &[Explanation], output: &mut dyn W
     writeln!(output, "]}}")
 }
 
-fn function(it: &Explanation) -> Value {
+pub fn function(it: &Explanation) -> Value {
     let by_class = |[integer, float]: [usize; 2]| json!({ "integer": integer, "float": float });
     let mut object = json!({
         "name": it.name,
@@ -42,12 +42,8 @@ fn function(it: &Explanation) -> Value {
     });
     object["values"] = it.values.iter().map(value).collect();
     object["rounds"] = it.rounds.iter().map(round).collect();
-    if !it.listings.is_empty() {
-        let line =
-            |it: &CodeLine| json!({ "offset": it.offset, "text": it.text, "unwind": it.unwind, "values": it.values });
-        object["listings"] = json!(it.listings);
-        object["code"] = it.code.iter().map(line).collect();
-    }
+    object["spill_steps"] = it.spill_steps.iter().map(spill_step).collect();
+    object["passes"] = it.passes.iter().map(pass).collect();
     object
 }
 
@@ -70,12 +66,16 @@ fn frame(it: &FrameTable) -> Value {
 
 fn value(it: &NamedValue) -> Value {
     json!({
+        "name": it.name,
         "input_names": it.input_names,
         "listed_names": it.listed_names,
         "class": it.class.map(|class| if class == Class::Integer { "integer" } else { "float" }),
         "ranges": it.ranges,
         "registers": it.registers,
-        "spilled": it.is_spilled,
+        "spilled": it.is_spilled(),
+        "slots": Value::from_iter(it.slots.iter().map(|slot| format!("{slot:?}"))),
+        "parts": it.parts,
+        "replaced_by": it.replaced_by,
     })
 }
 
@@ -87,4 +87,31 @@ fn round(it: &Round) -> Value {
     object["nodes"] = it.nodes.iter().map(node).collect();
     object["steps"] = it.steps.iter().map(step).collect();
     object
+}
+
+fn pass(it: &Pass) -> Value {
+    let remark = |it: &Remark| json!({ "text": it.text, "value": it.value, "block": it.block, "line": it.line });
+    json!({ "name": it.name, "remarks": Value::from_iter(it.remarks.iter().map(remark)) })
+}
+
+fn spill_step(it: &SpillStep) -> Value {
+    let cost = |&(name, cost): &(&str, f32)| json!({ "name": name, "cost": cost });
+    let rival = |&(value, cost): &(usize, f32)| json!({ "value": value, "cost": cost });
+    json!({
+        "action": it.action.name(),
+        "value": it.value,
+        "block": it.block,
+        "instruction": it.instruction,
+        "line": it.line,
+        "frequency": it.frequency,
+        "register": it.register,
+        "slot": it.slot.map(|slot| format!("{slot:?}")),
+        "cause": it.reason.cause,
+        "reason": it.reason.text,
+        "split": it.split,
+        "costs": Value::from_iter(it.reason.costs.iter().map(cost)),
+        "rivals": Value::from_iter(it.reason.rivals.iter().map(rival)),
+        "live": it.live,
+        "live_count": it.live_count,
+    })
 }

@@ -2,14 +2,15 @@
 
 mod dot;
 mod json;
+mod page;
 mod table;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use objwright::{Architecture, Error, Options};
-use objwright_core::driver::explain::{Explanation, explain};
+use objwright_core::driver::explain::{Explanation, LineIndex, explain};
 
 use super::Outcome;
 use super::flags::CompileFlags;
@@ -28,13 +29,13 @@ pub struct Arguments {
     /// Explain only the function with this symbol
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Write the frame, figures, live ranges and graph as JSON
+    /// Write the frame, figures, live ranges, reasons for spills and graph as JSON
     #[arg(long, group = "format")]
     json: bool,
     /// Write the coloured interference graph, for Graphviz
     #[arg(long, group = "format")]
     dot: bool,
-    /// Write one self-contained page with every pass, live ranges, colouring steps, the frame and the code
+    /// Write one self-contained page with every pass, reasons for spills, live ranges, the frame and the code
     #[arg(long, group = "format")]
     html: bool,
     #[command(flatten)]
@@ -61,7 +62,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         if arguments.json {
             json::write(target, &functions, &mut output)?;
         } else if arguments.html {
-            write_page(target, &functions, &mut output)?;
+            page::write(target, &functions, &mut output)?;
         } else {
             let write = if arguments.dot { dot::write } else { table::write };
             functions.iter().try_for_each(|function| write(function, &mut output))?;
@@ -74,27 +75,14 @@ pub fn run(arguments: Arguments) -> Outcome {
 fn gather(text: &[u8], arguments: &Arguments, options: &Options) -> Result<(Architecture, Vec<Explanation>), Error> {
     let (module, source) =
         objwright_core::driver::read(objwright_elf::embedded_bitcode(text).unwrap_or(text), options)?;
+    let lines = LineIndex::new(&source, text);
     let mut functions: Vec<Explanation> = Vec::new();
     for (id, header) in module.functions.entries() {
         if arguments.function.as_ref().is_none_or(|name| *name == module.symbols[header.symbol].display_name()) {
-            functions
-                .push(explain(&module, &source, id, options, arguments.html).map_err(|error| source.locate(error))?);
+            functions.push(
+                explain(&module, &source, &lines, id, options, arguments.html).map_err(|error| source.locate(error))?,
+            );
         }
     }
     Ok((module.target.architecture, functions))
-}
-
-/// The page's script draws the JSON, and puts its strings nowhere but in text nodes.
-fn write_page(target: Architecture, functions: &[Explanation], output: &mut dyn Write) -> io::Result<()> {
-    let mut data: Vec<u8> = Vec::new();
-    json::write(target, functions, &mut data)?;
-    // A `<` can only be in a string, where it might end the script.
-    let data = String::from_utf8_lossy(&data).replace('<', "\\u003c");
-    write!(
-        output,
-        include_str!("page.html"),
-        style = include_str!("page.css"),
-        data = data,
-        script = include_str!("page.js")
-    )
 }

@@ -14,8 +14,12 @@ mod rewrite;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 pub use color::{Decision, Round, TracedNode};
+pub use parallel::Move;
+pub use plan::{Phase, Point};
+pub use trace::{CallCosts, Cause, Split, StoreCosts, Trace};
 
 use crate::codegen::machine::{Allocatable, MachineFunction};
 use crate::error::Result;
@@ -28,8 +32,8 @@ pub const MOST_COLORED_INSTRUCTIONS: usize = 100_000;
 /// Working memory, kept from function to function.
 #[derive(Default)]
 pub struct Scratch {
-    /// If present, it is given the rounds of colouring of each function in place of the last one's.
-    pub trace: Option<Vec<Round>>,
+    /// If present, it is given the record of each function in place of the last one's.
+    pub trace: Option<Trace>,
     plan: plan::Plan,
     coloring: color::Coloring,
     linear: linear::LinearScan,
@@ -47,14 +51,17 @@ pub fn allocate(
 ) -> Result<()> {
     let original = verify.then(|| function.clone());
     scratch.plan.reset(function);
-    scratch.trace.iter_mut().for_each(Vec::clear);
+    if let Some(trace) = &mut scratch.trace {
+        *trace = Trace::default();
+    }
     let is_colored = allocator == Allocator::Coloring
         && function.instructions.len() <= MOST_COLORED_INSTRUCTIONS
         && scratch.coloring.run(function, registers, &mut scratch.plan, statistics, scratch.trace.as_mut());
     if !is_colored {
         statistics.linear_scan_fallbacks += u64::from(allocator == Allocator::Coloring);
-        scratch.linear.run(function, registers, &mut scratch.plan);
+        let splits = scratch.trace.as_mut().map(|trace| &mut trace.spilling.splits);
+        scratch.linear.run(function, registers, &mut scratch.plan, splits);
     }
-    scratch.rewriter.run(function, &mut scratch.plan, statistics);
+    scratch.rewriter.run(function, &mut scratch.plan, statistics, scratch.trace.as_mut());
     original.map_or(Ok(()), |original| check::check(&original, function, registers))
 }

@@ -3,6 +3,7 @@
 //! A move is made once nothing waits to read its destination. What is left then is cycles: one among registers
 //! becomes swaps, and one that involves a slot goes through a spare slot. Linear in the moves.
 
+use super::plan::Point;
 use super::slots::widen;
 use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand, Operation, Place, Register, VReg};
 use crate::ir::Origin;
@@ -25,6 +26,9 @@ pub struct Output<'a> {
     pub function: &'a mut MachineFunction,
     pub instructions: &'a mut Vec<Instruction>,
     pub statistics: &'a mut Statistics,
+    /// Is given each move but the swaps, with `point`.
+    pub trace: Option<&'a mut Vec<(Point, Move)>>,
+    pub point: Point,
     pub origin: Origin,
 }
 
@@ -137,6 +141,9 @@ impl Output<'_> {
     }
 
     fn emit(&mut self, it: Move) {
+        if let Some(trace) = &mut self.trace {
+            trace.push((self.point, it));
+        }
         let width = self.function.registers[it.destination].width;
         let read = |register: Register| Operand::read(it.source, width).at(register);
         let write = |register: Register| Operand::write(it.destination, width).at(register);

@@ -3,6 +3,7 @@
 use super::parallel::{Move, Output, Resolver};
 use super::plan::{EdgeTransfers, HOME, Phase, Plan, Point, Transfer};
 use super::slots::Homes;
+use super::trace::Trace;
 use crate::codegen::machine::{
     Anchor, Instruction, InstructionFlags, MachineBlock, MachineEdge, MachineFunction, Operand, Operation, Place,
     Register, RegisterSet, VReg,
@@ -40,7 +41,13 @@ fn to_move(homes: &Homes, transfer: &Transfer) -> Option<Move> {
 }
 
 impl Rewriter {
-    pub fn run(&mut self, function: &mut MachineFunction, plan: &mut Plan, statistics: &mut Statistics) {
+    pub fn run(
+        &mut self,
+        function: &mut MachineFunction,
+        plan: &mut Plan,
+        statistics: &mut Statistics,
+        mut trace: Option<&mut Trace>,
+    ) {
         plan.homes.assign(function);
         for &(instruction, value) in &plan.folded {
             let instruction = &mut function.instructions[instruction as usize];
@@ -53,7 +60,13 @@ impl Rewriter {
         function.parameter_places.extend(places);
         self.place_edge_transfers(function, plan);
         plan.transfers.sort_by_key(|&(point, _)| point);
-        self.merge(function, plan, statistics);
+        self.merge(function, plan, statistics, trace.as_mut().map(|trace| &mut trace.moves));
+        if let Some(trace) = trace {
+            for &(instruction, value) in &plan.folded {
+                trace.folded.push((Point::new(instruction as usize, Phase::Before), value, plan.homes.slot(value)));
+            }
+            trace.spare = self.resolver.spare;
+        }
     }
 
     fn place_edge_transfers(&mut self, function: &mut MachineFunction, plan: &mut Plan) {
@@ -88,12 +101,24 @@ impl Rewriter {
         }
     }
 
-    fn merge(&mut self, function: &mut MachineFunction, plan: &Plan, statistics: &mut Statistics) {
+    fn merge(
+        &mut self,
+        function: &mut MachineFunction,
+        plan: &Plan,
+        statistics: &mut Statistics,
+        trace: Option<&mut Vec<(Point, Move)>>,
+    ) {
         self.resolver.spare = Slot::NONE;
         self.instructions.clear();
         self.instructions.reserve(function.instructions.len() + plan.transfers.len());
-        let mut output =
-            Output { function, instructions: &mut self.instructions, statistics, origin: crate::ir::Origin::UNKNOWN };
+        let mut output = Output {
+            function,
+            instructions: &mut self.instructions,
+            statistics,
+            trace,
+            point: Point(0),
+            origin: crate::ir::Origin::UNKNOWN,
+        };
         let mut pending = &plan.transfers[..];
         let due = |pending: &[(Point, Transfer)]| pending.first().map_or(usize::MAX, |it| it.0.next_instruction());
         let mut next = due(pending);
@@ -105,6 +130,7 @@ impl Rewriter {
                     let count = pending.iter().take_while(|it| it.0 == point).count();
                     self.resolver.moves.extend(pending[..count].iter().filter_map(|it| to_move(&plan.homes, &it.1)));
                     output.origin = output.function.instructions[point.instruction()].origin;
+                    output.point = point;
                     let first = output.instructions.len();
                     self.resolver.resolve(&mut output);
                     if point.is_departure() && first > start {

@@ -69,7 +69,8 @@ pub struct Machine {
     /// Whether the code for an allocated instruction may change the float register in `scratch`.
     pub may_use_float_scratch: fn(&Instruction, &[Operand]) -> bool,
 
-    /// The mnemonic of a `Target` or `Branch` instruction, for listings.
+    /// The mnemonic of a `Target` or `Branch` instruction, for listings. In backticks, it is a template that shows
+    /// the immediate, and has `$0` where the first operand goes, and so on.
     pub name: fn(&Instruction) -> String,
 }
 

@@ -1,39 +1,20 @@
 //! The final code, decoded, with its relocations and unwind rows.
 
-use super::values::Values;
+use super::listing::Line;
 use crate::codegen::context::Context;
-use crate::codegen::debug::Mark;
 use crate::codegen::frame::State;
-use crate::codegen::machine::Operation;
-use crate::driver::Memory;
-use crate::image::{CompiledFunction, RelocationTarget, UnwindRow};
-
+use crate::image::{CompiledFunction, Relocation, RelocationTarget, UnwindRow};
 use crate::target::decode::{self, Decoder};
 
 pub struct CodeLine {
     pub offset: u32,
-    pub text: String,
     /// The row that comes into force here.
     pub unwind: Option<String>,
-    /// Those of the machine instruction that this is part of.
-    pub values: Vec<usize>,
+    /// Its text, and all else as for the machine instruction that it is part of.
+    pub line: Line,
 }
 
-/// The values that the code from each offset on works with.
-pub(super) fn operands(memory: &Memory, values: &Values) -> Vec<(u32, Vec<usize>)> {
-    let function = &memory.machine;
-    let of_mark = |mark: Mark| {
-        let Mark::Instruction(index) = mark else { return Vec::new() };
-        let instruction = &function.instructions[index as usize];
-        // Most of the code of these is the epilogue.
-        let is_exit = matches!(instruction.operation, Operation::Return | Operation::TailCall);
-        let operands = function.operands(instruction).iter().filter(|_| !is_exit);
-        operands.filter_map(|operand| values.index_of_register(operand.register)).collect()
-    };
-    memory.emit.marks.iter().map(|&(offset, mark)| (offset, of_mark(mark))).collect()
-}
-
-pub(super) fn list(context: &Context, compiled: &CompiledFunction, operands: Vec<(u32, Vec<usize>)>) -> Vec<CodeLine> {
+pub(super) fn list(context: &Context, compiled: &CompiledFunction, emitted: &[(u32, Line)]) -> Vec<CodeLine> {
     let mut decoder = Decoder::new(decode::Machine::of(context.module.target.architecture));
     let at_entry = (0, State::at_entry(context.machine()).row);
     let mut rows = [&at_entry].into_iter().chain(&compiled.unwind.rows).peekable();
@@ -43,20 +24,39 @@ pub(super) fn list(context: &Context, compiled: &CompiledFunction, operands: Vec
         let (length, mut text) = decoder.format(&compiled.code[offset as usize..], offset.into());
         let end = offset + length as u32;
         while let Some(relocation) = relocations.next_if(|relocation| relocation.offset < end) {
-            text += &match relocation.target {
-                RelocationTarget::Symbol(id) => format!("  ; @{}", context.module.symbols[id].display_name()),
-                RelocationTarget::Label(label) => format!("  ; {label:?}"),
-                RelocationTarget::Constant(index) => format!("  ; {:#x}", compiled.constants[index as usize].bits),
-                RelocationTarget::JumpTable(index) => format!("  ; jump table {index}"),
-            };
+            text = with_target(&text, &target_name(context, compiled, relocation.target), relocation, end);
         }
         let row = std::iter::from_fn(|| rows.next_if(|(start, _)| *start <= offset)).last();
-        let begun = &operands[..operands.partition_point(|(start, _)| *start <= offset)];
-        let values = begun.last().map(|(_, values)| values.clone()).unwrap_or_default();
-        lines.push(CodeLine { offset, text, unwind: row.map(|(_, row)| describe(context, compiled, row)), values });
+        let begun = &emitted[..emitted.partition_point(|(start, _)| *start <= offset)];
+        let line = Line { text, ..begun.last().map(|(_, line)| line.clone()).unwrap_or_default() };
+        lines.push(CodeLine { offset, unwind: row.map(|(_, row)| describe(context, compiled, row)), line });
         offset = end;
     }
     lines
+}
+
+fn target_name(context: &Context, compiled: &CompiledFunction, target: RelocationTarget) -> String {
+    match target {
+        RelocationTarget::Symbol(id) => format!("@{}", context.module.symbols[id].written_name()),
+        RelocationTarget::Label(label) => format!("{label:?}"),
+        RelocationTarget::Constant(index) => format!("constant({:#x})", compiled.constants[index as usize].bits),
+        RelocationTarget::JumpTable(index) => format!("table{index}"),
+    }
+}
+
+/// Puts the target where the decoder has read the zeros that the linker is to fill. `end` is the instruction's.
+fn with_target(text: &str, name: &str, relocation: &Relocation, end: u32) -> String {
+    let plus = |addend: i32| if addend == 0 { name.to_owned() } else { format!("{name}{addend:+}") };
+    // Where an address counts from the instruction's end, the addend has the distance from the field to there.
+    let from_end = plus(relocation.addend + (end - relocation.offset) as i32);
+    if text.contains("[rip]") {
+        return text.replace("[rip]", &format!("[rip+{from_end}]"));
+    }
+    match text.rsplit_once(' ').filter(|_| relocation.offset + 4 == end) {
+        Some((start, last)) if last == format!("{end:#x}") => format!("{start} {from_end}"),
+        Some((start, last)) if last.starts_with("0x") => format!("{start} {}", plus(relocation.addend)),
+        _ => format!("{text} ; the linker adds its part of {}", plus(relocation.addend)),
+    }
 }
 
 fn describe(context: &Context, compiled: &CompiledFunction, row: &UnwindRow) -> String {

@@ -48,7 +48,7 @@ impl Round {
             }
         };
         let mut nodes: Vec<Node> = round.nodes.iter().map(node).collect();
-        let steps: Vec<ColoringStep> = round.steps.iter().map(step).collect();
+        let steps: Vec<ColoringStep> = round.decisions.iter().map(step).collect();
         for step in steps.iter().filter(|step| step.register.is_some()) {
             nodes[step.node as usize].register.clone_from(&step.register);
         }

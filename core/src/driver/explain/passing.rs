@@ -1,4 +1,4 @@
-//! Where a function's arguments and result travel.
+//! Where a function's arguments and result are passed.
 
 use crate::codegen::context::Context;
 use crate::codegen::convention::{Assignment, Part, Place, Via};

@@ -14,7 +14,7 @@ struct Occurrences {
     uses: Vec<(Block, u32)>,
 }
 
-/// Gives each value its ranges. Returns the highest pressure in each class.
+/// Gives each value its ranges, and each instruction its pressure. Returns the highest pressure in each class.
 pub fn measure(function: &MachineFunction, values: &mut Values) -> [usize; 2] {
     let mut occurrences: IdVec<VReg, Occurrences> = IdVec::default();
     occurrences.reset(function.registers.len(), Occurrences::default());
@@ -68,11 +68,10 @@ pub fn measure(function: &MachineFunction, values: &mut Values) -> [usize; 2] {
         }
         values.list[values.of_register[register]].ranges = ranges;
     }
-    [0, 1].map(|class| {
-        let running = changes.iter().scan(0, |live, change| {
-            *live += change[class];
-            Some(*live as usize)
-        });
-        running.max().unwrap_or(0)
-    })
+    let mut live = [0isize; 2];
+    for change in changes {
+        live = [live[0] + change[0], live[1] + change[1]];
+        values.pressures.push(live.map(|count| count as usize));
+    }
+    [0, 1].map(|class| values.pressures.iter().map(|pressure| pressure[class]).max().unwrap_or(0))
 }

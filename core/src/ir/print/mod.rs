@@ -141,7 +141,7 @@ fn quoted(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// A name as it stands after `@` or `$`.
-fn identifier(name: &[u8]) -> String {
+pub(super) fn identifier(name: &[u8]) -> String {
     let is_plain = name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(byte));
     match name.first() {
         Some(first) if is_plain && !first.is_ascii_digit() => String::from_utf8_lossy(name).into_owned(),

@@ -391,13 +391,36 @@ impl Condition {
     }
 }
 
-/// What a listing shows before the operands: the word with register 0 wherever one is still to come.
+/// What a listing shows: the word is decoded with marker registers, which then give way to the operands' numbers.
 pub fn name(instruction: &Instruction) -> String {
-    match Kind::of(instruction) {
-        Some(kind) if kind >= Kind::Page => format!("{kind:?}"),
-        Some(_) => format!("`{}`", disassemble(instruction.immediate as u32)),
-        None => format!("`{}`", disassemble(super::encode::branch_word(instruction, instruction.condition))),
-    }
+    // Some fields have only four bits.
+    let marker = |index: usize| Register::integer(11 + index as u8);
+    let marked = |index: usize| Operand::read(crate::codegen::machine::VReg::NONE, 8).at(marker(index));
+    let operands: Vec<Operand> = (0..usize::from(instruction.operand_count).min(4)).map(marked).collect();
+    let word = match Kind::of(instruction) {
+        Some(kind) if kind >= Kind::Page => return format!("{kind:?}"),
+        // The encoder chooses their addressing.
+        Some(Kind::Access | Kind::AccessPair) => {
+            return format!("`{}`", disassemble(instruction.immediate as u32).split(' ').next().unwrap_or_default());
+        }
+        Some(_) => word_of(instruction, &operands),
+        None => {
+            let tested = operands.first().map_or(0, |operand| Field::D.place(operand.location));
+            super::encode::branch_word(instruction, instruction.condition) | tested
+        }
+    };
+    let text = disassemble(word);
+    // A branch's targets are its block's edges.
+    let text = text.split('$').next().unwrap_or_default().trim_end_matches([',', ' ']);
+    let replaced = text.split_inclusive(|it: char| !it.is_ascii_alphanumeric()).map(|piece| {
+        let token = piece.trim_end_matches(|it: char| !it.is_ascii_alphanumeric());
+        let number = token.strip_prefix(['x', 'w', 'b', 'h', 's', 'd', 'q', 'v']).and_then(|it| it.parse::<u8>().ok());
+        match (0..operands.len()).find(|&index| Some(marker(index).number()) == number) {
+            Some(index) => format!("${index}{}", &piece[token.len()..]),
+            None => piece.to_owned(),
+        }
+    });
+    format!("`{}`", replaced.collect::<String>())
 }
 
 pub fn disassemble(word: u32) -> String {

@@ -1,17 +1,28 @@
 //! `objwright explain` in each of its formats.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+mod browser;
+mod page;
+mod reasons;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use objwright_tests::{Run, Target, objwright, with_time_limit};
-use serde_json::{Value, json};
+use objwright_tests::programs::{FrontEnd, IrLevel, Program};
+use objwright_tests::{Run, Target, objwright};
+use serde_json::Value;
+
+/// The level at which the sample's loop reaches the whole back end as it was written.
+const BACK_END: &str = "-O2";
 
 const ODD_NAME: &str = r#"</script><img src=x onerror=document.title=1>"\&lt;"#;
 
 fn sample() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/end_to_end/explain/sample.ll")
+}
+
+/// Lua's `lvm.c`, as clang optimises it.
+fn lua_interpreter() -> PathBuf {
+    Program::Lua.ir_of(FrontEnd::new(Target::X86_64, IrLevel::O2), "lvm.c")
 }
 
 fn explain(input: &Path, target: Target, flags: &[&str]) -> Command {
@@ -121,67 +132,4 @@ fn what_cannot_be_shown_is_refused() {
     assert!(refusal(&["--function=consume"], 1).contains("defines no function named consume"));
     assert!(refusal(&["--dot", "-O0"], 1).contains("--regalloc coloring"));
     assert!(refusal(&["--dot", "--json"], 2).contains("cannot be used with"));
-}
-
-/// Opens the page in Chromium, picks a function and clicks the value `name` in the input.
-fn click(input: &Path, target: Target, function: usize, name: &str) -> Value {
-    let (folder, page) = (tempfile::tempdir().unwrap(), explain(input, target, &["--html"]).succeeds_quietly());
-    let call = format!("probe({function}, {})", json!(name).to_string().replace('<', "\\u003c"));
-    let path = folder.path().join("page.html");
-    fs::write(&path, format!("{page}<script>{}{call}</script>", include_str!("probe.js"))).unwrap();
-    let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--window-size=1600,1000"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--disable-sync", "--dump-dom"]);
-    // As root it will not start with its sandbox.
-    chromium.args((path.metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-    chromium.arg(format!("--user-data-dir={}", folder.path().join("profile").display())).arg(&path);
-    let document = with_time_limit(&chromium, 120).succeeds();
-    let seen = document.split("SEEN").nth(1).and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let seen = seen.expect("the page and the probe ran to their ends");
-    assert_eq!((&seen["before"], &seen["title"]), (&json!(0), &json!("objwright explain")));
-    seen
-}
-
-/// What is highlighted, and in sight, in the pane whose title starts so.
-fn lit<'a>(seen: &'a Value, title: &str) -> Vec<&'a str> {
-    let (_, texts) = seen["panes"].as_object().unwrap().iter().find(|(name, _)| name.starts_with(title)).unwrap();
-    list(texts).iter().map(|text| text.as_str().unwrap()).collect()
-}
-
-#[test]
-fn a_chosen_value_lights_up_in_every_pane() {
-    let seen = click(&sample(), Target::X86_64, 0, "%items");
-    assert!(seen["panes"].as_object().unwrap().values().all(|texts| !list(texts).is_empty()), "{seen}");
-    for (title, start) in [
-        ("Input", "%items"),
-        ("After validate", "%0"),
-        ("After select", "v"),
-        ("After allocate", "v"),
-        ("Live ranges", "%items"),
-        ("Colouring", "%items"),
-        ("Frame", "%items"),
-    ] {
-        assert!(lit(&seen, title).iter().all(|text| text.starts_with(start)), "{title} in {seen}");
-    }
-    assert!(lit(&seen, "Code")[0].ends_with(", rdi"), "{seen}");
-}
-
-#[test]
-fn names_stay_text_in_the_page() {
-    let seen = click(&sample(), Target::AArch64, 3, "%\"<!--<script>\"");
-    assert_eq!(seen["function"], ODD_NAME);
-    assert!(lit(&seen, "Code").iter().any(|line| line.contains("w0")), "{seen}");
-}
-
-#[test]
-fn the_page_draws_only_what_is_in_sight_of_a_long_function() {
-    let step = |n: usize| format!("  %x{} = {} i64 %x{n}, %x{}\n", n + 1, ["add", "mul", "xor"][n % 3], n - n % 12);
-    let body: String = (0..10_000).map(step).collect();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, format!("define i64 @long(i64 %x0) {{\n{body}  ret i64 %x10000\n}}\n")).unwrap();
-    let seen = click(file.path(), Target::X86_64, 0, "%x9998");
-    for title in ["Input", "After select", "After allocate", "Live ranges", "Colouring", "Code"] {
-        assert!(!lit(&seen, title).is_empty(), "{title} in {seen}");
-    }
-    assert!(number(&seen["elements"]) < 5000, "{seen}");
 }

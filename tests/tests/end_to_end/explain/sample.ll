@@ -32,7 +32,7 @@ define void @moving(i64 %size) {
   ret void
 }
 
-define i32 @"</script><img src=x onerror=document.title=1>\22\5C&lt;"(i32 %"<!--<script>", i32 %b) {
-  %c = mul i32 %"<!--<script>", %b
+define i32 @"</script><img src=x onerror=document.title=1>\22\5C&lt;"(i32 %"<!--<script>", i32 %"\C3\A9t\C3\A9") {
+  %c = mul i32 %"<!--<script>", %"\C3\A9t\C3\A9"
   ret i32 %c
 }

@@ -10,8 +10,9 @@ use super::liveness::Liveness;
 use super::next_uses::NextUses;
 use super::regions::Regions;
 use crate::codegen::allocate::life::{Groups, Life};
+use crate::codegen::allocate::trace::CallCosts;
 use crate::codegen::machine::{Allocatable, Class, MachineFunction, Register, RegisterSet, VReg};
-use crate::id::IdVec;
+use crate::id::{IdVec, Span};
 
 const NO_WEB: u32 = u32::MAX;
 /// What saving and restoring a register costs beside a reload. It is little: the code is short, several webs share
@@ -30,6 +31,18 @@ struct Web {
     crossings: f32,
 }
 
+impl Web {
+    /// Of two that would save as much, the one that crosses fewer calls leaves more room for others.
+    fn priority(&self) -> f32 {
+        self.benefit / self.crossings.sqrt().sqrt()
+    }
+}
+
+/// What the first user of a preserved register pays for saving and restoring it.
+fn save_cost(function: &MachineFunction, regions: &Regions) -> f32 {
+    regions.frame_start.get().map_or(1.0, |start| function.blocks[start].frequency) * SAVE_COST
+}
+
 #[derive(Default)]
 pub struct CalleeSaves {
     /// Only values that cross a call or an edge have one. After `choose`, these are roots.
@@ -40,6 +53,8 @@ pub struct CalleeSaves {
     order: Vec<(f32, u32)>,
     /// When each register is taken.
     reservations: Vec<Life>,
+    /// Only for a trace: the webs that have each register, in the order of time.
+    holders: Vec<Vec<(Span, u32)>>,
 }
 
 impl CalleeSaves {
@@ -104,6 +119,49 @@ impl CalleeSaves {
         }
     }
 
+    /// Prepares for `refusal`.
+    pub fn index_reservations(&mut self) {
+        self.holders = vec![Vec::new(); 64];
+        for root in self.groups.roots() {
+            if let Some(register) = self.webs[root as usize].register.get() {
+                let ranges = self.groups.life(root).ranges();
+                self.holders[register.index()].extend(ranges.iter().map(|&range| (range, root)));
+            }
+        }
+        self.holders.iter_mut().for_each(|holders| holders.sort_by_key(|(range, _)| range.start));
+    }
+
+    /// Why `value` has no reservation: its costs, and for each register a value in its way, with that one's priority.
+    pub fn refusal(
+        &self,
+        function: &MachineFunction,
+        registers: &Allocatable,
+        regions: &Regions,
+        value: VReg,
+    ) -> (CallCosts, Vec<(VReg, f32)>) {
+        let info = function.registers[value];
+        let web = self.web(value).map(|root| (&self.webs[root as usize], self.groups.life(root)));
+        let clobbered =
+            regions.usual_clobbers.unwrap_or_default().for_width(web.map_or(info.width, |(web, _)| web.width));
+        let survivors = (registers.set & info.class.registers()) - clobbered;
+        let costs =
+            CallCosts { preserved: survivors.len(), save_cost: save_cost(function, regions), ..CallCosts::default() };
+        let Some((web, life)) = web.filter(|(web, _)| web.benefit > 0.0) else { return (costs, Vec::new()) };
+        let rival = |register: Register| {
+            let holders = &self.holders[register.index()];
+            let overlapping = life.ranges().iter().filter_map(|range| {
+                let next = holders.get(holders.partition_point(|(held, _)| held.end <= range.start));
+                next.filter(|(held, _)| held.start < range.end).map(|&(_, root)| &self.webs[root as usize])
+            });
+            let strongest = overlapping.max_by(|first, second| first.priority().total_cmp(&second.priority()));
+            strongest.map(|rival| (rival.value, rival.priority()))
+        };
+        (
+            CallCosts { benefit: web.benefit, priority: web.priority(), ..costs },
+            survivors.iter().filter_map(rival).collect(),
+        )
+    }
+
     fn web_for(&mut self, value: VReg, next_uses: &NextUses) -> u32 {
         if self.web_of[value] == NO_WEB {
             self.web_of[value] = self.groups.add();
@@ -144,22 +202,20 @@ impl CalleeSaves {
         self.order.clear();
         for root in self.groups.roots() {
             let web = &self.webs[root as usize];
-            // Of two that would save as much, the one that crosses fewer calls leaves more room for others.
             if web.benefit > 0.0 {
-                self.order.push((web.benefit / web.crossings.sqrt().sqrt(), root));
+                self.order.push((web.priority(), root));
             }
         }
         self.order.sort_by(|first, second| second.0.total_cmp(&first.0));
         self.reservations.resize_with(64, Life::default);
-        let prologues = regions.frame_start.get().map_or(1.0, |start| function.blocks[start].frequency);
+        let save_cost = save_cost(function, regions);
         let mut used = RegisterSet::EMPTY;
         for &(_, root) in &self.order {
             let (web, life) = (&mut self.webs[root as usize], self.groups.life(root));
             let class = function.registers[web.value].class;
             let survivors = (registers.set & class.registers()) - clobbered(web.width);
             let mut order = registers.order[class as usize].iter().copied().filter(|&it| survivors.contains(it));
-            // A register's first user pays for saving and restoring it.
-            let is_worth_saving = web.benefit > prologues * SAVE_COST;
+            let is_worth_saving = web.benefit > save_cost;
             let chosen = order.find(|&register| match used.contains(register) {
                 true => !self.reservations[register.index()].meets(life),
                 false => is_worth_saving || !registers.preserved.contains(register),

@@ -8,6 +8,7 @@ use super::regions::common_dominator;
 use super::split::{End, Eviction, Outcome, Passage, Site};
 use super::{Analyses, SIZE_COST};
 use crate::codegen::allocate::plan::{HOME, Phase, Plan, Point, Transfer, is_recipe_definition};
+use crate::codegen::allocate::trace::StoreCosts;
 use crate::codegen::machine::{Allocatable, MachineFunction, Operation, Register, RegisterSet, VReg};
 use crate::ir::Block;
 
@@ -129,7 +130,11 @@ fn place_stores(
     for of_value in evictions.chunk_by(|first, second| first.value == second.value) {
         let value = of_value[0].value;
         let (cost, point, from) = single_store(function, analyses, outcome, of_value);
-        if cost <= of_value.iter().map(|eviction| eviction.cost).sum() {
+        let at_each_split = of_value.iter().map(|eviction| eviction.cost).sum();
+        if let Some(trace) = &mut outcome.trace {
+            trace.stores.insert(value, StoreCosts { once: cost, at_each_split });
+        }
+        if cost <= at_each_split {
             plan.transfer(function, point, value, register_of(graph, from), HOME);
             continue;
         }

@@ -8,7 +8,7 @@ use crate::codegen::machine::{MachineFunction, VReg};
 use crate::id::{IdVec, Span};
 use crate::ir::Block;
 
-const MOST_LIVE: u32 = 160;
+pub const MOST_LIVE: u32 = 160;
 const NO_USE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]

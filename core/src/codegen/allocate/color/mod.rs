@@ -19,6 +19,7 @@ mod trace;
 pub use trace::{Decision, Round, TracedNode};
 
 use super::plan::Plan;
+use super::trace::{Spilling, Trace};
 use crate::codegen::machine::{Allocatable, MachineFunction, VReg};
 use crate::id::IdVec;
 use crate::statistics::Statistics;
@@ -67,7 +68,7 @@ impl Coloring {
         registers: &Allocatable,
         plan: &mut Plan,
         statistics: &mut Statistics,
-        mut trace: Option<&mut Vec<Round>>,
+        mut trace: Option<&mut Trace>,
     ) -> bool {
         let Analyses { regions, liveness, next_uses, callee_saves } = &mut self.analyses;
         regions.compute(function, registers);
@@ -81,17 +82,25 @@ impl Coloring {
             Some(_) => Tenure::CalleeSave,
             None => Tenure::UntilCall,
         }));
+        if trace.is_some() {
+            callee_saves.index_reservations();
+        }
         for _ in 0..MOST_ROUNDS {
             statistics.rounds += 1;
+            self.splitter.outcome.trace = trace.is_some().then(Spilling::default);
             self.splitter.run(function, registers, &self.analyses, &self.tenures, &mut self.graph);
             self.graph.finish();
             let mut round = trace.is_some().then(|| Round::new(&self.graph));
-            let mut steps = trace::Steps(round.as_mut().map(|round| &mut round.steps));
-            self.reducer.run(&mut self.graph, &mut steps);
-            select::select(&mut self.graph, &self.reducer.stack, registers, &mut self.uncolored, &mut steps);
-            trace.iter_mut().for_each(|trace| trace.extend(round.take()));
+            let mut decisions = trace::Decisions(round.as_mut().map(|round| &mut round.decisions));
+            self.reducer.run(&mut self.graph, &mut decisions);
+            select::select(&mut self.graph, &self.reducer.stack, registers, &mut self.uncolored, &mut decisions);
+            trace.iter_mut().for_each(|trace| trace.rounds.extend(round.take()));
             if self.uncolored.is_empty() {
                 self.committer.run(function, registers, &self.analyses, &mut self.splitter.outcome, &self.graph, plan);
+                if let Some(trace) = trace {
+                    trace.is_colored = true;
+                    trace.spilling = self.splitter.outcome.trace.take().unwrap_or_default();
+                }
                 return true;
             }
             self.demote();

@@ -97,7 +97,7 @@ pub struct Summary {
     pub reloads: f32,
     /// The summed frequency of the calls that it crosses.
     pub crossings: f32,
-    /// The head of its list in `Outlook::ranges`.
+    /// The head of its list in `NextUses::ranges`.
     first_range: u32,
     /// Valid while the value is live in the block at hand.
     here: Local,

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::graph::{Affinity, Graph, Node, State};
-use super::trace::{Decision, Steps};
+use super::trace::{Decision, Decisions};
 
 /// Briggs's test looks at both nodes' neighbours, so it is not tried when they have more than this.
 const MOST_NEIGHBORS_TESTED: usize = 192;
@@ -40,7 +40,7 @@ enum Verdict {
 }
 
 impl Reducer {
-    pub fn run(&mut self, graph: &mut Graph, steps: &mut Steps) {
+    pub fn run(&mut self, graph: &mut Graph, decisions: &mut Decisions) {
         self.stack.clear();
         self.related.clear();
         self.to_freeze.clear();
@@ -57,7 +57,7 @@ impl Reducer {
         loop {
             while let Some(node) = self.simple.pop() {
                 if graph.vertices[node].state == State::Insignificant && graph.pieces[node].open_affinities == 0 {
-                    steps.record(Decision::Simplify(node.0));
+                    decisions.record(Decision::Simplify(node.0));
                     self.remove(graph, node);
                 }
             }
@@ -67,13 +67,13 @@ impl Reducer {
             let removed = at_last_try - self.in_graph;
             if !self.waiting.is_empty() && removed.saturating_mul(TESTS_PER_REMOVAL) >= self.waiting.len() {
                 at_last_try = self.in_graph;
-                self.coalesce(graph, steps);
-            } else if !self.freeze(graph, steps) {
+                self.coalesce(graph, decisions);
+            } else if !self.freeze(graph, decisions) {
                 if !std::mem::replace(&mut has_spill_candidates, true) {
                     let left = graph.vertices.entries().filter(|(_, vertex)| vertex.is_in_graph());
                     self.to_spill.extend(left.map(|(node, _)| Reverse((spill_key(graph, node), node))));
                 }
-                self.spill(graph, steps);
+                self.spill(graph, decisions);
             }
         }
         for affinity in self.waiting.drain(..) {
@@ -119,7 +119,7 @@ impl Reducer {
         }
     }
 
-    fn coalesce(&mut self, graph: &mut Graph, steps: &mut Steps) {
+    fn coalesce(&mut self, graph: &mut Graph, decisions: &mut Decisions) {
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.retain(|&affinity| {
             let mut nodes = affinity.nodes.map(|node| graph.find_and_shorten(node));
@@ -134,7 +134,7 @@ impl Reducer {
                 *open = open.saturating_sub(1);
             }
             if let Verdict::Coalesce = verdict {
-                steps.record(Decision::Coalesce { kept: large.0, merged: small.0 });
+                decisions.record(Decision::Coalesce { kept: large.0, merged: small.0 });
                 self.merge(graph, large, small);
             } else {
                 give_up(graph, affinity);
@@ -170,13 +170,13 @@ impl Reducer {
     }
 
     /// Gives up coalescing the cheapest insignificant node, if there is one, and removes it.
-    fn freeze(&mut self, graph: &mut Graph, steps: &mut Steps) -> bool {
+    fn freeze(&mut self, graph: &mut Graph, decisions: &mut Decisions) -> bool {
         let is_candidate = |graph: &Graph, node: Node| graph.vertices[node].state == State::Insignificant;
         let related = self.related.drain(..).filter(|&node| is_candidate(graph, node));
         self.to_freeze.extend(related.map(|node| Reverse((graph.pieces[node].cost.to_bits(), node))));
         while let Some(Reverse((_, node))) = self.to_freeze.pop() {
             if is_candidate(graph, node) {
-                steps.record(Decision::Freeze(node.0));
+                decisions.record(Decision::Freeze(node.0));
                 self.remove(graph, node);
                 return true;
             }
@@ -185,7 +185,7 @@ impl Reducer {
     }
 
     /// Removes the node with the least cost over degree, in the hope that it gets a colour all the same.
-    fn spill(&mut self, graph: &mut Graph, steps: &mut Steps) {
+    fn spill(&mut self, graph: &mut Graph, decisions: &mut Decisions) {
         while let Some(Reverse((key, node))) = self.to_spill.pop() {
             if !graph.vertices[node].is_in_graph() {
                 continue;
@@ -196,7 +196,7 @@ impl Reducer {
                 self.to_spill.push(Reverse((current, node)));
                 continue;
             }
-            steps.record(Decision::PotentialSpill(node.0));
+            decisions.record(Decision::PotentialSpill(node.0));
             return self.remove(graph, node);
         }
     }

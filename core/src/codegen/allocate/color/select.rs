@@ -4,7 +4,7 @@
 //! the cheapest that its neighbours still to be coloured do not want.
 
 use super::graph::{Graph, Node, Wish};
-use super::trace::{Decision, Steps};
+use super::trace::{Decision, Decisions};
 use crate::codegen::machine::{Allocatable, Register, RegisterSet};
 
 /// What a partner's own hint is worth while the partner has no colour.
@@ -18,7 +18,7 @@ pub fn select(
     stack: &[Node],
     registers: &Allocatable,
     uncolored: &mut Vec<Node>,
-    steps: &mut Steps,
+    decisions: &mut Decisions,
 ) {
     uncolored.clear();
     graph.list_members();
@@ -29,14 +29,14 @@ pub fn select(
         let free = graph.vertices[node].allowed - colors_around(graph, node);
         let color = if !free.is_empty() {
             choose(graph, node, free, registers, used, &mut scores)
-        } else if let Some(color) = repairs.next().and_then(|_| make_room(graph, node, &mut used, steps)) {
+        } else if let Some(color) = repairs.next().and_then(|_| make_room(graph, node, &mut used, decisions)) {
             color
         } else {
-            steps.record(Decision::ActualSpill(node.0));
+            decisions.record(Decision::ActualSpill(node.0));
             uncolored.push(node);
             continue;
         };
-        paint(graph, node, color, &mut used, steps);
+        paint(graph, node, color, &mut used, decisions);
     }
 }
 
@@ -48,8 +48,8 @@ fn colors_around(graph: &Graph, node: Node) -> RegisterSet {
 
 /// The nodes that were merged into it get the colour too: they stand for it in the lists of those that left earlier.
 #[inline]
-fn paint(graph: &mut Graph, node: Node, color: Register, used: &mut RegisterSet, steps: &mut Steps) {
-    steps.record(Decision::Select { node: node.0, register: color });
+fn paint(graph: &mut Graph, node: Node, color: Register, used: &mut RegisterSet, decisions: &mut Decisions) {
+    decisions.record(Decision::Select { node: node.0, register: color });
     used.insert(color);
     let mut member = node;
     while member != Node::NONE {
@@ -61,7 +61,7 @@ fn paint(graph: &mut Graph, node: Node, color: Register, used: &mut RegisterSet,
 /// Frees a register for `node` by giving other colours to the neighbours that have it. That costs a few moves at
 /// worst, and is far cheaper than a spill and another round.
 #[cold]
-fn make_room(graph: &mut Graph, node: Node, used: &mut RegisterSet, steps: &mut Steps) -> Option<Register> {
+fn make_room(graph: &mut Graph, node: Node, used: &mut RegisterSet, decisions: &mut Decisions) -> Option<Register> {
     let mut neighbors: Vec<Node> = graph.neighbors(node).iter().map(|&it| graph.find(it)).collect();
     neighbors.sort_unstable();
     neighbors.dedup();
@@ -77,7 +77,7 @@ fn make_room(graph: &mut Graph, node: Node, used: &mut RegisterSet, steps: &mut 
     let cost =
         |changes: &[(Node, Register)]| changes.iter().map(|&(it, _)| graph.pieces[it].cost).sum::<f32>().to_bits();
     let (color, changes) = graph.vertices[node].allowed.iter().filter_map(plan_for).min_by_key(|plan| cost(&plan.1))?;
-    changes.into_iter().for_each(|(neighbor, color)| paint(graph, neighbor, color, used, steps));
+    changes.into_iter().for_each(|(neighbor, color)| paint(graph, neighbor, color, used, decisions));
     Some(color)
 }
 

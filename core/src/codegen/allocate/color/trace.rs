@@ -37,7 +37,7 @@ pub struct Round {
     pub edges: Vec<(u32, u32)>,
     /// With their weights.
     pub affinities: Vec<(u32, u32, f32)>,
-    pub steps: Vec<Decision>,
+    pub decisions: Vec<Decision>,
 }
 
 impl Round {
@@ -56,13 +56,13 @@ impl Round {
     }
 }
 
-pub struct Steps<'a>(pub Option<&'a mut Vec<Decision>>);
+pub struct Decisions<'a>(pub Option<&'a mut Vec<Decision>>);
 
-impl Steps<'_> {
+impl Decisions<'_> {
     #[inline]
-    pub fn record(&mut self, step: Decision) {
-        if let Some(steps) = &mut self.0 {
-            steps.push(step);
+    pub fn record(&mut self, decision: Decision) {
+        if let Some(decisions) = &mut self.0 {
+            decisions.push(decision);
         }
     }
 }

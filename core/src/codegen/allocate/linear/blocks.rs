@@ -1,7 +1,8 @@
 //! What the registers hold at the ends of each block, and the transfers that connect those states.
 
 use super::Scan;
-use crate::codegen::allocate::plan::{HOME, Transfer};
+use crate::codegen::allocate::plan::{HOME, Phase, Point, Transfer};
+use crate::codegen::allocate::trace::Cause;
 use crate::codegen::machine::{MachineFunction, Register, RegisterSet, VReg};
 use crate::id::{IdVec, Span};
 use crate::ir::Block;
@@ -58,6 +59,8 @@ impl Boundaries {
             while let Some(arrival) = self.arrivals.get(earlier as usize).filter(|_| !scan.occupied.is_empty()) {
                 let held = self.held[self.blocks[arrival.from].exit.range()].iter();
                 let common: RegisterSet = held.filter_map(|&(value, _)| scan.value(value).location.get()).collect();
+                let point = Point::new(data.instructions.start as usize, Phase::Entry);
+                scan.trace_all(scan.occupied - common, point, Cause::MissingOnEdge);
                 scan.release_all(scan.occupied - common);
                 earlier = arrival.previous;
             }
@@ -73,6 +76,7 @@ impl Boundaries {
     fn place_parameters(&mut self, scan: &mut Scan, block: Block, latest: Arrival) {
         let exit = &self.held[self.blocks[latest.from].exit.range()];
         let arguments = scan.function.edges[latest.edge as usize].arguments;
+        let start = scan.function.blocks[block].instructions.start as usize;
         let mut taken = RegisterSet::EMPTY;
         for (number, argument) in scan.function.blocks[block].parameters.range().zip(arguments.range()) {
             let (parameter, argument) = (scan.function.lists[number], scan.function.lists[argument]);
@@ -83,10 +87,11 @@ impl Boundaries {
             let wish = exit.iter().find(|&&(value, _)| value == argument).map_or(Register::NONE, |it| it.1);
             let register = match scan.find_free(parameter, wish, RegisterSet::EMPTY) {
                 Some(register) => register,
-                None if 2 * (taken & class).len() < class.len() => scan.evict(parameter, taken),
+                None if 2 * (taken & class).len() < class.len() => scan.evict(start, parameter, taken),
                 None => HOME,
             };
             if register == HOME {
+                scan.trace(|scan| scan.none_free(parameter, Point::new(start, Phase::Entry)));
                 scan.plan.homes.require(scan.function, parameter);
             } else {
                 scan.hold(register, parameter);

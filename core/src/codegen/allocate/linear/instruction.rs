@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::Scan;
 use crate::codegen::allocate::plan::{HOME, Phase, Point, clobbers_of, is_recipe_definition};
+use crate::codegen::allocate::trace::{Cause, Split};
 use crate::codegen::machine::{Clobbers, Operand, Operation, Register, RegisterSet, Role, VReg};
 use crate::ir::Block;
 
@@ -58,7 +59,7 @@ impl Scan<'_> {
             }
             let mut location = self.value(operand.register).location;
             if location == HOME && !self.try_fold(index, operand) {
-                location = self.take(operand.register, Register::NONE, read);
+                location = self.take(index, operand.register, Register::NONE, read);
                 self.bring(index, operand.register, HOME, location);
                 read.insert(location);
             }
@@ -71,7 +72,7 @@ impl Scan<'_> {
             }
         }
         self.release_all(dying);
-        self.define_free(operands, Role::DEFINITION, wish, RegisterSet::EMPTY, true);
+        self.define_free(index, operands, Role::DEFINITION, wish, RegisterSet::EMPTY, true);
     }
 
     #[inline]
@@ -94,6 +95,7 @@ impl Scan<'_> {
     #[inline]
     fn define_free(
         &mut self,
+        index: usize,
         operands: Range<usize>,
         role: Role,
         mut wish: Register,
@@ -104,7 +106,7 @@ impl Scan<'_> {
         for number in operands {
             let operand = self.function.operands[number];
             if operand.role & (Role::DEFINITION | Role::OVERLAPS) == role && operand.fixed == Register::NONE {
-                let register = self.take(operand.register, wish, avoided | taken);
+                let register = self.take(index, operand.register, wish, avoided | taken);
                 self.hold(register, operand.register);
                 self.values[operand.register.index()].origin = register;
                 self.function.operands[number].location = register;
@@ -133,15 +135,16 @@ impl Scan<'_> {
         let mut written = RegisterSet::EMPTY;
         if has_free_operands {
             let avoided = demands.fixed | demands.read | demands.clobbers.for_width(16);
-            written = self.define_free(operands.clone(), Role::DEFINITION | Role::OVERLAPS, wish, avoided, false);
+            written =
+                self.define_free(index, operands.clone(), Role::DEFINITION | Role::OVERLAPS, wish, avoided, false);
             demands.overlapping |= written;
         }
         self.rescue(index, &demands);
         self.release_ended(operands.clone(), time, Role::empty());
         if has_free_operands {
             let avoided = demands.fixed | demands.overlapping;
-            self.release_all(self.occupied - self.registers.set - avoided);
-            written |= self.define_free(operands.clone(), Role::DEFINITION, wish, avoided, false);
+            self.return_borrowed(index, avoided);
+            written |= self.define_free(index, operands.clone(), Role::DEFINITION, wish, avoided, false);
         }
         if !demands.fixed_definitions.is_empty() {
             self.receive(index, operands.clone(), demands.fixed_definitions | written);
@@ -150,7 +153,15 @@ impl Scan<'_> {
         let is_last = index + 1 == self.function.blocks[block].instructions.end as usize;
         self.release_ended(operands.clone(), time + u32::from(!is_last), Role::empty());
         self.release_ended(operands, time, Role::DEFINITION);
-        self.release_all(self.occupied - self.registers.set);
+        self.return_borrowed(index, RegisterSet::EMPTY);
+    }
+
+    /// Empties the registers that are not allocatable, but for those `kept`.
+    #[inline]
+    fn return_borrowed(&mut self, index: usize, kept: RegisterSet) {
+        let borrowed = self.occupied - self.registers.set - kept;
+        self.trace_all(borrowed, Point::new(index, Phase::After), Cause::Borrowed);
+        self.release_all(borrowed);
     }
 
     /// Frees the registers of the uses, or of the definitions, whose intervals end by `time`.
@@ -207,10 +218,15 @@ impl Scan<'_> {
                 }
                 if from == HOME || avoided.contains(from) {
                     if from != HOME {
+                        let point = Point::new(index, Phase::Entry);
+                        self.trace(|_| Split {
+                            is_move: true,
+                            ..Split::new(operand.register, point, Cause::Constraint)
+                        });
                         self.release(from);
                         demands.read.remove(from);
                     }
-                    let to = self.take(operand.register, Register::NONE, avoided | demands.read);
+                    let to = self.take(index, operand.register, Register::NONE, avoided | demands.read);
                     self.bring(index, operand.register, from, to);
                     demands.read.insert(to);
                     demands.loaded.insert(to);
@@ -245,6 +261,9 @@ impl Scan<'_> {
             {
                 self.bring(index, value, register, to);
             }
+            if self.value(value).end > 2 * index as u32 {
+                self.trace(|scan| scan.clobbered(value, index, RegisterSet::ALL - destroyed));
+            }
         }
     }
 
@@ -262,11 +281,17 @@ impl Scan<'_> {
                 (true, true) => self.find_free(value, fixed, written | (RegisterSet::ALL - self.registers.preserved)),
                 (false, _) => self.find_free(value, fixed, written),
             };
+            let point = Point::new(index, Phase::After);
             if let Some(to) = better {
-                self.plan.transfer(self.function, Point::new(index, Phase::After), value, fixed, to);
+                if is_ours {
+                    self.trace(|_| Split { is_move: true, ..Split::new(value, point, Cause::CallClobbers) });
+                }
+                self.plan.transfer(self.function, point, value, fixed, to);
                 self.hold(to, value);
             } else if is_ours {
                 self.hold(fixed, value);
+            } else {
+                self.trace(|scan| scan.none_free(value, point));
             }
         }
     }

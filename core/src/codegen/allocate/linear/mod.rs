@@ -5,10 +5,12 @@
 //! only look at registers and parameters. A value with a recipe is computed where it is first needed.
 
 mod blocks;
+mod causes;
 mod instruction;
 mod intervals;
 
 use super::plan::{HOME, Phase, Plan, Point};
+use super::trace::Split;
 use crate::codegen::machine::{Allocatable, MachineFunction, Register, RegisterSet, VReg};
 use crate::id::Span;
 use intervals::{Intervals, Value};
@@ -31,10 +33,18 @@ struct Scan<'a> {
     occupied: RegisterSet,
     /// The registers that cost nothing more to use.
     cheap: RegisterSet,
+    /// If present, it is given the cause of each split.
+    splits: Option<&'a mut Vec<Split>>,
 }
 
 impl LinearScan {
-    pub fn run(&mut self, function: &mut MachineFunction, registers: &Allocatable, plan: &mut Plan) {
+    pub fn run(
+        &mut self,
+        function: &mut MachineFunction,
+        registers: &Allocatable,
+        plan: &mut Plan,
+        splits: Option<&mut Vec<Split>>,
+    ) {
         self.intervals.compute(function);
         self.boundaries.reset(function);
         let mut scan = Scan {
@@ -46,6 +56,7 @@ impl LinearScan {
             holders: [VReg::NONE; 64],
             occupied: RegisterSet::EMPTY,
             cheap: registers.set - registers.preserved,
+            splits,
         };
         for block in scan.function.blocks.ids() {
             self.boundaries.enter(&mut scan, block);
@@ -113,15 +124,15 @@ impl Scan<'_> {
             .or_else(|| free.first())
     }
 
-    /// A register outside `avoided`, emptied if need be.
+    /// A register outside `avoided`, emptied for the instruction `index` if need be.
     #[inline]
-    fn take(&mut self, value: VReg, wish: Register, avoided: RegisterSet) -> Register {
-        self.find_free(value, wish, avoided).unwrap_or_else(|| self.evict(value, avoided))
+    fn take(&mut self, index: usize, value: VReg, wish: Register, avoided: RegisterSet) -> Register {
+        self.find_free(value, wish, avoided).unwrap_or_else(|| self.evict(index, value, avoided))
     }
 
     /// Evicts the value that is cheapest to get back, and of those the one that lives longest.
     #[cold]
-    fn evict(&mut self, value: VReg, avoided: RegisterSet) -> Register {
+    fn evict(&mut self, index: usize, value: VReg, avoided: RegisterSet) -> Register {
         let possible = self.value(value).class.registers() - avoided;
         let victim = (self.registers.set & possible).iter().max_by_key(|&register| {
             let holder = self.holder(register);
@@ -129,6 +140,7 @@ impl Scan<'_> {
         });
         if let Some(victim) = victim {
             self.release(victim);
+            self.trace(|scan| scan.crowded_out(scan.holder(victim), index));
             return victim;
         }
         let spare = (self.registers.reserve & possible) - self.occupied;

@@ -69,10 +69,10 @@ impl Builder {
     }
 
     fn color(mut self, limit: u8) -> (MachineFunction, Vec<Round>) {
-        let mut scratch = Scratch { trace: Some(Vec::new()), ..Scratch::default() };
+        let mut scratch = Scratch { trace: Some(Default::default()), ..Scratch::default() };
         let (registers, mut statistics) = (allocatable(limit), Statistics::default());
         allocate(&mut self.function, &registers, Allocator::Coloring, true, &mut scratch, &mut statistics).unwrap();
-        (self.function, scratch.trace.unwrap())
+        (self.function, scratch.trace.unwrap().rounds)
     }
 }
 
@@ -100,8 +100,8 @@ fn the_worked_example_has_three_edges_and_takes_two_colours() {
     assert_eq!(edges, [(t1, t2), (t1, t3), (t3, t4)]);
     assert_eq!(function.operands.iter().map(|operand| operand.location).collect::<BTreeSet<_>>().len(), 2);
     assert_eq!(function.instructions.len(), 6);
-    assert!(round.steps[..5].iter().all(|step| matches!(step, Decision::Simplify(_))));
-    assert!(round.steps[5..].iter().all(|step| matches!(step, Decision::Select { .. })));
+    assert!(round.decisions[..5].iter().all(|step| matches!(step, Decision::Simplify(_))));
+    assert!(round.decisions[5..].iter().all(|step| matches!(step, Decision::Select { .. })));
 }
 
 #[test]

@@ -42,9 +42,13 @@ impl LocalNames {
 }
 
 impl super::Scratch {
-    /// The value that the body read last calls `%name`.
+    /// The value that the body read last calls `%name`, where `name` is as it was written.
     pub fn value_named(&mut self, name: &str) -> Option<Value> {
-        let local = self.names.named(&name.parse().map_or(Name::Text(name.as_bytes().into()), Name::Number));
+        let name = match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
+            Some(quoted) => Name::Text(crate::input::text::lexer::unescape(quoted.as_bytes())),
+            None => name.parse().map_or(Name::Text(name.as_bytes().into()), Name::Number),
+        };
+        let local = self.names.named(&name);
         self.construct.value_of(local)
     }
 }

@@ -2,6 +2,8 @@
 
 use super::{End, Eviction, Held, Passage, Site, Walk};
 use crate::codegen::allocate::color::regions::Predecessor;
+use crate::codegen::allocate::plan::{Phase, Point};
+use crate::codegen::allocate::trace::{Cause, Split};
 use crate::codegen::machine::{Operation, VReg};
 
 /// A move on an edge that must be split costs a jump as well.
@@ -41,6 +43,11 @@ impl Walk<'_> {
             } else if self.analyses.callee_saves.share_web(source, destination) {
                 // The two have one slot, so the argument's own store will do, wherever that is put.
                 self.store_on_edge(from, source, cost);
+                if self.outcome.trace.is_some() && self.values[source].held.is_dirty {
+                    let point =
+                        Point::new(self.function.blocks[from.block].instructions.end as usize - 1, Phase::After);
+                    self.record(Split::new(source, point, Cause::Argument { parameter: destination }));
+                }
                 passage.from = End::Home;
             }
             self.pass(from, passage, cost);

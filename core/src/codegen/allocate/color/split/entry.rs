@@ -9,6 +9,7 @@ use crate::codegen::allocate::color::next_uses::{LOOP_EXIT_DISTANCE, Prospect};
 use crate::codegen::allocate::color::regions::{Predecessor, is_header};
 use crate::codegen::allocate::color::{SIZE_COST, Tenure};
 use crate::codegen::allocate::plan::{Phase, Point};
+use crate::codegen::allocate::trace::{Cause, Split};
 use crate::codegen::machine::{Operation, VReg};
 use crate::ir::Block;
 
@@ -21,9 +22,9 @@ const SURVIVAL: f32 = 0.8;
 
 /// What the edges into the block say of one of its entries. The numbers are sums of edge costs.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+pub struct Tally {
     /// The edges on which it, or its argument, would have to be loaded.
-    loads: f32,
+    pub loads: f32,
     /// For a parameter, the edges on which it would have to be stored if it lived in its slot.
     stores: f32,
     /// For a loop's parameter, the back edges whose argument is computed after the last call, so is in a register.
@@ -33,9 +34,9 @@ struct Tally {
 
 #[derive(Default)]
 pub struct Scratch {
-    tallies: Vec<Tally>,
+    pub tallies: Vec<Tally>,
     /// Entries by distance, as indices in `Liveness::entries`.
-    candidates: Vec<(u32, u32)>,
+    pub candidates: Vec<(u32, u32)>,
     fresh: Vec<usize>,
 }
 
@@ -70,6 +71,9 @@ impl Walk<'_> {
             _ => {
                 self.weigh(known, scratch);
                 self.join(known, scratch);
+                if self.outcome.trace.is_some() {
+                    self.trace_join(known, scratch);
+                }
             }
         }
     }
@@ -87,8 +91,12 @@ impl Walk<'_> {
                 data.next_use = prospects[index].next_use(start);
                 if !(may_store && self.is_spent(value)) {
                     self.outcome.entries[index] = held;
-                } else if held.is_dirty {
-                    self.note_eviction(value, End::Node(held.node), Point::new(start as usize, Phase::Entry));
+                    continue;
+                }
+                let point = Point::new(start as usize, Phase::Entry);
+                self.trace(value, |walk| walk.spent(value, point));
+                if held.is_dirty {
+                    self.note_eviction(value, End::Node(held.node), point);
                 }
             }
         }
@@ -237,6 +245,11 @@ impl Walk<'_> {
                 self.outcome.entries[index] = Held { is_dirty: scratch.tallies[number].is_dirty, ..value.held };
             } else {
                 scratch.fresh.push(index);
+                if !inherits && value.held.node.get().is_some() {
+                    let (value, point) =
+                        (liveness.entries[index], Point::new(data.instructions.start as usize, Phase::Entry));
+                    self.trace(value, |_| Split { is_move: true, ..Split::new(value, point, Cause::FrameStart) });
+                }
             }
         }
         self.show_exit(parent, false);

@@ -10,6 +10,7 @@ use crate::codegen::allocate::color::Tenure;
 use crate::codegen::allocate::color::graph::Node;
 use crate::codegen::allocate::color::next_uses::NextUse;
 use crate::codegen::allocate::plan::{Phase, Point, clobbers_of, is_recipe_definition};
+use crate::codegen::allocate::trace::{Cause, Split};
 use crate::codegen::machine::{Class, Clobbers, Operand, Operation, Register, RegisterSet, Role, VReg};
 
 const ROLES: Role = Role::DEFINITION.union(Role::OVERLAPS);
@@ -147,6 +148,7 @@ impl Walk<'_> {
         let data = &mut self.values[value];
         (data.next_use, data.pinned_by) = (self.analyses.next_uses.after[number], 0);
         if self.node(value).is_some() && self.is_spent(value) {
+            self.trace(value, |walk| walk.spent(value, Point::new(current.index, Phase::After)));
             self.evict(value, current.index);
         }
     }
@@ -176,7 +178,12 @@ impl Walk<'_> {
         for (operand, _) in current.operands().filter(|(operand, _)| operand.is_definition()) {
             let is_borrowed = |node: Node| !(self.graph.vertices[node].allowed - self.registers.set).is_empty();
             if self.node(operand.register).is_some_and(|node| self.is_spent(operand.register) || is_borrowed(node)) {
-                self.evict(operand.register, current.index + 1);
+                let (value, point) = (operand.register, Point::new(current.index, Phase::After));
+                self.trace(value, |walk| match walk.is_spent(value) {
+                    true => walk.spent(value, point),
+                    false => Split::new(value, point, Cause::Borrowed),
+                });
+                self.evict(value, current.index + 1);
             }
         }
     }
@@ -236,7 +243,7 @@ impl Walk<'_> {
                 if let Some(node) = self.node(operand.register) {
                     let vertex = &mut self.graph.vertices[node];
                     if (vertex.allowed & allowed).is_empty() {
-                        self.evict(operand.register, current.index);
+                        self.evict_for_constraint(operand.register, current.index);
                     } else {
                         vertex.allowed &= allowed;
                     }
@@ -272,15 +279,21 @@ impl Walk<'_> {
                 return self.pools[class as usize];
             }
             while let Some(&value) = self.hands[class as usize].values.last() {
-                self.evict(value, current.index);
+                self.evict_for_constraint(value, current.index);
             }
             let all = (self.registers.set | self.registers.reserve) & class.registers();
             (all, all.len())
         })
     }
 
+    fn evict_for_constraint(&mut self, value: VReg, index: usize) {
+        self.trace(value, |_| Split::new(value, Point::new(index, Phase::Entry), Cause::Constraint));
+        self.evict(value, index);
+    }
+
     fn return_borrowed(&mut self, current: Current, value: VReg) {
         if self.node(value).is_some_and(|node| !(self.graph.vertices[node].allowed - self.registers.set).is_empty()) {
+            self.trace(value, |walk| Split::at(walk.function, value, current.index, Cause::Borrowed));
             self.evict(value, current.index);
         }
     }
@@ -311,6 +324,15 @@ impl Walk<'_> {
                 if data.pinned_by == current.pin() {
                     continue;
                 } else if is_call && data.tenure != Tenure::CalleeSave || (allowed - lost).is_empty() {
+                    self.trace(value, |walk| {
+                        let cause = if is_call { Cause::CallClobbers } else { Cause::Constraint };
+                        let split = Split::at(walk.function, value, current.index, cause);
+                        if is_call && data.tenure != Tenure::CalleeSave {
+                            walk.spent(value, split.point)
+                        } else {
+                            split
+                        }
+                    });
                     self.evict(value, current.index);
                 } else {
                     masks.push((value, allowed - lost, lost | fixed));
@@ -343,6 +365,10 @@ impl Walk<'_> {
         if allowed.is_empty() || current.operands.iter().any(|operand| operand.register == value) {
             return false;
         }
+        self.trace(value, |walk| Split {
+            is_move: true,
+            ..Split::at(walk.function, value, current.index, Cause::Constraint)
+        });
         let old = self.release(value);
         // The move comes before the instruction, so it must spare the operands that have been let go.
         let mut neighbors = self.hands[class as usize].nodes.clone();
@@ -382,6 +408,10 @@ impl Walk<'_> {
                 }
             }
             if is_used && !self.values[value].has_recipe {
+                self.trace(value, |walk| match walk.is_spent(value) {
+                    true => walk.spent(value, after),
+                    false => Split::new(value, after, Cause::NoneFree { registers: room }),
+                });
                 self.note_eviction(value, from, after);
             }
         }

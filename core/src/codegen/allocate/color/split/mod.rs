@@ -5,6 +5,7 @@
 //! some of the nodes of one predecessor and some new ones, so the graph is chordal, and only masks can make it need
 //! more colours than the set has room for. Every other edge gets transfers, with affinities to remove them.
 
+mod causes;
 mod edges;
 mod entry;
 mod instruction;
@@ -13,6 +14,7 @@ use super::graph::{Graph, Node};
 use super::next_uses::NextUse;
 use super::{Analyses, SIZE_COST, Tenure};
 use crate::codegen::allocate::plan::{Phase, Point};
+use crate::codegen::allocate::trace::Spilling;
 use crate::codegen::machine::{Allocatable, Class, MachineFunction, Register, RegisterSet, VReg};
 use crate::id::{IdVec, Span};
 use crate::ir::Block;
@@ -69,6 +71,8 @@ pub struct Outcome {
     /// Each with its block and edge; those of one edge are together.
     pub edge_transfers: Vec<(Block, u32, Passage)>,
     pub evictions: Vec<Eviction>,
+    /// If present, it is given the cause of each.
+    pub trace: Option<Spilling>,
     /// What each block ends with, in `held`.
     exits: IdVec<Block, Span>,
     held: Vec<(VReg, Held)>,
@@ -240,7 +244,10 @@ impl Walk<'_> {
             let is_doomed = data.next_use.is_past_call() && data.tenure != Tenure::CalleeSave;
             (is_doomed, u64::from(data.next_use.index().saturating_sub(index as u32)) * cheapness)
         });
-        victim.inspect(|&victim| self.evict(victim, index)).is_some()
+        let Some(victim) = victim else { return false };
+        self.trace(victim, |walk| walk.crowded_out(victim, index));
+        self.evict(victim, index);
+        true
     }
 
     /// Whether a value with this next use has no reason to stay in its register.
