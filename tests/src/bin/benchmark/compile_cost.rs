@@ -1,8 +1,15 @@
 //! CPU time and peak memory of the whole process, reading the text included.
 
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use objwright_tests::{Run, Target, cached, identity};
 use objwright_tests::programs::{FrontEnd, IrLevel, Program};
 
 use crate::Bench;
+use crate::builds::BackEnd;
+use crate::measure::{best_of, measure};
 use crate::report::{Figures, Goal};
 
 pub fn optimised(bench: &mut Bench) {
@@ -31,6 +38,27 @@ fn speed(bench: &mut Bench, ir_level: IrLevel, debug_info: bool, [goal, sqlite_g
         bench.report.table(&title, &peer, "CPU seconds", Goal::TimesAsFast(goal), &rows);
         let sqlite = rows.iter().filter(|row| row.subject == Program::Sqlite.name());
         bench.report.summarise(&format!("{title}, SQLite alone"), &peer, Goal::TimesAsFast(sqlite_goal), sqlite);
+    }
+}
+
+/// SQLite from bitcode beside SQLite from text, which must give the same object.
+pub fn from_bitcode(bench: &mut Bench) {
+    for debug_info in [false, true] {
+        let front_end = FrontEnd { debug_info, ..FrontEnd::new(Target::host(), IrLevel::O0) };
+        let text = Program::Sqlite.ir(front_end).pop().unwrap();
+        let bitcode = cached("sqlite.bc", identity(&text), |path| {
+            Command::new("llvm-as-19").arg(&text).arg("-o").arg(path).succeeds();
+        });
+        let jobs = [bitcode, text].map(|source| (source, bench.builds.scratch().join("sqlite.o")));
+        let compile = |(source, object): &(PathBuf, PathBuf)| {
+            measure(&mut BackEnd::Ours.command("-O0", front_end.target, source, object)).0
+        };
+        let [ours, peer] = best_of(bench.runs * 3, jobs.clone(), compile).map(|cost| cost.cpu);
+        let [first, second] = jobs.map(|(_, object)| fs::read(object).unwrap());
+        assert!(first == second, "bitcode and text gave different objects");
+        let title = format!("-O0{} compile time from bitcode, SQLite", if debug_info { " -g" } else { "" });
+        let row = Figures { subject: Program::Sqlite.name(), ours, peer };
+        bench.report.table(&title, "from text", "CPU seconds", Goal::AtMost(0.85), &[row]);
     }
 }
 

@@ -37,6 +37,7 @@ const TABLES: &[(&str, Table)] = &[
     ("compile-O2", compile_cost::optimised),
     ("compile-O0", compile_cost::unoptimised),
     ("compile-g", compile_cost::with_debug_info),
+    ("bitcode", compile_cost::from_bitcode),
     ("memory", compile_cost::memory),
     ("threads", latency::threads),
     ("start-up", latency::start_up),

@@ -1,7 +1,8 @@
 //! Damaged IR gives a sound object or an ordinary error.
 
+mod bitcode;
 mod damage;
-mod originals;
+pub mod originals;
 
 use damage::Original;
 use fastrand::Rng;

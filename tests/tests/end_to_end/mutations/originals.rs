@@ -7,7 +7,7 @@ use objwright_tests::operations::Operations;
 use objwright_tests::programs::{CLANG, FrontEnd, IrLevel};
 use objwright_tests::{Target, cached_compile, hunt, workspace_root};
 
-const SOURCES: [(&str, &str); 3] = [
+pub const SOURCES: [(&str, &str); 3] = [
     ("stepping.c", include_str!("../debugging/stepping.c")),
     ("types.c", include_str!("../debugging/types.c")),
     ("types.cpp", include_str!("../debugging/types.cpp")),
@@ -15,12 +15,17 @@ const SOURCES: [(&str, &str); 3] = [
 
 /// Each family is as likely as any other, however many modules it has.
 pub fn families() -> [Vec<String>; 4] {
-    let mut file_tests: Vec<String> = Vec::new();
-    collect_modules(&workspace_root().join("tests/files"), &mut file_tests);
+    
     let programs = (0..40).map(|seed| hunt::module(Target::ALL[seed % 2], seed as u64)).filter(|it| it.len() < 30_000);
     let operations = Operations::generate(Target::AArch64, 0, 500);
     let operations = (0..500).map(|number| operations.definition(number).replace("OTHER", "SIDE"));
-    [file_tests, with_debug_information(), programs.collect(), operations.collect()]
+    [file_tests(), with_debug_information(), programs.collect(), operations.collect()]
+}
+
+pub fn file_tests() -> Vec<String> {
+    let mut modules: Vec<String> = Vec::new();
+    collect_modules(&workspace_root().join("tests/files"), &mut modules);
+    modules
 }
 
 fn collect_modules(folder: &Path, modules: &mut Vec<String>) {
