@@ -115,7 +115,7 @@ fn items_of<'t>(outline: &Outline<'t>, code: u64) -> impl Iterator<Item = (usize
 impl<'t> Source<'t> {
     /// Gives each global value its symbol and its place among the constants.
     pub(super) fn declare_globals(&mut self, module: &mut Module, outline: &Outline<'t>) -> Result<()> {
-        let mut budget = Budget::for_bytes(self.stream.bytes.len());
+        let mut budget = Budget::for_module(self.stream.bytes.len());
         self.globals.extend(outline.items.iter().map(|item| (item.position, item.name)));
         self.constants.list.resize(outline.items.len(), Constant { ty: Type::POINTER, form: Form::Directive });
         let mut unnamed: u32 = 0;
@@ -175,7 +175,7 @@ impl<'t> Source<'t> {
                 return Err(Error::at(item.position, "this name is defined twice"));
             }
         }
-        let budget = &mut Budget::for_bytes(self.stream.bytes.len());
+        let budget = &mut Budget::for_module(self.stream.bytes.len());
         self.read_functions(module, outline, budget)?;
         self.find_labels(module)?;
         let mut room = MAX_DATA_BYTES + self.stream.bytes.len() as u64;

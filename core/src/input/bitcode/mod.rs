@@ -104,25 +104,35 @@ impl Source<'_> {
 
 /// Bounds the work on things that the file defines once and may use many times over, such as constants that are
 /// built from each other.
-struct Budget(u64);
+struct Budget {
+    base: u64,
+    left: u64,
+}
 
 impl Budget {
-    const BASE: u64 = 1 << 23;
     const PER_BYTE: u64 = 32;
 
-    fn for_bytes(bytes: usize) -> Budget {
-        Budget(Self::BASE + Self::PER_BYTE * bytes as u64)
+    fn for_module(bytes: usize) -> Budget {
+        Budget::new(1 << 23, bytes)
+    }
+
+    fn for_function(bytes: usize) -> Budget {
+        Budget::new(1 << 18, bytes)
+    }
+
+    fn new(base: u64, bytes: usize) -> Budget {
+        Budget { base, left: base + Self::PER_BYTE * bytes as u64 }
     }
 
     #[inline]
     fn spend(&mut self, steps: usize) -> Result<()> {
-        self.0 = self.0.checked_sub(steps as u64).ok_or_else(Self::exhausted)?;
+        self.left = self.left.checked_sub(steps as u64).ok_or_else(|| self.exhausted())?;
         Ok(())
     }
 
     #[cold]
-    fn exhausted() -> Error {
-        let limit = format!("{} parts, and {} for each byte of bitcode", Self::BASE, Self::PER_BYTE);
+    fn exhausted(&self) -> Error {
+        let limit = format!("{} parts, and {} for each byte of bitcode", self.base, Self::PER_BYTE);
         Error::limit(format!("written out, the constants, names and signatures here pass the limit of {limit}"))
     }
 }

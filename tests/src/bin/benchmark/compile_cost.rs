@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use objwright_tests::{Run, Target, cached, identity};
 use objwright_tests::programs::{FrontEnd, IrLevel, Program};
+use objwright_tests::{Run, Target, cached, identity};
 
 use crate::Bench;
 use crate::builds::BackEnd;

@@ -44,7 +44,8 @@ pub fn file_tests() -> Vec<Sample> {
             assert!(!run("llvm-as-22", "source", "bc") || run("llvm-dis-22", "bc", "ll"));
         }
     });
-    let sample = |number| Sample { bitcode: folder.join(format!("{number}.bc")), text: folder.join(format!("{number}.ll")) };
+    let sample =
+        |number| Sample { bitcode: folder.join(format!("{number}.bc")), text: folder.join(format!("{number}.ll")) };
     let samples: Vec<Sample> = (0..modules.len()).map(sample).filter(|sample| sample.text.exists()).collect();
     assert!(samples.len() * 2 > modules.len(), "llvm-as took only {} of {} modules", samples.len(), modules.len());
     samples
@@ -136,7 +137,9 @@ fn it_is_found_bare_wrapped_and_in_objects_whatever_the_name() {
 #[test]
 fn messages_name_the_function_and_the_instruction() {
     let error = |text: &str| compile(&assemble(text), &Options::default()).unwrap_err();
-    let unknown = error("define void @f(ptr %p) { store i8 0, ptr %p call void @llvm.no.such() ret void } declare void @llvm.no.such()");
+    let unknown = error(
+        "define void @f(ptr %p) { store i8 0, ptr %p call void @llvm.no.such() ret void } declare void @llvm.no.such()",
+    );
     assert_eq!(unknown.message(), "in `@f`, at instruction 2 (`call`): `@llvm.no.such` is not a supported intrinsic");
     assert_eq!((unknown.kind(), unknown.offset()), (ErrorKind::Unsupported, None));
     assert_eq!(error("define void @f() safestack { ret void }").message(), "in `@f`: `safestack` is not supported");

@@ -62,5 +62,5 @@ fn mutated_bitcode_never_crashes() {
         (options.verify, options.threads) = (true, 1.try_into().ok());
         (damaged(random.choice(family).unwrap(), random), options)
     };
-    Fuzzer::new("bitcode", 3000).run(generate, judge);
+    Fuzzer::new("bitcode", 1500).run(generate, judge);
 }

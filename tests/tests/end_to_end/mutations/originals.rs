@@ -15,7 +15,6 @@ pub const SOURCES: [(&str, &str); 3] = [
 
 /// Each family is as likely as any other, however many modules it has.
 pub fn families() -> [Vec<String>; 4] {
-    
     let programs = (0..40).map(|seed| hunt::module(Target::ALL[seed % 2], seed as u64)).filter(|it| it.len() < 30_000);
     let operations = Operations::generate(Target::AArch64, 0, 500);
     let operations = (0..500).map(|number| operations.definition(number).replace("OTHER", "SIDE"));

@@ -132,7 +132,7 @@ impl Source<'_> {
             pool: Pool { module: &self.constants, local: constants },
             numbering: self.function_numbering(body_id, &table),
             lists,
-            budget: Budget::for_bytes((extent.end - extent.start) as usize / 8),
+            budget: Budget::for_function((extent.end - extent.start) as usize / 8),
             first_value,
             next_value: constants.end(),
             next_block: 0,
