@@ -44,8 +44,9 @@ pub use objwright_core::triple::{Platform, Target};
 /// ```
 pub mod build {
     pub use objwright_core::input::build::{
-        Binary, Block, Comparison, Convention, Conversion, Data, FunctionBuilder, Linkage, Module, Record, Role,
-        Signature, Symbol, Type, Unary, Value, Variable,
+        Atomic, Attribute, Binary, Block, Comparison, Convention, Conversion, Data, Exception, Fact, FunctionBody,
+        FunctionBuilder, Handler, Linkage, MemoryOrder, Module, Record, Role, Signature, SourceFile, Symbol, Type,
+        Unary, Value, Variable,
     };
 }
 
@@ -96,18 +97,14 @@ pub mod check {
 ///
 /// At [`OptLevel::O0`] every function keeps a frame pointer, unless [`Options::frame_pointer`] says otherwise.
 pub fn compile_module(module: &build::Module, options: &Options) -> Result<Compiled, Error> {
-    use objwright_core::input::build::{Input, input, locate};
     let options = &mut options.clone();
     if options.level == OptLevel::O0 {
         options.frame_pointer.get_or_insert(FramePointer::All);
     }
-    let input = input(module, options)?;
-    let outcome = match &input {
-        Input::Built(built, bodies) => compilation::compile_bodies(built, *bodies, options),
-        Input::Text(text) => compile(text.as_bytes(), options),
-    };
-    let mut compiled = outcome.map_err(|error| locate(module, &input, &error))?;
-    compiled.warnings.iter_mut().for_each(|warning| *warning = locate(module, &input, warning));
+    let input = objwright_core::input::build::input(module, options)?;
+    let mut compiled =
+        compilation::compile_bodies(input.ir(), &input, options).map_err(|error| input.locate(&error))?;
+    compiled.warnings.iter_mut().for_each(|warning| *warning = input.locate(warning));
     Ok(compiled)
 }
 

@@ -1,5 +1,6 @@
 //! Takes each function of a module through the pipeline, on as many threads as help.
 
+mod built;
 pub mod explain;
 mod input;
 mod pipeline;

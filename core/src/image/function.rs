@@ -94,6 +94,8 @@ pub struct CallRecord {
 /// Offsets count up from the stack pointer at a call.
 #[derive(Clone, Debug)]
 pub struct PointerMap {
+    /// What they count from instead, and then they are signed.
+    pub base: Option<Register>,
     /// The locals and stack arguments that hold pointers at every call but the stack check's.
     pub pointers: Vec<u32>,
     /// In rising order.

@@ -181,6 +181,8 @@ pub struct Call {
     pub named: u32,
     /// For an `Invoke`, its landing pad's clauses.
     pub handler: HandlerId,
+    /// None unless the frame holds references during the call.
+    pub safepoint: super::SafepointId,
 }
 
 crate::id! {

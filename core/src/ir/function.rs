@@ -88,6 +88,7 @@ pub struct Function {
     pub assemblies: Vec<Assembly>,
     /// The stack protector's slot, which the frame puts between the arrays and the return address.
     pub guard_slot: Option<Slot>,
+    pub roots: super::Roots,
     pub opcodes: OpcodeSet,
     pub origins: Origins,
     pub debug: DebugInfo,
@@ -115,6 +116,7 @@ impl Function {
         self.exceptions.type_infos.clear();
         self.assemblies.clear();
         self.guard_slot = None;
+        self.roots.clear();
         self.opcodes = OpcodeSet::default();
         self.origins.clear();
         self.debug.clear();

@@ -172,6 +172,12 @@ impl Symbols {
         SymbolId::new(index)
     }
 
+    /// Must come before another symbol is declared, once anything has been compiled.
+    pub fn forget_runtime(&mut self) {
+        self.runtime.clear();
+        self.runtime_by_name.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
+    }
+
     pub fn is_runtime(&self, id: SymbolId) -> bool {
         id.index() >= self.declared.len()
     }

@@ -222,6 +222,8 @@ opcodes! {
         /// The same for an intrinsic that legalization checks and expands; see `legalize::find_builtin`.
         Builtin,
 
+        /// value. Between a reference and a plain pointer or `i64`. What it gives depends on when it runs.
+        ReferenceCast,
         /// `i64` size in bytes; `alignment()`.
         DynamicAllocate,
         StackSave,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 
@@ -46,11 +47,13 @@ const KINDS: [Kind; 16] = {
     [Void, Integer, Pointer, Half, BFloat, Float, Double, X87, Quad, Aggregate, Tuple, Opaque, Void, Void, Void, Void]
 };
 
-/// Four bits of kind, then 17 of width and 11 of lane count (0 for a scalar), or 28 of index for an aggregate.
+/// Four bits of kind; then 16 of width, one that marks a reference and 11 of lane count (0 for a scalar), or 28 of
+/// index for an aggregate.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Type(u32);
 
 const WIDTH_SHIFT: u32 = 4;
+const REFERENCE_BIT: u32 = 1 << 20;
 const LANES_SHIFT: u32 = 21;
 
 impl Type {
@@ -63,6 +66,9 @@ impl Type {
     pub const I128: Type = Type::integer(128);
     /// After validation, `ptr` and `i64` may stand for each other as operands.
     pub const POINTER: Type = Type::scalar(Kind::Pointer, 64);
+    /// A pointer to an object that a collector may move at any call: `ptr addrspace(1)`. It never stands for another
+    /// type, nor another for it.
+    pub const REFERENCE: Type = Type(Type::POINTER.0 | REFERENCE_BIT);
     pub const HALF: Type = Type::scalar(Kind::Half, 16);
     pub const BFLOAT: Type = Type::scalar(Kind::BFloat, 16);
     pub const FLOAT: Type = Type::scalar(Kind::Float, 32);
@@ -124,7 +130,13 @@ impl Type {
     /// The width of a scalar, or of one lane.
     #[inline]
     pub const fn bits(self) -> u32 {
-        self.lane().0 >> WIDTH_SHIFT
+        (self.0 & (REFERENCE_BIT - 1)) >> WIDTH_SHIFT
+    }
+
+    /// Whether this is a plain pointer or a reference.
+    #[inline]
+    pub const fn is_address(self) -> bool {
+        self.0 & !REFERENCE_BIT == Type::POINTER.0
     }
 
     /// The width of a whole scalar or vector.
@@ -173,6 +185,7 @@ impl fmt::Debug for Type {
         formatter.write_str(match self.kind() {
             Kind::Integer => return write!(formatter, "i{}", self.bits()),
             Kind::Void => "void",
+            Kind::Pointer if *self == Type::REFERENCE => "ptr addrspace(1)",
             Kind::Pointer => "ptr",
             Kind::Half => "half",
             Kind::BFloat => "bfloat",
@@ -203,6 +216,7 @@ pub struct Aggregate {
     pub alignment: u64,
     /// How many scalars and vectors it holds, saturating.
     pub leaves: u64,
+    holds_references: bool,
     depth: u32,
 }
 
@@ -224,11 +238,17 @@ pub struct Types {
     pub wide_integer_alignment: u64,
     aggregates: boxcar::Vec<Aggregate>,
     by_shape: Mutex<FxHashMap<Shape, Type>>,
+    has_references: AtomicBool,
 }
 
 impl Default for Types {
     fn default() -> Types {
-        Types { wide_integer_alignment: 16, aggregates: boxcar::Vec::new(), by_shape: Mutex::default() }
+        Types {
+            wide_integer_alignment: 16,
+            aggregates: boxcar::Vec::new(),
+            by_shape: Mutex::default(),
+            has_references: AtomicBool::new(false),
+        }
     }
 }
 
@@ -274,7 +294,14 @@ impl Types {
             return Err(Error::limit(format!("this type nests deeper than the limit of {MAX_TYPE_DEPTH} levels")));
         }
         let size = size.next_multiple_of(alignment);
-        Ok(Aggregate { shape, offsets: offsets.into(), size, alignment, leaves, depth: depth + 1 })
+        let holds_references = match &shape {
+            Shape::Array { element, length } => *length != 0 && self.holds_references(*element),
+            Shape::Struct { fields, .. } => fields.iter().any(|&field| self.holds_references(field)),
+        };
+        if holds_references {
+            self.note_references();
+        }
+        Ok(Aggregate { holds_references, shape, offsets: offsets.into(), size, alignment, leaves, depth: depth + 1 })
     }
 
     #[inline]
@@ -310,6 +337,22 @@ impl Types {
             Kind::Integer if !ty.is_vector() && ty.bits() > 64 => self.wide_integer_alignment,
             _ => u64::from(ty.bytes()).next_power_of_two(),
         }
+    }
+
+    /// Whoever gives a value the type of a reference says so first, so that other modules pay nothing for them.
+    pub fn note_references(&self) {
+        self.has_references.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether any function that has been read may hold a reference.
+    #[inline]
+    pub fn has_references(&self) -> bool {
+        self.has_references.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn holds_references(&self, ty: Type) -> bool {
+        if ty.is_aggregate() { self.aggregate(ty).holds_references } else { ty == Type::REFERENCE }
     }
 
     pub fn leaves(&self, ty: Type) -> u64 {

@@ -99,7 +99,13 @@ impl Emitter<'_> {
     fn add_pointer_site(&mut self, is_stack_check: bool, mut pointers: Vec<u32>) {
         pointers.sort_unstable();
         let site = PointerSite { return_offset: self.offset(), is_stack_check, pointers };
-        let map = || Box::new(PointerMap { pointers: self.frame.pointers.clone(), sites: Vec::new() });
+        let map = || {
+            Box::new(PointerMap {
+                base: self.frame.pointer_base,
+                pointers: self.frame.pointers.clone(),
+                sites: Vec::new(),
+            })
+        };
         self.out.pointer_map.get_or_insert_with(map).sites.push(site);
     }
 
@@ -112,8 +118,11 @@ impl Emitter<'_> {
             self.restore_zero(assembler, go)?;
         }
         assembler.instruction(self, call, &[])?;
-        self.out.foreign_calls.push(CallRecord { return_offset: self.offset(), callee: special.callee });
-        if self.context.convention.go.is_some() {
+        let return_offset = self.offset();
+        self.out.foreign_calls.extend(special.callee.map(|callee| CallRecord { return_offset, callee }));
+        if special.is_safepoint {
+            self.add_pointer_site(false, self.frame.references_in(self.context, self.function, &special.pointer_slots));
+        } else if self.context.convention.go.is_some() {
             self.add_pointer_site(
                 false,
                 special.pointer_slots.iter().map(|&slot| self.frame.height_of(slot)).collect(),
@@ -122,7 +131,7 @@ impl Emitter<'_> {
         if let Some(go) = special.go.filter(|go| go.reloads_goroutine) {
             assembler.step(self, FrameStep::LoadGoroutine(go.goroutine))?;
         }
-        if let Some(popped @ 1..) = special.callee.popped {
+        if let Some(popped @ 1..) = special.callee.and_then(|callee| callee.popped) {
             self.enter(self.state.after(FrameStep::Release(popped), self.context.machine()));
             self.take_steps(assembler, &[FrameStep::Allocate(popped)])?;
         }
@@ -165,6 +174,7 @@ impl Emitter<'_> {
         patch: &Patch,
     ) -> Result<()> {
         let (start, operands) = (self.offset(), self.function.operands(call));
+        let callee = special.callee.expect("a patch point describes its callee");
         assembler.call_patch_target(self, patch.target)?;
         let used = self.offset() - start;
         if patch.bytes < used || !patch.bytes.is_multiple_of(A::UNIT) {
@@ -172,9 +182,9 @@ impl Emitter<'_> {
             return Err(Error::new(format!("this patch area needs at least {used} bytes, and a multiple of {unit}")));
         }
         if used != 0 {
-            let preserved = special.callee.preserved
-                - operands.iter().filter(|it| it.is_definition()).map(|it| it.location).collect();
-            let callee = ConventionSummary { preserved, ..special.callee };
+            let preserved =
+                callee.preserved - operands.iter().filter(|it| it.is_definition()).map(|it| it.location).collect();
+            let callee = ConventionSummary { preserved, ..callee };
             self.out.foreign_calls.push(CallRecord { return_offset: self.offset(), callee });
         }
         A::pad(self.code(), patch.bytes - used);
@@ -193,7 +203,7 @@ impl Emitter<'_> {
             Recorded::Constant(constant) => StackMapLocation::Constant(constant),
         };
         let locations = patch.values.iter().map(locate).collect();
-        let surviving = special.callee.preserved.with(self.context.machine().stack_pointer);
+        let surviving = callee.preserved.with(self.context.machine().stack_pointer);
         let live_out = if patch.is_call { surviving } else { RegisterSet::EMPTY };
         self.out.stack_maps.push(StackMap { id: patch.id, offset: start, locations, live_out });
         Ok(())

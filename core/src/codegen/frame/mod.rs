@@ -46,8 +46,11 @@ pub struct Frame {
     pub outgoing: u32,
     /// What comes before the prologue, on a stack that can grow.
     pub check: Option<StackCheck>,
-    /// In a Go function, the distances from the stack pointer up to the pointers in locals and stack arguments.
+    /// The distances from the stack pointer up to the references in locals; in a Go function, to the pointers in
+    /// locals and stack arguments.
     pub pointers: Vec<u32>,
+    /// What the references' distances count from instead, where an unwinder cannot tell the stack pointer.
+    pub pointer_base: Option<Register>,
     /// In a Go function: whether anything may disturb the register that Go keeps zero.
     pub disturbs_zero: bool,
     /// From the CFA down to where the frame pointer points.
@@ -70,7 +73,10 @@ impl Frame {
         if context.has(FunctionFlags::NAKED) && !self.prologue.is_empty() {
             return Err(Error::new("this `naked` function needs a frame"));
         }
-        self.check = None;
+        (self.check, self.pointer_base) = (None, None);
+        if !ir.roots.safepoints.is_empty() {
+            self.find_references(context, ir, function)?;
+        }
         if !context.convention.is_ordinary || context.has(FunctionFlags::SPLIT_STACK) {
             self.check = self.plan_check(context, function)?;
         }

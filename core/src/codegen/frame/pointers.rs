@@ -1,6 +1,7 @@
-//! Finds the words of a Go frame that hold pointers, so that a runtime can move the stack.
+//! Finds the words of a frame that a runtime must know of: references for a collector, and all pointers in a Go frame,
+//! whose stack may move.
 //!
-//! No register survives a call, so every live pointer is in a local, a stack argument or a spill slot. A local's type
+//! References lie in the slots that were made for them. In Go, no register survives a call, so every live pointer is in a local, a stack argument or a spill slot. A local's type
 //! says where its pointers are. Spill slots are shared, so each is followed backwards from the reads of pointers.
 
 use std::collections::BTreeSet;
@@ -16,17 +17,17 @@ use crate::ir::{Block, Function, Slot, Type, Types};
 const MOST_LOCAL_POINTERS: usize = 1 << 20;
 
 /// Stops once there are too many.
-fn list_pointers(types: &Types, ty: Type, start: u32, offsets: &mut Vec<u32>) {
-    if !holds_pointers(types, ty) {
+fn list_pointers(types: &Types, holds: fn(&Types, Type) -> bool, ty: Type, start: u32, offsets: &mut Vec<u32>) {
+    if !holds(types, ty) {
         return;
     } else if !ty.is_aggregate() {
-        return offsets.extend((0..ty.lanes().max(1)).map(|lane| start + 8 * lane));
+        return offsets.extend((0..ty.lanes().max(1)).map(|lane| start.wrapping_add(8 * lane)));
     }
     for (member, offset) in (0..).map_while(|index| types.member(ty, index)) {
         if offsets.len() > MOST_LOCAL_POINTERS {
             return;
         }
-        list_pointers(types, member, start + offset as u32, offsets);
+        list_pointers(types, holds, member, start.wrapping_add(offset as u32), offsets);
     }
 }
 
@@ -40,18 +41,51 @@ impl Frame {
     pub fn find_pointers(&mut self, context: &Context, ir: &Function, function: &mut MachineFunction) -> Result<()> {
         let mut offsets: Vec<u32> = Vec::new();
         for (slot, data) in ir.slots.entries().filter(|&(slot, _)| self.has_place(slot)) {
-            list_pointers(&context.module.types, data.ty, self.height_of(slot), &mut offsets);
+            list_pointers(&context.module.types, holds_pointers, data.ty, self.height_of(slot), &mut offsets);
         }
-        if offsets.len() > MOST_LOCAL_POINTERS {
-            return Err(Error::limit(format!(
-                "this function's locals pass the limit of {MOST_LOCAL_POINTERS} pointers"
-            )));
-        }
+        check_count(&offsets)?;
         offsets.extend(function.runtime.pointer_arguments.iter().map(|offset| self.depth + offset));
         offsets.sort_unstable();
         self.pointers = offsets;
         follow_spill_slots(function);
         Ok(())
+    }
+
+    /// Lists the references that are there at every safepoint.
+    pub fn find_references(&mut self, context: &Context, ir: &Function, function: &MachineFunction) -> Result<()> {
+        let machine = context.machine();
+        // A callee that pops its arguments may have passed on by tail calls, and changed their number.
+        self.pointer_base = match self.plan.realign {
+            _ if !self.plan.dynamic && !function.needs.calls_popping => None,
+            None if self.plan.frame_pointer => Some(machine.frame_pointer),
+            Some(_) if self.plan.base_pointer => Some(machine.base_pointer),
+            _ => {
+                return Err(Error::unsupported(
+                    "a frame that holds references across a call that pops its arguments needs a frame pointer and no realignment",
+                ));
+            }
+        };
+        self.pointers = self.references_in(context, function, &ir.roots.locals);
+        check_count(&self.pointers)
+    }
+
+    /// In two's complement, since they may lie below `pointer_base`.
+    pub fn references_in(&self, context: &Context, function: &MachineFunction, slots: &[Slot]) -> Vec<u32> {
+        let is_from_frame_pointer = self.pointer_base == Some(context.machine().frame_pointer);
+        let base = if is_from_frame_pointer { self.depth - self.frame_pointer_depth } else { 0 };
+        let mut offsets: Vec<u32> = Vec::new();
+        for &slot in slots {
+            let start = self.height_of(slot).wrapping_sub(base);
+            list_pointers(&context.module.types, Types::holds_references, function.slots[slot].ty, start, &mut offsets);
+        }
+        offsets
+    }
+}
+
+fn check_count(offsets: &[u32]) -> Result<()> {
+    match offsets.len() <= MOST_LOCAL_POINTERS {
+        true => Ok(()),
+        false => Err(Error::limit(format!("this function's locals pass the limit of {MOST_LOCAL_POINTERS} pointers"))),
     }
 }
 

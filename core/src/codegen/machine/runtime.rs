@@ -37,12 +37,15 @@ pub struct Home {
 }
 
 /// A call that takes more than its one instruction, or that the object must describe.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SpecialCall {
-    pub callee: ConventionSummary,
+    /// `None` if it follows C's convention, as its caller does.
+    pub callee: Option<ConventionSummary>,
+    /// A collector may look for references in the frame during it.
+    pub is_safepoint: bool,
     /// For a call from one Go function to another, the callee's rules.
     pub go: Option<&'static GoRules>,
-    /// In a Go function, after allocation: the spill slots that hold live pointers.
+    /// A safepoint's root slots. In a Go function, after allocation: the spill slots that hold live pointers.
     pub pointer_slots: Vec<Slot>,
     pub patch: Option<Patch>,
 }

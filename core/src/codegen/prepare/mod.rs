@@ -17,7 +17,9 @@ mod library;
 mod memory;
 mod merge;
 mod naive;
+mod pending;
 mod returns;
+mod safepoints;
 mod share_slots;
 mod sink;
 mod stack_protector;
@@ -49,9 +51,11 @@ pub struct Pass {
 
 /// Run after validation and before legalization, on any types.
 pub const EARLY: &[Pass] = &[
+    Pass { name: "pending operations", run: pending::run },
     Pass { name: "constant branches", run: constant_branches::run },
     Pass { name: "computed goto", run: computed_goto::run },
     Pass { name: "naive IR", run: naive::run },
+    Pass { name: "safepoints", run: safepoints::run },
     Pass { name: "keep addresses", run: keep_addresses::run },
     Pass { name: "library calls", run: library::run },
     Pass { name: "conditions", run: conditions::run },

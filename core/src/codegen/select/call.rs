@@ -13,7 +13,9 @@ use crate::codegen::machine::{
 use crate::codegen::parts::class_of;
 use crate::error::{Error, Result};
 use crate::image::ConventionSummary;
-use crate::ir::{Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, Slot, Value};
+use crate::ir::{
+    Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, SafepointId, Slot, Value,
+};
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -109,6 +111,9 @@ impl Selector<'_> {
             let special = self.describe_call(convention, clobbers, &scratch.arguments);
             instruction.displacement = self.add_special_call(special);
         }
+        if call.safepoint != SafepointId::NONE {
+            self.list_roots(&mut instruction, call.safepoint);
+        }
         instruction.clobbers = self.out.intern_clobbers(clobbers);
         if call.flags.contains(CallFlags::RETURNS_TWICE) {
             instruction.flags |= InstructionFlags::RETURNS_TWICE;
@@ -157,7 +162,15 @@ impl Selector<'_> {
             popped: callee.popped_bytes(arguments, self.machine.return_address_size()),
         };
         let go = callee.go.filter(|_| self.convention.go.is_some());
-        SpecialCall { callee: summary, go, pointer_slots: Vec::new(), patch: None }
+        SpecialCall { callee: Some(summary), go, ..SpecialCall::default() }
+    }
+
+    fn list_roots(&mut self, call: &mut Instruction, safepoint: SafepointId) {
+        if call.displacement == 0 {
+            call.displacement = self.add_special_call(SpecialCall::default());
+        }
+        let special = &mut self.out.runtime.calls[call.displacement as usize - 1];
+        (special.is_safepoint, special.pointer_slots) = (true, self.function.roots.at(safepoint).into());
     }
 
     /// Returns the `displacement` by which a `Call` names it.

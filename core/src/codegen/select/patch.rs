@@ -87,7 +87,7 @@ impl Selector<'_> {
         let any = self.machine.convention(ConventionNumber::ANY_REGISTER, self.context.options.abi)?;
         self.make_room(any, &Default::default());
         let callee = ConventionSummary { preserved: any.preserved - clobbers.whole, stack_alignment: 16, popped: None };
-        let special = SpecialCall { callee, go: None, pointer_slots: Vec::new(), patch: Some(patch) };
+        let special = SpecialCall { callee: Some(callee), patch: Some(patch), ..SpecialCall::default() };
         (instruction.displacement, instruction.clobbers) =
             (self.add_special_call(special), self.out.intern_clobbers(clobbers));
         self.emit(instruction, &scratch.operands);

@@ -1,4 +1,5 @@
-//! `objwright_pointer_maps`: where a Go function's frame holds pointers at each call. The manual gives the format.
+//! `objwright_pointer_maps`: where a frame holds references, or a Go frame pointers, at each call. The manual gives
+//! the format.
 
 use super::ImageBuilder;
 use crate::error::Result;
@@ -6,7 +7,9 @@ use crate::image::{CompiledFunction, FixupKind, SectionFlags, SectionKind, Secti
 
 /// A C identifier, so that linkers mark the section's ends with symbols.
 const SECTION_NAME: &str = "objwright_pointer_maps";
-const VERSION: u32 = 1;
+/// The versions of a record.
+const FROM_STACK_POINTER: u32 = 1;
+const FROM_REGISTER: u32 = 2;
 const ADDRESS_OFFSET: u64 = 8;
 
 impl ImageBuilder<'_> {
@@ -15,7 +18,11 @@ impl ImageBuilder<'_> {
         for ((id, header), function) in module.functions.entries().zip(functions) {
             let Some(map) = &function.pointer_map else { continue };
             let (pointers, sites) = (map.pointers.len() as u32, map.sites.len() as u32);
-            let mut words: Vec<u32> = vec![VERSION, 0, 0, function.frame.size, pointers, sites];
+            let (version, frame) = match map.base {
+                None => (FROM_STACK_POINTER, function.frame.size),
+                Some(register) => (FROM_REGISTER, (self.image.isa.dwarf_number)(register).into()),
+            };
+            let mut words: Vec<u32> = vec![version, 0, 0, frame, pointers, sites];
             words.extend(&map.pointers);
             for site in &map.sites {
                 words.extend([site.return_offset, site.is_stack_check.into(), site.pointers.len() as u32]);

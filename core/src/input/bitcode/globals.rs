@@ -232,7 +232,7 @@ impl<'t> Source<'t> {
     ) -> Result<WrittenFunction> {
         #[rustfmt::skip]
         let [
-            ty, convention, is_declaration, linkage, attributes, alignment, section, visibility, collector,
+            ty, convention, is_declaration, linkage, attributes, alignment, section, visibility, _collector,
             unnamed_address, prologue, storage, comdat, prefix, personality, dso_local, address_space, _,
             partition_length,
         ] = outline.fields(item);
@@ -243,9 +243,7 @@ impl<'t> Source<'t> {
         };
         let has_body = is_declaration == 0;
         let presence = properties.apply(&mut module.symbols.declared[id], has_body, outline, budget)?;
-        if collector != 0 {
-            return Err(refusal(b"gc"));
-        }
+
         let (ty, attributes) = (self.types.function(ty)?, self.attributes.get(attributes)?);
         budget.spend(ty.parameters.len())?;
         let mut places = attributes.places();

@@ -66,7 +66,6 @@ pub struct Outline<'t> {
     layout: Option<Setting<'t>>,
     pub assembly: Vec<Setting<'t>>,
     pub sections: Vec<Vec<u8>>,
-    pub collectors: Vec<Vec<u8>>,
     pub comdats: Vec<Item<'t>>,
     /// In the order of their values' numbers.
     pub items: Vec<Item<'t>>,
@@ -224,7 +223,7 @@ impl<'t> Outline<'t> {
                 self.assembly.extend(lines.map(|line| (position, line.to_vec().into())));
             }
             SECTION_NAME => self.sections.push(record.text_from(0)),
-            COLLECTOR_NAME => self.collectors.push(record.text_from(0)),
+            COLLECTOR_NAME => crate::input::construct::check_collector(&record.text_from(0))?,
             SOURCE_FILENAME => module.source_filename = setting().map(|(_, name)| name.into()),
             VARIABLE | FUNCTION | ALIAS | INDIRECT_FUNCTION | COMDAT => {
                 let [offset, length] = record.first()?;

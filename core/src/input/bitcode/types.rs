@@ -3,7 +3,7 @@
 use super::stream::{Block, Record, malformed, too_short, unknown};
 use crate::error::{Error, Position, Result};
 use crate::id::Span;
-use crate::input::construct::{FunctionType, address_space, integer_type, vector_type};
+use crate::input::construct::{FunctionType, integer_type, pointer_type, vector_type};
 use crate::ir::{Shape, Type, Types};
 
 const COUNT: u64 = 1;
@@ -115,9 +115,7 @@ impl TypeTable {
             (METADATA, _) => return Ok(Entry::Metadata),
             (INTEGER, &[bits, ..]) => integer_type(bits)?,
             (TYPED_POINTER, &[_]) => Type::POINTER,
-            (TYPED_POINTER, &[_, space, ..]) | (POINTER, &[space, ..]) => {
-                address_space(space).map(|()| Type::POINTER)?
-            }
+            (TYPED_POINTER, &[_, space, ..]) | (POINTER, &[space, ..]) => pointer_type(types, space)?,
             (ARRAY, &[length, element, ..]) => match self.member(element)? {
                 Type::OPAQUE => Type::OPAQUE,
                 element => types.intern(Shape::Array { element, length })?,

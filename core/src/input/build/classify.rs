@@ -3,10 +3,10 @@
 //! See section 3.2.3 of the System V AMD64 supplement, section 6.8 of AAPCS64, and Microsoft's "x64
 //! calling convention".
 
-use super::types::{Layout, Shape};
+use super::types::{Layout, RecordKind, Shape};
 use super::{Convention, Module, Signature, Type};
 use crate::error::{Error, Result};
-use crate::ir::{self, MAX_AGGREGATE_LEAVES, Parameter, ParameterFlags};
+use crate::ir::{self, FunctionFlags, Kind, MAX_AGGREGATE_LEAVES, Parameter, ParameterFlags, PointerFacts};
 use crate::options::Architecture;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,16 @@ pub struct Lowered {
     pub arguments: Vec<Passing>,
     /// Of the named parameters alone.
     pub signature: ir::Signature,
+    pub flags: FunctionFlags,
+    pub probes_stack: bool,
+}
+
+/// Whose rules pass C's structs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rules {
+    SystemV,
+    Microsoft,
+    Aapcs,
 }
 
 /// The class of an eightbyte, in rising order of precedence when two meet.
@@ -71,7 +81,7 @@ struct Classifier<'m> {
 impl Module {
     /// `extra` are the types of the arguments after the `...`.
     pub(super) fn lower(&self, signature: &Signature, extra: &[Type]) -> Result<Lowered> {
-        let mut classifier = Classifier { module: self, convention: signature.convention, free: [6, 8], steps_left: 0 };
+        let mut classifier = self.classifier(signature.convention);
         let mut result = classifier.passing(signature.result, true)?;
         let mut parameters: Vec<Parameter> = Vec::new();
         if result.mode == Mode::Indirect {
@@ -80,7 +90,11 @@ impl Module {
             parameters.push(Parameter { flags: ParameterFlags::STRUCT_RETURN, pointee, ..result.parameter });
             result.parameter = Parameter::default();
         }
-        if signature.roles.iter().any(|&(index, _)| signature.parameters.get(index) != Some(&Type::POINTER)) {
+        if signature
+            .roles
+            .iter()
+            .any(|&(index, _)| signature.parameters.get(index).is_none_or(|ty| ty.ir != ir::Type::POINTER))
+        {
             return Err(Error::new("only a pointer parameter can have a role"));
         }
         let mut arguments: Vec<Passing> = Vec::new();
@@ -94,6 +108,17 @@ impl Module {
                 None => classifier.passing(ty, false)?,
             });
         }
+        for &(index, facts) in &signature.facts {
+            add_facts(arguments[..signature.parameters.len()].get_mut(index), facts)?;
+        }
+        if signature.result_facts.intersects(PointerFacts::NO_CAPTURE | PointerFacts::READ_ONLY) {
+            return Err(Error::new("a result can only be `NoAlias` or `NonNull`"));
+        } else if !signature.result_facts.is_empty() {
+            add_facts(Some(&mut result), signature.result_facts)?;
+        }
+        let flags = effects(signature.flags, &result, &arguments)?;
+        // Go's functions check their stacks instead.
+        let probes_stack = signature.probes_stack && !signature.convention.is_go();
         let named = arguments[..signature.parameters.len()].iter().filter(|argument| argument.mode != Mode::Absent);
         parameters.extend(named.map(|argument| argument.parameter));
         let (convention, variadic) = (signature.convention.0, signature.variadic.is_some());
@@ -101,53 +126,86 @@ impl Module {
             result,
             arguments,
             signature: ir::Signature { convention, result: result.parameter, parameters, variadic },
+            flags,
+            probes_stack,
         })
     }
 
-    pub(super) fn bytes_type(&self, length: u64) -> Result<ir::Type> {
-        self.ir.types.intern(ir::Shape::Array { element: ir::Type::I8, length })
+    fn classifier(&self, convention: Convention) -> Classifier<'_> {
+        Classifier { module: self, convention, free: [6, 8], steps_left: 0 }
     }
+
+    /// How a type travels while all the registers are free.
+    pub(super) fn first_argument(&self, convention: Convention, ty: Type) -> Result<Passing> {
+        self.classifier(convention).passing(ty, false)
+    }
+
+    pub(super) fn rules(&self, convention: Convention) -> Rules {
+        match self.ir.target.architecture {
+            Architecture::X86_64 if convention == Convention::WIN64 => Rules::Microsoft,
+            Architecture::X86_64 if self.ir.target.platform.is_windows() && convention != Convention::X86_64_SYSV => {
+                Rules::Microsoft
+            }
+            Architecture::X86_64 => Rules::SystemV,
+            Architecture::AArch64 => Rules::Aapcs,
+        }
+    }
+}
+
+fn add_facts(passing: Option<&mut Passing>, facts: PointerFacts) -> Result<()> {
+    let passing = passing.filter(|passing| passing.ty.ir.kind() == Kind::Pointer);
+    passing.ok_or_else(|| Error::new("only a pointer can have a fact"))?.parameter.facts |= facts;
+    Ok(())
+}
+
+/// The user's promises are about values. A struct that travels through a pointer is memory to the optimiser.
+fn effects(mut flags: FunctionFlags, result: &Passing, arguments: &[Passing]) -> Result<FunctionFlags> {
+    if flags.contains(FunctionFlags::ALWAYS_INLINE | FunctionFlags::NO_INLINE) {
+        return Err(Error::new("a function cannot be both `AlwaysInline` and `NoInline`"));
+    }
+    if arguments.iter().chain([result]).any(|passing| matches!(passing.mode, Mode::ByValue | Mode::Indirect)) {
+        if flags.contains(FunctionFlags::NO_READ) {
+            flags |= FunctionFlags::ARGUMENT_MEMORY;
+        }
+        flags -= FunctionFlags::NO_READ | FunctionFlags::NO_WRITE;
+    }
+    Ok(flags)
 }
 
 impl Classifier<'_> {
     fn passing(&mut self, ty: Type, is_result: bool) -> Result<Passing> {
-        let is_x86 = self.module.ir.target.architecture == Architecture::X86_64;
+        let rules = self.module.rules(self.convention);
         self.steps_left = 1 << 20;
         let (mode, parameter) = match self.module.layout(ty) {
             _ if ty == Type::VOID && is_result => (Mode::Absent, Parameter::default()),
             // An empty argument still takes its position.
-            _ if self.module.size_of(ty)? == 0 && (is_result || !self.is_win64()) => {
+            _ if self.module.size_of(ty)? == 0 && (is_result || rules != Rules::Microsoft) => {
                 (Mode::Absent, Parameter::default())
             }
-            None => (Mode::Direct, self.scalar(ty, is_x86, is_result)),
+            None => (Mode::Direct, self.scalar(ty, rules, is_result)),
             Some(_) if self.convention.takes_fields() => (Mode::Loaded, Parameter::new(self.fields_type(ty)?)),
             Some(_) if self.convention == Convention::VECTORCALL => {
                 return Err(Error::unsupported("the builder passes only scalars and vectors under `x86_vectorcallcc`"));
             }
-            Some(layout) if self.is_win64() => match layout.size {
-                size @ (1 | 2 | 4 | 8) => (Mode::Loaded, Parameter::new(ir::Type::integer(8 * size as u32))),
+            Some(layout) if rules == Rules::Microsoft => match layout.size {
+                8 => (Mode::Loaded, Parameter::new(self.module.word_type(ty, 0))),
+                size @ (1 | 2 | 4) => (Mode::Loaded, Parameter::new(ir::Type::integer(8 * size as u32))),
                 _ => INDIRECT,
             },
-            Some(layout) if is_x86 => self.system_v(ty, layout, is_result)?,
+            Some(layout) if rules == Rules::SystemV => self.system_v(ty, layout, is_result)?,
             Some(layout) => self.aapcs(ty, layout, is_result)?,
         };
         Ok(Passing { ty, mode, parameter })
     }
 
-    fn is_win64(&self) -> bool {
-        let target = self.module.ir.target;
-        let is_default = target.platform.is_windows() && self.convention != Convention::X86_64_SYSV;
-        is_default || target.architecture == Architecture::X86_64 && self.convention == Convention::WIN64
-    }
-
-    fn scalar(&mut self, ty: Type, is_x86: bool, is_result: bool) -> Parameter {
+    fn scalar(&mut self, ty: Type, rules: Rules, is_result: bool) -> Parameter {
         let mut parameter = Parameter::new(ty.ir);
-        if !is_x86 || self.convention.takes_fields() {
+        if rules == Rules::Aapcs || self.convention.takes_fields() {
             return parameter;
         }
         if ty.ir.is_vector() && ty.ir.bytes() == 8 {
-            parameter.ty = if self.is_win64() { ir::Type::I64 } else { ir::Type::DOUBLE };
-        } else if ty.ir == ir::Type::I128 && self.is_win64() {
+            parameter.ty = if rules == Rules::Microsoft { ir::Type::I64 } else { ir::Type::DOUBLE };
+        } else if ty.ir == ir::Type::I128 && rules == Rules::Microsoft {
             // By reference, and back in a vector register.
             parameter.ty = ir::Type::I64.vector(2);
         } else if ty.ir.is_integer_like() && ty.ir.bits() < 32 {
@@ -175,23 +233,22 @@ impl Classifier<'_> {
         Ok(())
     }
 
-    fn structure(&self, fields: &[ir::Type]) -> Result<ir::Type> {
-        self.module.ir.types.intern(ir::Shape::Struct { fields: fields.into(), packed: false })
-    }
-
     fn system_v(&mut self, ty: Type, layout: &Layout, is_result: bool) -> Result<(Mode, Parameter)> {
-        let piece = |class: Class| if class == Class::Integer { ir::Type::I64 } else { ir::Type::DOUBLE };
+        let module = self.module;
+        let piece = |class: Class, offset: u64| {
+            if class == Class::Integer { module.word_type(ty, offset) } else { ir::Type::DOUBLE }
+        };
         let is_x87_pair = matches!(layout.shape, Shape::Complex { part } if part.ir == ir::Type::X87);
         let classes = if layout.size <= 16 { self.classes(ty, 0)? } else { [Class::Memory; 2] };
         let count = |class: Class| classes.iter().filter(|&&other| other == class).count();
         let in_registers = match classes {
-            _ if is_x87_pair && is_result => Some(self.structure(&[ir::Type::X87; 2])?),
+            _ if is_x87_pair && is_result => Some(self.module.struct_type(&[ir::Type::X87; 2])?),
             [Class::X87, _] => is_result.then_some(ir::Type::X87),
             [Class::Memory, _] => None,
             _ if !is_result && !self.take_registers([count(Class::Integer), count(Class::Sse)]) => None,
             [_, Class::SseUpper] => Some(ir::Type::I64.vector(2)),
-            [low, Class::Empty] => Some(piece(low)),
-            [low, high] => Some(self.structure(&[piece(low), piece(high)])?),
+            [low, Class::Empty] => Some(piece(low, 0)),
+            [low, high] => Some(self.module.struct_type(&[piece(low, 0), piece(high, 8)])?),
         };
         Ok(match in_registers {
             Some(ty) => (Mode::Loaded, Parameter::new(ty)),
@@ -234,6 +291,7 @@ impl Classifier<'_> {
                     });
                 }
             }
+            Some(Shape::Pointer { .. } | Shape::Enumeration { .. }) => {}
         }
         Ok(match classes {
             [Class::X87, Class::X87Upper] | [Class::Sse, Class::SseUpper] => classes,
@@ -255,7 +313,16 @@ impl Classifier<'_> {
             return Ok((Mode::Loaded, Parameter { stack_alignment, ..Parameter::new(ty) }));
         }
         Ok(match layout.size {
-            ..=8 => (Mode::Loaded, Parameter::new(ir::Type::I64)),
+            ..=8 => (Mode::Loaded, Parameter::new(self.module.word_type(ty, 0))),
+            16 if self.module.holds_references(ty) && is_over_aligned => {
+                return Err(Error::unsupported(
+                    "a struct with references that is aligned to 16 bytes cannot be passed by value",
+                ));
+            }
+            16 if self.module.holds_references(ty) => (
+                Mode::Loaded,
+                Parameter::new(self.module.struct_type(&[0, 8].map(|offset| self.module.word_type(ty, offset)))?),
+            ),
             9..=16 if is_over_aligned => (Mode::Loaded, Parameter::new(ir::Type::I128)),
             9..=16 => (Mode::Loaded, Parameter::new(array(ir::Type::I64, 2)?)),
             _ => INDIRECT,
@@ -270,15 +337,15 @@ impl Classifier<'_> {
             return Ok((ty.ir.is_float() || ty.ir.is_vector()) && *member.get_or_insert(kind) == kind);
         };
         match &layout.shape {
-            Shape::Array { length: 0, .. } => Ok(false),
+            Shape::Array { length: 0, .. } | Shape::Pointer { .. } | Shape::Enumeration { .. } => Ok(false),
             Shape::Array { element, .. } | Shape::Complex { part: element } => self.is_homogeneous(*element, member),
-            Shape::Record { fields, is_union, .. } => {
+            Shape::Record { fields, kind, .. } => {
                 let mut filled: u64 = 0;
                 for field in fields {
                     if !self.is_homogeneous(field.ty, member)? {
                         return Ok(false);
                     }
-                    filled = if *is_union {
+                    filled = if *kind == RecordKind::Union {
                         filled.max(self.module.size_of(field.ty)?)
                     } else {
                         filled + self.module.size_of(field.ty)?
@@ -297,11 +364,12 @@ impl Classifier<'_> {
             &Shape::Array { element, length } => {
                 (true, types.intern(ir::Shape::Array { element: self.fields_type(element)?, length })?)
             }
-            Shape::Complex { part } => (true, self.structure(&[part.ir; 2])?),
+            Shape::Complex { part } => (true, self.module.struct_type(&[part.ir; 2])?),
+            Shape::Pointer { .. } | Shape::Enumeration { .. } => (true, ty.ir),
             Shape::Record { fields, .. } => {
                 let members =
                     fields.iter().map(|field| self.fields_type(field.ty)).collect::<Result<Vec<ir::Type>>>()?;
-                let whole = self.structure(&members)?;
+                let whole = self.module.struct_type(&members)?;
                 let mut places = fields.iter().zip(&types.aggregate(whole).offsets);
                 (places.all(|(field, offset)| field.bits.is_none() && field.bit_offset == 8 * offset), whole)
             }

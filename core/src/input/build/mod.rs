@@ -1,37 +1,66 @@
 //! Builds a module through calls in place of text. The `objwright` crate exports the public types here.
 //!
-//! A builder makes the same IR as the reader and is checked by the same validator. Each step that a user takes gets
-//! a position, which indexes `Module::steps`, so that an error from any later pass can name its function and step.
+//! A builder drives the same constructor as the readers, and is checked by the same validator. It adds what a C front
+//! end would: types with a layout, structs passed by value, and variables, which are stack slots until they are promoted.
 
+mod atomics;
+mod blocks;
+mod bodies;
 mod calls;
 mod classify;
 mod debug;
+mod exceptions;
+mod finish;
 mod function;
+mod intrinsics;
+mod memory;
 mod operations;
+mod placement;
 mod pointers;
-mod print;
 mod signature;
+mod steps;
 mod symbols;
 mod types;
 mod variables;
+mod variadic;
 
-pub use function::{Block, FunctionBuilder, Value};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use atomics::{Atomic, MemoryOrder};
+pub use blocks::Block;
+pub use bodies::{Input, input};
+pub use debug::SourceFile;
+pub use exceptions::{Exception, Handler};
+pub use finish::FunctionBody;
+pub use function::{FunctionBuilder, Value};
 pub use operations::{Binary, Comparison, Conversion, Unary};
-pub use signature::{Convention, Role, Signature};
+use rustc_hash::FxHashMap;
+pub use signature::{Attribute, Convention, Fact, Role, Signature};
 pub use symbols::{Data, Linkage, Symbol};
 pub use types::{Record, Type};
 pub use variables::Variable;
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use rustc_hash::FxHashMap;
-
-use crate::driver::Bodies;
-use crate::error::{Error, Position, Result};
+use super::construct::{self, TargetTable};
 use crate::id::IdVec;
-use crate::ir::{self, FunctionId, SymbolId};
-use crate::options::{OptLevel, Options};
+use crate::ir::{self, ComdatId, FunctionId, SymbolId};
 use crate::triple::Target;
+
+/// Declares a public enum whose variants are named after, and convert to, those of an enum of the IR.
+macro_rules! subset {
+    ($(#[$comment:meta])* $name:ident of $whole:ident { $($(#[$note:meta])* $variant:ident,)* }) => {
+        $(#[$comment])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name { $($(#[$note])* $variant,)* }
+
+        impl $name {
+            fn widen(self) -> $whole {
+                match self { $($name::$variant => $whole::$variant,)* }
+            }
+        }
+    };
+}
+use subset;
 
 /// Tells one module's or function's handles from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,40 +80,39 @@ impl Owner {
 pub struct Module {
     owner: Owner,
     ir: ir::Module,
+    context: construct::Context,
     layouts: Vec<types::Layout>,
     declarations: IdVec<SymbolId, symbols::Declaration>,
     names: FxHashMap<String, SymbolId>,
-    bodies: Functions,
-    steps: Vec<Step>,
+    comdats: FxHashMap<String, ComdatId>,
+    functions: IdVec<FunctionId, finish::Defined>,
     debug: debug::Description,
-    scratch: function::Scratch,
-}
-
-/// One call to a builder that may add instructions.
-#[derive(Clone, Copy)]
-struct Step {
-    symbol: SymbolId,
-    /// Counted from 1 within its function; 0 for the declaration.
-    number: u32,
-    method: &'static str,
-    line: u32,
-    column: u32,
+    /// Lent to one function builder at a time.
+    scratch: Option<Box<function::Scratch>>,
 }
 
 impl Module {
-    /// An empty module. The target is fixed from the start, since it decides how structs are passed.
-    pub fn new(target: impl Into<Target>) -> Module {
+    pub(crate) fn for_target(target: Target, table: TargetTable) -> Module {
+        let mut ir = ir::Module::new(target);
+        // The level is not known until the module is compiled.
+        ir.keeps_facts = true;
         Module {
             owner: Owner::new(),
-            ir: ir::Module::new(target),
+            ir,
+            context: construct::Context::new(table, true),
             layouts: Vec::new(),
             declarations: IdVec::default(),
             names: FxHashMap::default(),
-            bodies: Functions::default(),
-            steps: Vec::new(),
+            comdats: FxHashMap::default(),
+            functions: IdVec::default(),
             debug: debug::Description::default(),
-            scratch: function::Scratch::default(),
+            scratch: None,
         }
+    }
+
+    /// The target that it was made for.
+    pub fn target(&self) -> Target {
+        self.ir.target
     }
 
     /// Sets one of the runtime's constants that [`Convention::HIPE`] needs, such as `P_NSP_LIMIT`.
@@ -92,78 +120,10 @@ impl Module {
         self.ir.flags.hipe_literals.retain(|(known, _)| known != name);
         self.ir.flags.hipe_literals.push((name.into(), value.into()));
     }
-
-    fn add_step(&mut self, step: Step) -> Position {
-        self.steps.push(step);
-        self.steps.len() as Position - 1
-    }
-
-    fn place(&self, position: usize) -> Option<String> {
-        let step = self.steps.get(position)?;
-        let name = self.ir.symbols[step.symbol].display_name();
-        Some(match step.number {
-            0 => format!("`{name}`"),
-            number => format!("function `{name}`, instruction {number} (`{}`)", step.method),
-        })
-    }
-
-    /// Puts an error's positions into words.
-    fn locate(&self, error: &Error) -> Error {
-        let place = error.offset().and_then(|position| self.place(position)).map(|place| format!("in {place}: "));
-        let note = error.note().and_then(|(note, position)| Some(format!("; {note}: {}", self.place(position)?)));
-        Error::new(format!("{}{error}{}", place.unwrap_or_default(), note.unwrap_or_default()))
-    }
 }
 
 impl std::fmt::Debug for Module {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Module").field("target", &self.ir.target).finish_non_exhaustive()
     }
-}
-
-/// The finished bodies of a module.
-#[derive(Default)]
-pub struct Functions(IdVec<FunctionId, ir::Function>);
-
-impl Bodies for Functions {
-    type Scratch = ();
-
-    fn load(&self, _: &ir::Module, id: FunctionId, function: &mut ir::Function, _: &mut ()) -> Result<()> {
-        function.clone_from(&self.0[id]);
-        Ok(())
-    }
-
-    fn size(&self, id: FunctionId) -> usize {
-        const BYTES_PER_INSTRUCTION: usize = 48;
-        self.0[id].order.len() * BYTES_PER_INSTRUCTION
-    }
-}
-
-/// A complete module, as a compiler takes it.
-pub enum Input<'m> {
-    Built(&'m ir::Module, &'m Functions),
-    /// Debug information is written from metadata, so a module that has some goes through its text.
-    Text(String),
-}
-
-pub fn input<'m>(module: &'m Module, options: &Options) -> Result<Input<'m>> {
-    if options.choose_target(Some(module.ir.target.triple()))? != module.ir.target {
-        return Err(Error::new(format!("this module was built for {}", module.ir.target.triple())));
-    }
-    module.check_definitions().map_err(|error| module.locate(&error))?;
-    Ok(match options.level {
-        _ if !module.debug.is_enabled() => Input::Built(&module.ir, &module.bodies),
-        OptLevel::O0 => Input::Text(print::KeepingVariables(module).to_string()),
-        OptLevel::O2 => Input::Text(module.to_string()),
-    })
-}
-
-/// Restates an error or warning from compiling [`input`] in the builder's terms.
-pub fn locate(module: &Module, input: &Input, error: &Error) -> Error {
-    let Input::Text(text) = input else { return module.locate(error) };
-    // The printer ends each instruction's line with its position.
-    let line = error.offset().and_then(|offset| text.get(offset..)?.lines().next());
-    let position = line.and_then(|line| line.rsplit_once("; ")?.1.parse::<Position>().ok());
-    module
-        .locate(&position.map_or_else(|| Error::new(error.message()), |position| Error::at(position, error.message())))
 }

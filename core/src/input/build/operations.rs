@@ -1,25 +1,11 @@
-//! Constants, arithmetic and memory. The validator checks the operands' types when the function is finished.
+//! Constants and arithmetic. The validator checks the operands' types when the function is finished.
 
-use super::{FunctionBuilder, Symbol, Type, Value};
+use smallvec::SmallVec;
+
+use super::{FunctionBuilder, Type, Value, subset};
 use crate::error::{Error, Result};
-use crate::id::Span;
-use crate::ir::{self, FloatPredicate, Instruction, Kind, MathFunction, Opcode, Predicate, SlotData};
-
-/// Declares a public enum whose variants are named after, and convert to, those of an enum of the IR.
-macro_rules! subset {
-    ($(#[$comment:meta])* $name:ident of $whole:ident { $($(#[$note:meta])* $variant:ident,)* }) => {
-        $(#[$comment])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum $name { $($(#[$note])* $variant,)* }
-
-        impl $name {
-            fn widen(self) -> $whole {
-                match self { $($name::$variant => $whole::$variant,)* }
-            }
-        }
-    };
-}
+use crate::input::construct::Reinterpretation;
+use crate::ir::{self, ANY_LANE, Flags, FloatPredicate, Kind, MAX_VECTOR_LANES, MathFunction, Opcode, Predicate};
 
 subset! {
     /// An operation on two values of one type; on vectors, lane by lane. Integers wrap.
@@ -49,7 +35,7 @@ subset! {
         FloatToUnsigned,
         FloatToSignedSaturating,
         FloatToUnsignedSaturating,
-        /// The same bits as another type of that size; also between a pointer and a 64-bit integer.
+        /// The same bits as another type of that size; also between a pointer, a reference and a 64-bit integer.
         Bitcast,
     }
 }
@@ -124,6 +110,10 @@ impl FunctionBuilder<'_> {
         Ok(self.bits(ty, value as u128))
     }
 
+    pub(super) fn zero(&mut self, ty: ir::Type) -> ir::Value {
+        self.bits(ty, 0)
+    }
+
     /// A constant of any scalar or vector type, from its bits; a vector's first lane is lowest. Zero bits give a null
     /// pointer.
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
@@ -142,55 +132,38 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn bits(&mut self, ty: ir::Type, bits: u128) -> ir::Value {
-        let constant = if ty.is_vector() {
-            let lanes: Vec<ir::Value> =
-                (0..ty.lanes()).map(|lane| self.bits(ty.lane(), bits >> (lane * ty.bits()))).collect();
-            self.function.pooled(Opcode::Composite, ty, &lanes)
-        } else if ty.bits() > 64 {
-            let high = (bits >> 64) as u64 & u64::MAX >> (128 - ty.bits());
-            Instruction::new(Opcode::WideConstant, ty, &[])
-                .with_span(Span::append(&mut self.function.words, [bits as u64, high]))
-        } else {
-            Instruction::constant(ty, bits as u64)
-        };
-        self.create(constant)
-    }
-
-    /// The address of a function or variable; of a thread-local one, this thread's copy.
-    pub fn address(&mut self, symbol: Symbol) -> Value {
-        self.compute("address", |builder| {
-            let id = builder.module.symbol_id(symbol)?;
-            if builder.module.ir.symbols[id].thread_local.is_none() {
-                return Ok(builder.create(Instruction::symbol_address(id, 0)));
-            }
-            Ok(builder
-                .add(Instruction::new(Opcode::ThreadLocalAddress, ir::Type::POINTER, &[]).with_immediate(0, id.0)))
-        })
+        let mut code = self.code();
+        if ty.is_vector() {
+            return code.numbers(
+                ty,
+                ty.lane(),
+                (0..ty.lanes()).map(|lane| bits.unbounded_shr(lane * ty.bits()) as u64),
+            );
+        }
+        let bits = bits & u128::MAX >> (128 - ty.bits());
+        code.number(ty, &[bits as u64, (bits >> 64) as u64])
     }
 
     /// The operands and the result have one type.
     pub fn binary(&mut self, operation: Binary, left: Value, right: Value) -> Value {
-        self.compute("binary", |builder| {
-            let operands = [builder.operand(left)?, builder.operand(right)?];
-            Ok(builder.emit(operation.widen(), builder.function[operands[0]].ty, &operands))
-        })
+        self.compute("binary", |builder| builder.combine(operation.widen(), 0, left, right))
+    }
+
+    fn combine(&mut self, opcode: Opcode, detail: u8, left: Value, right: Value) -> Result<ir::Value> {
+        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        Ok(self.code().binary(opcode, Flags::empty(), detail, left, right))
     }
 
     /// The result has the operand's type.
     pub fn unary(&mut self, operation: Unary, operand: Value) -> Value {
         self.compute("unary", |builder| {
-            let operand = builder.operand(operand)?;
-            Ok(builder.emit(operation.widen(), builder.function[operand].ty, &[operand]))
+            builder.operand(operand).map(|it| builder.code().cursor.unary(operation.widen(), it))
         })
     }
 
     /// C's `fmod`, which needs `-lm`.
     pub fn float_remainder(&mut self, left: Value, right: Value) -> Value {
-        self.compute("float_remainder", |builder| {
-            let operands = [builder.operand(left)?, builder.operand(right)?];
-            let remainder = Instruction::new(Opcode::Math, builder.function[operands[0]].ty, &operands);
-            Ok(builder.add(remainder.with_detail(MathFunction::Fmod as u8)))
-        })
+        self.compute("float_remainder", |builder| builder.combine(Opcode::Math, MathFunction::Fmod as u8, left, right))
     }
 
     /// `Add`, `Subtract` or `Multiply`, and whether it overflowed as an operation on `ty`, signed or not.
@@ -203,32 +176,39 @@ impl FunctionBuilder<'_> {
                 _ => return Err(Error::new(format!("`{operation:?}` has no overflowing form"))),
             };
             let operands = [builder.typed_operand(left, ty.ir)?, builder.typed_operand(right, ty.ir)?];
-            let fields = [ty.ir, ty.ir.with_lane(ir::Type::I1)];
-            let pair = builder.module.ir.types.intern(ir::Shape::Struct { fields: fields.into(), packed: false })?;
+            let pair = builder.module.struct_type(&[ty.ir, ty.ir.with_lane(ir::Type::I1)])?;
             let pair = builder.emit(choices[usize::from(ty.is_signed)], pair, &operands);
-            let member = |index: usize| {
-                Instruction::new(Opcode::ExtractMember, fields[index], &[pair]).with_immediate(1, index as u32)
-            };
-            Ok([builder.add(member(0)), builder.add(member(1))])
+            builder.members(pair)
         });
-        (self.handle(results.map(|pair| pair[0])), self.handle(results.map(|pair| pair[1])))
+        self.pair(results)
+    }
+
+    /// Takes apart a struct that an operation has given.
+    pub(super) fn members(&mut self, whole: ir::Value) -> Result<SmallVec<[ir::Value; 2]>> {
+        let count = self.module.ir.types.aggregate(self.function()[whole].ty).members() as u32;
+        (0..count).map(|index| self.code().extract_member(whole, &[index])).collect()
+    }
+
+    pub(super) fn pair(&self, members: Option<SmallVec<[ir::Value; 2]>>) -> (Value, Value) {
+        let [first, second] = [0, 1].map(|index| self.handle(members.as_ref().map(|members| members[index])));
+        (first, second)
     }
 
     /// Gives a `BOOL`; for vectors, a mask that `select` takes.
     pub fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
-        self.compute("compare", |builder| {
-            let ((opcode, predicate), operands) =
-                (comparison.operation(), [builder.operand(left)?, builder.operand(right)?]);
-            let ty = builder.function[operands[0]].ty.with_lane(ir::Type::I1);
-            Ok(builder.add(Instruction::new(opcode, ty, &operands).with_detail(predicate)))
-        })
+        let (opcode, predicate) = comparison.operation();
+        self.compute("compare", |builder| builder.combine(opcode, predicate, left, right))
     }
 
     /// One of two values of one type, as a `BOOL` says; for vectors, lane by lane as a mask says.
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         self.compute("select", |builder| {
             let operands = [builder.operand(condition)?, builder.operand(if_true)?, builder.operand(if_false)?];
-            Ok(builder.emit(Opcode::Select, builder.function[operands[1]].ty, &operands))
+            let chosen = builder.emit(Opcode::Select, builder.function()[operands[1]].ty, &operands);
+            if !builder.interior.is_empty() && operands.iter().any(|operand| builder.interior.contains(operand)) {
+                builder.interior.insert(chosen);
+            }
+            Ok(chosen)
         })
     }
 
@@ -236,12 +216,20 @@ impl FunctionBuilder<'_> {
     pub fn convert(&mut self, conversion: Conversion, value: Value, ty: Type) -> Value {
         self.compute("convert", |builder| {
             let (value, to) = (builder.operand(value)?, held(ty)?);
-            match [builder.function[value].ty, to] {
-                [from, _] if from == to => Ok(value),
-                types if types.contains(&ir::Type::POINTER) && !types.contains(&ir::Type::I64) => {
-                    Err(Error::new("a pointer converts only to and from a 64-bit integer"))
+            let from = builder.function()[value].ty;
+            let cast = match (from.kind(), to.kind()) {
+                _ if from == to => return Ok(value),
+                (Kind::Pointer, Kind::Pointer) => Reinterpretation::AddressSpace,
+                (Kind::Pointer, _) if to == ir::Type::I64 => Reinterpretation::PointerToInteger,
+                (_, Kind::Pointer) if from == ir::Type::I64 => Reinterpretation::IntegerToPointer,
+                (Kind::Pointer, _) | (_, Kind::Pointer) => {
+                    return Err(Error::new("a pointer converts only to and from a 64-bit integer"));
                 }
-                _ => Ok(builder.emit(conversion.widen(), to, &[value])),
+                _ => return Ok(builder.code().convert(conversion.widen(), Flags::empty(), value, to)),
+            };
+            match conversion {
+                Conversion::Bitcast => builder.code().reinterpret(cast, value, to),
+                _ => Err(Error::new("a pointer converts only by `Bitcast`")),
             }
         })
     }
@@ -250,7 +238,7 @@ impl FunctionBuilder<'_> {
     pub fn lane(&mut self, vector: Value, index: u32) -> Value {
         self.compute("lane", |builder| {
             let (vector, index) = builder.vector_and_index(vector, index)?;
-            Ok(builder.emit(Opcode::ExtractLane, builder.function[vector].ty.lane(), &[vector, index]))
+            builder.code().extract_lane(vector, index)
         })
     }
 
@@ -258,95 +246,37 @@ impl FunctionBuilder<'_> {
     pub fn with_lane(&mut self, vector: Value, index: u32, value: Value) -> Value {
         self.compute("with_lane", |builder| {
             let ((vector, index), value) = (builder.vector_and_index(vector, index)?, builder.operand(value)?);
-            Ok(builder.emit(Opcode::InsertLane, builder.function[vector].ty, &[vector, value, index]))
+            builder.code().insert_lane(vector, value, index)
+        })
+    }
+
+    /// A vector of type `ty` with `value` in every lane.
+    pub fn splat(&mut self, ty: Type, value: Value) -> Value {
+        self.compute("splat", |builder| {
+            let operands = [builder.operand(value)?];
+            Ok(builder.emit(Opcode::Splat, held(ty)?, &operands))
+        })
+    }
+
+    /// A vector with a lane for each of `lanes`, which count through those of `first` and then those of `second`.
+    pub fn shuffle(&mut self, first: Value, second: Value, lanes: &[u32]) -> Value {
+        self.compute("shuffle", |builder| {
+            let (first, second) = (builder.operand(first)?, builder.operand(second)?);
+            let is_sized = (1..=MAX_VECTOR_LANES as usize).contains(&lanes.len());
+            if !builder.function()[first].ty.is_vector() || !is_sized || lanes.contains(&ANY_LANE) {
+                return Err(Error::new(format!(
+                    "a shuffle takes two vectors, and 1 to {MAX_VECTOR_LANES} of their lanes"
+                )));
+            }
+            Ok(builder.code().shuffle_lanes(first, second, lanes))
         })
     }
 
     fn vector_and_index(&mut self, vector: Value, index: u32) -> Result<(ir::Value, ir::Value)> {
         let vector = self.operand(vector)?;
-        if index >= self.function[vector].ty.lanes() {
+        if index >= self.function()[vector].ty.lanes() {
             return Err(Error::new(format!("this value has no lane {index}")));
         }
         Ok((vector, self.bits(ir::Type::I64, index.into())))
-    }
-
-    /// The address of uninitialized room on the stack, which lasts until the function returns. In a loop, each pass
-    /// gets the same room.
-    pub fn allocate(&mut self, ty: Type) -> Value {
-        let id = self.attempt("allocate", |builder| builder.room_for(ty, 0));
-        self.handle(id)
-    }
-
-    pub(super) fn room_for(&mut self, ty: Type, least_size: u64) -> Result<ir::Value> {
-        let (size, alignment) = self.module.measure(ty)?;
-        let size = size.max(least_size).max(1);
-        let ty =
-            if self.convention.is_go() { self.module.mapped_type(ty, size) } else { self.module.bytes_type(size) }?;
-        let slot = self.function.slots.push(SlotData::new(size, alignment, ty));
-        Ok(self.create(Instruction::slot_address(slot, 0)))
-    }
-
-    /// Reads a scalar or vector. The address need not be aligned.
-    pub fn load(&mut self, ty: Type, address: Value) -> Value {
-        self.compute("load", |builder| {
-            let address = builder.operand(address)?;
-            Ok(builder.emit(Opcode::Load, held(ty)?, &[address]))
-        })
-    }
-
-    /// Writes a scalar or vector. The address need not be aligned.
-    pub fn store(&mut self, value: Value, address: Value) {
-        self.effect("store", |builder| {
-            let (mut value, address) = (builder.operand(value)?, builder.operand(address)?);
-            if builder.function[value].ty == ir::Type::I1 {
-                // C reads the whole byte.
-                value = builder.emit(Opcode::ZeroExtend, ir::Type::I8, &[value]);
-            }
-            Ok(builder.emit(Opcode::Store, ir::Type::VOID, &[address, value]))
-        });
-    }
-
-    /// Copies an object of any type, as C's assignment does.
-    pub fn copy(&mut self, ty: Type, destination: Value, source: Value) {
-        self.effect("copy", |builder| builder.copy_object(ty, builder.operand(destination)?, builder.operand(source)?));
-    }
-
-    pub(super) fn copy_object(&mut self, ty: Type, destination: ir::Value, source: ir::Value) -> Result<()> {
-        let size = self.bits(ir::Type::I64, self.module.size_of(ty)?.into());
-        self.emit(Opcode::MemoryCopy, ir::Type::VOID, &[destination, source, size]);
-        Ok(())
-    }
-
-    /// `address` plus a number of bytes.
-    pub fn offset(&mut self, address: Value, bytes: i64) -> Value {
-        self.compute("offset", |builder| builder.displaced(address, bytes))
-    }
-
-    /// The address of a field, counted from 0, of the object of type `ty` at `address`.
-    pub fn field(&mut self, ty: Type, address: Value, index: u64) -> Value {
-        self.compute("field", |builder| match builder.module.bit_offset_of(ty, index)? {
-            bits if bits.is_multiple_of(8) => builder.displaced(address, bits as i64 / 8),
-            _ => Err(Error::new("a bit-field has no address: use `bit_offset_of`")),
-        })
-    }
-
-    fn displaced(&mut self, address: Value, bytes: i64) -> Result<ir::Value> {
-        let address = self.typed_operand(address, ir::Type::POINTER)?;
-        Ok(self.add(Instruction::new(Opcode::Offset, ir::Type::POINTER, &[address]).with_offset(bytes)))
-    }
-
-    /// The address of an element of an array of `element`s. `index` is a 64-bit integer.
-    pub fn element(&mut self, element: Type, address: Value, index: Value) -> Value {
-        self.compute("element", |builder| {
-            let (address, mut index) = (builder.operand(address)?, builder.typed_operand(index, ir::Type::I64)?);
-            let size = builder.module.size_of(element)?;
-            let shift = if size.is_power_of_two() { size.trailing_zeros() } else { size.trailing_zeros().min(3) };
-            if size >> shift != 1 {
-                let factor = builder.bits(ir::Type::I64, (size >> shift).into());
-                index = builder.emit(Opcode::Multiply, ir::Type::I64, &[index, factor]);
-            }
-            Ok(builder
-                .add(Instruction::new(Opcode::Index, ir::Type::POINTER, &[address, index]).with_detail(shift as u8)))
-        })
     }
 }

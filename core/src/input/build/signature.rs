@@ -1,7 +1,7 @@
 //! What a function takes and returns, and by which convention.
 
 use super::Type;
-use crate::ir::{ConventionNumber, ParameterFlags};
+use crate::ir::{ConventionNumber, FunctionFlags, ParameterFlags, PointerFacts};
 
 /// A calling convention. One that the target lacks is refused when the module is compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -89,6 +89,87 @@ impl Role {
     }
 }
 
+/// A promise about a function, or a wish for how it is compiled. A promise that is not kept makes the program undefined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Attribute {
+    /// No exception leaves it.
+    NoUnwind,
+    /// It never returns.
+    NoReturn,
+    /// It never loops for ever or ends the program.
+    WillReturn,
+    /// It may return more than once, as `setjmp` does. That, `sigsetjmp`, `vfork` and `getcontext` are known by name.
+    ReturnsTwice,
+    /// It writes no memory that its caller can see.
+    ReadOnly,
+    /// It neither reads nor writes such memory.
+    NoMemory,
+    /// It reaches only the memory that its arguments point to.
+    ArgumentMemory,
+    /// It is seldom called.
+    Cold,
+    /// Inline it more readily.
+    Inline,
+    /// Inline it wherever the optimiser can.
+    AlwaysInline,
+    /// Never inline it.
+    NoInline,
+    /// Prefer small code to fast code.
+    OptimizeSize,
+    /// Check a canary between its arrays and its return address, as `-fstack-protector-strong` does.
+    ProtectStack,
+    /// Do not touch each page of a large frame in turn, which is what makes an overflow hit the stack's guard page.
+    NoStackProbes,
+}
+
+impl Attribute {
+    fn flags(self) -> FunctionFlags {
+        match self {
+            Attribute::NoUnwind => FunctionFlags::NO_UNWIND,
+            Attribute::NoReturn => FunctionFlags::NO_RETURN,
+            Attribute::WillReturn => FunctionFlags::WILL_RETURN,
+            Attribute::ReturnsTwice => FunctionFlags::RETURNS_TWICE,
+            Attribute::ReadOnly => FunctionFlags::NO_WRITE,
+            Attribute::NoMemory => FunctionFlags::NO_READ | FunctionFlags::NO_WRITE,
+            Attribute::ArgumentMemory => FunctionFlags::ARGUMENT_MEMORY,
+            Attribute::Cold => FunctionFlags::COLD,
+            Attribute::Inline => FunctionFlags::INLINE_HINT,
+            Attribute::AlwaysInline => FunctionFlags::ALWAYS_INLINE,
+            Attribute::NoInline => FunctionFlags::NO_INLINE,
+            Attribute::OptimizeSize => FunctionFlags::OPTIMIZE_SIZE,
+            Attribute::ProtectStack => FunctionFlags::PROTECT_STACK_STRONG,
+            Attribute::NoStackProbes => FunctionFlags::empty(),
+        }
+    }
+}
+
+/// A promise about a pointer that a function takes or returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fact {
+    /// During the call, what is written through it is reached in no other way, as with C's `restrict`.
+    /// Of a result: it points to fresh memory, as `malloc`'s does.
+    NoAlias,
+    /// It is not null.
+    NonNull,
+    /// The function keeps no copy of it, and does not return it.
+    NoCapture,
+    /// The function does not write through it.
+    ReadOnly,
+}
+
+impl Fact {
+    fn flag(self) -> PointerFacts {
+        match self {
+            Fact::NoAlias => PointerFacts::NO_ALIAS,
+            Fact::NonNull => PointerFacts::NON_NULL,
+            Fact::NoCapture => PointerFacts::NO_CAPTURE,
+            Fact::ReadOnly => PointerFacts::READ_ONLY,
+        }
+    }
+}
+
 /// A function's type. Structs, unions and arrays in it are passed and returned by value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
@@ -98,6 +179,10 @@ pub struct Signature {
     /// The types after the `...`, as far as they are stated.
     pub(super) variadic: Option<Vec<Type>>,
     pub(super) roles: Vec<(usize, Role)>,
+    pub(super) flags: FunctionFlags,
+    pub(super) probes_stack: bool,
+    pub(super) facts: Vec<(usize, PointerFacts)>,
+    pub(super) result_facts: PointerFacts,
 }
 
 impl Signature {
@@ -109,6 +194,10 @@ impl Signature {
             convention: Convention::C,
             variadic: None,
             roles: Vec::new(),
+            flags: FunctionFlags::empty(),
+            probes_stack: true,
+            facts: Vec::new(),
+            result_facts: PointerFacts::empty(),
         }
     }
 
@@ -131,6 +220,25 @@ impl Signature {
     /// Gives a pointer parameter, counted from 0, a special register.
     pub fn role(mut self, parameter: usize, role: Role) -> Signature {
         self.roles.push((parameter, role));
+        self
+    }
+
+    /// Adds an attribute, which holds for the function's definition and for every call.
+    pub fn attribute(mut self, attribute: Attribute) -> Signature {
+        self.flags |= attribute.flags();
+        self.probes_stack &= attribute != Attribute::NoStackProbes;
+        self
+    }
+
+    /// Adds a fact about a pointer parameter, counted from 0.
+    pub fn fact(mut self, parameter: usize, fact: Fact) -> Signature {
+        self.facts.push((parameter, fact.flag()));
+        self
+    }
+
+    /// Adds `NoAlias` or `NonNull` to a pointer result.
+    pub fn result_fact(mut self, fact: Fact) -> Signature {
+        self.result_facts |= fact.flag();
         self
     }
 }

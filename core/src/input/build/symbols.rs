@@ -1,9 +1,13 @@
 //! Declares functions and global variables, and gives the variables their data.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::classify::Lowered;
-use super::{Module, Owner, Signature, Step, Type};
+use super::steps::position_of;
+use super::{Module, Owner, Signature, Type};
 use crate::error::{Error, Result};
-use crate::ir::{self, DataRelocation, Definition, Referent, SymbolId, ThreadLocalModel, Visibility};
+use crate::ir::{self, DataRelocation, Definition, FunctionFlags, Referent, SymbolId, ThreadLocalModel, Visibility};
 
 /// A function or global variable of a [`Module`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +32,11 @@ pub enum Linkage {
     Exported,
     /// As `External`, and a DLL defines it. With Microsoft's linker, a DLL's variable can be reached in no other way.
     Imported,
+    /// Seen by every object and shared library, none of which can replace it.
+    Protected,
+    /// Any number of objects may have the same definition, of which the linker keeps one, as with a C++ template.
+    /// This module must define it, may inline it, and may leave it out if it does not use it.
+    Shared,
 }
 
 /// What a global variable starts as.
@@ -62,16 +71,29 @@ impl Data {
 }
 
 pub(super) enum Declaration {
-    Function { signature: Signature, lowered: Lowered, is_begun: bool },
+    Function { signature: Signature, lowered: Arc<Lowered>, is_begun: AtomicBool },
     Variable(Type),
 }
 
 impl Module {
     /// Declares a function, which can then be called, and defined by [`define_function`](Self::define_function).
-    pub fn declare_function(&mut self, name: &str, linkage: Linkage, signature: Signature) -> Result<Symbol> {
-        let lowered = self.lower(&signature, &[]).map_err(|error| named(name, error))?;
-        let symbol = ir::Symbol { is_function: true, convention: signature.convention.0, ..ir::Symbol::default() };
-        self.declare(name, linkage, symbol, Declaration::Function { signature, lowered, is_begun: false })
+    pub fn declare_function(&mut self, name: &str, linkage: Linkage, mut signature: Signature) -> Result<Symbol> {
+        if linkage != Linkage::Internal && returns_twice(name) {
+            signature.flags |= FunctionFlags::RETURNS_TWICE;
+        }
+        let convention = signature.convention.0;
+        let declaration = self.function_declaration(signature).map_err(|error| named(name, error))?;
+        let function_flags = match &declaration {
+            Declaration::Function { lowered, .. } => lowered.flags,
+            Declaration::Variable(_) => FunctionFlags::empty(),
+        };
+        let symbol = ir::Symbol { is_function: true, convention, function_flags, ..ir::Symbol::default() };
+        self.declare(name, linkage, symbol, declaration)
+    }
+
+    pub(super) fn function_declaration(&self, signature: Signature) -> Result<Declaration> {
+        let lowered = Arc::new(self.lower(&signature, &[])?);
+        Ok(Declaration::Function { signature, lowered, is_begun: AtomicBool::new(false) })
     }
 
     /// Declares a global variable, which [`define_global`](Self::define_global) can define.
@@ -87,7 +109,7 @@ impl Module {
         Ok(symbol)
     }
 
-    fn declare(
+    pub(super) fn declare(
         &mut self,
         name: &str,
         linkage: Linkage,
@@ -106,15 +128,23 @@ impl Module {
             Linkage::Hidden => (symbol.visibility, symbol.is_dso_local) = (Visibility::Hidden, true),
             Linkage::Internal => (symbol.linkage, symbol.is_dso_local) = (ir::Linkage::Internal, true),
             Linkage::Weak => symbol.linkage = ir::Linkage::Weak,
+            Linkage::Protected => (symbol.visibility, symbol.is_dso_local) = (Visibility::Protected, true),
+            Linkage::Shared => (symbol.linkage, symbol.is_odr, symbol.is_discardable) = (ir::Linkage::Weak, true, true),
         }
         symbol.name = name.as_bytes().into();
         if let Declaration::Function { lowered, .. } = &declaration {
             symbol.decorate(&lowered.signature, &self.ir.types);
         }
         let id = self.declarations.push(declaration);
-        symbol.position = self.add_step(Step { symbol: id, number: 0, method: "", line: 0, column: 0 });
+        symbol.position = position_of(id);
+        let has_group = linkage == Linkage::Shared && !symbol.is_defined();
+        // An earlier compilation has numbered its own symbols from here.
+        self.ir.symbols.forget_runtime();
         self.ir.symbols.declared.push(symbol);
         self.names.insert(name.into(), id);
+        if has_group {
+            self.join_group(id, name);
+        }
         Ok(Symbol { owner: self.owner, id })
     }
 
@@ -165,7 +195,14 @@ impl Module {
         let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         bytes.resize(used.max(end as usize), 0);
         relocations.iter().for_each(|relocation| bytes[relocation.offset as usize..][..8].fill(0));
-        Ok(ir::Variable { symbol, data: ir::Data { bytes, size, relocations }, is_constant, ..ir::Variable::default() })
+        let debug = self.debug.attachment(symbol).into_iter().collect();
+        Ok(ir::Variable {
+            symbol,
+            data: ir::Data { bytes, size, relocations },
+            is_constant,
+            debug,
+            ..ir::Variable::default()
+        })
     }
 
     /// A nameless constant that holds `text` and a zero byte.
@@ -181,19 +218,36 @@ impl Module {
 
     pub(super) fn check_definitions(&self) -> Result<()> {
         for (symbol, declaration) in self.ir.symbols.declared.iter().zip(self.declarations.iter()) {
-            match declaration {
-                _ if symbol.is_defined() => {}
-                Declaration::Function { is_begun: true, .. } => {
-                    return Err(Error::at(symbol.position, "its builder was not finished"));
+            let is_defined_here = |id: SymbolId| {
+                matches!(self.ir.symbols[id].definition, Definition::Function(_) | Definition::Variable(_))
+            };
+            let problem = match (symbol.definition, declaration) {
+                (Definition::Alias { target, .. }, _) if !is_defined_here(target) => {
+                    "it is an alias of what this module does not define"
                 }
-                _ if symbol.is_local() => return Err(Error::at(symbol.position, "it is internal, but never defined")),
-                _ => {}
-            }
+                (Definition::IndirectFunction { resolver }, _) if !is_defined_here(resolver) => {
+                    "this module does not define its resolver"
+                }
+                _ if symbol.is_defined() => continue,
+                (_, Declaration::Function { is_begun, .. }) if is_begun.load(Ordering::Relaxed) => {
+                    "its builder was not finished"
+                }
+                _ if symbol.is_local() => "it is internal, but never defined",
+                _ if symbol.comdat.is_some() => "it is shared or in a group, but never defined",
+                _ => continue,
+            };
+            return Err(Error::at(symbol.position, problem));
         }
         Ok(())
     }
 }
 
-fn named(name: &str, error: Error) -> Error {
-    Error::new(format!("in `{name}`: {error}"))
+/// The functions that gcc and clang know to return twice, whatever their declarations say.
+fn returns_twice(name: &str) -> bool {
+    let bare = name.strip_prefix("__").or(name.strip_prefix('_')).unwrap_or(name);
+    matches!(bare, "setjmp" | "setjmpex" | "sigsetjmp" | "savectx" | "vfork" | "getcontext")
+}
+
+pub(super) fn named(name: &str, error: Error) -> Error {
+    Error::new(format!("in `{name}`: {error}")).of_kind(error.kind())
 }

@@ -73,7 +73,9 @@ impl Constructor<'_> {
             Index::Number(number) => (Value::NONE, Some(number)),
             Index::Value(value) => {
                 let ty = self.type_of(value);
-                if ty.kind() != Kind::Integer {
+                if ty.is_vector() && self.type_of(address.base) == Type::REFERENCE {
+                    return Err(super::vector_of_references());
+                } else if ty.kind() != Kind::Integer {
                     return Err(Error::new("an index must be an integer"));
                 }
                 if ty.is_vector() && ![0, ty.lanes()].contains(&std::mem::replace(&mut address.lanes, ty.lanes())) {
@@ -103,9 +105,18 @@ impl Constructor<'_> {
     pub fn close_address(&mut self, address: &Address, is_in_bounds: bool) -> Value {
         let flags = if is_in_bounds && self.module.keeps_facts { Flags::NO_SIGNED_WRAP } else { Flags::empty() };
         match address.lanes {
+            _ if self.type_of(address.base) == Type::REFERENCE => self.interior_address(address, flags),
             0 => self.scalar_address(address.base, &address.terms, address.offset, flags),
             lanes => self.vector_address(lanes, address.base, &address.terms, address.offset),
         }
+    }
+
+    /// An address within an object that may move is a reference too.
+    #[cold]
+    fn interior_address(&mut self, address: &Address, flags: Flags) -> Value {
+        let result = self.scalar_address(address.base, &address.terms, address.offset, flags);
+        self.cursor.function[result].ty = Type::REFERENCE;
+        result
     }
 
     #[inline(always)]

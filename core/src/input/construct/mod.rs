@@ -132,7 +132,20 @@ impl<'a> Constructor<'a> {
         name_at: &'a dyn Fn(Position) -> String,
     ) -> Constructor<'a> {
         function.id = id;
-        let (cursor, header) = (Cursor::new(function), &module.functions[id]);
+        Constructor::with_header(module, context, &module.functions[id], function, scratch, name_at)
+    }
+
+    /// For a function that the module does not have yet.
+    #[inline]
+    pub fn with_header(
+        module: &'a Module,
+        context: &'a Context,
+        header: &'a FunctionHeader,
+        function: &'a mut Function,
+        scratch: &'a mut Scratch,
+        name_at: &'a dyn Fn(Position) -> String,
+    ) -> Constructor<'a> {
+        let cursor = Cursor::new(function);
         Constructor { cursor, module, header, block: Block::NONE, context, scratch, name_at }
     }
 

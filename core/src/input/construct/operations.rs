@@ -12,6 +12,7 @@ pub enum Reinterpretation {
     Bitcast,
     PointerToInteger,
     IntegerToPointer,
+    AddressSpace,
 }
 
 impl Reinterpretation {
@@ -20,12 +21,13 @@ impl Reinterpretation {
             b"bitcast" => Some(Reinterpretation::Bitcast),
             b"ptrtoint" | b"ptrtoaddr" => Some(Reinterpretation::PointerToInteger),
             b"inttoptr" => Some(Reinterpretation::IntegerToPointer),
+            b"addrspacecast" => Some(Reinterpretation::AddressSpace),
             _ => None,
         }
     }
 
     fn keyword(self) -> &'static str {
-        ["bitcast", "ptrtoint", "inttoptr"][self as usize]
+        ["bitcast", "ptrtoint", "inttoptr", "addrspacecast"][self as usize]
     }
 }
 
@@ -60,6 +62,9 @@ impl Constructor<'_> {
         let is_valid = match (from.kind(), to.kind()) {
             (Kind::Integer, Kind::Pointer) => cast == Reinterpretation::IntegerToPointer && from.lanes() == to.lanes(),
             (Kind::Pointer, Kind::Integer) => cast == Reinterpretation::PointerToInteger && from.lanes() == to.lanes(),
+            (Kind::Pointer, Kind::Pointer) if from.lane() != to.lane() => {
+                cast == Reinterpretation::AddressSpace && from.lanes() == to.lanes()
+            }
             (from, to) => cast == Reinterpretation::Bitcast && (from == Kind::Pointer) == (to == Kind::Pointer),
         };
         if !is_valid {
@@ -70,6 +75,15 @@ impl Constructor<'_> {
             _ if from == to => operand,
             _ if cast == Reinterpretation::Bitcast => self.emit(Opcode::Bitcast, to, &[operand]),
             Some(bits) if to.bits() <= 64 => self.cursor.constant(to, bits),
+            _ if to == Type::REFERENCE => {
+                let address = self.cursor.resize(Opcode::ZeroExtend, operand, Type::I64);
+                self.emit(Opcode::ReferenceCast, to, &[address])
+            }
+            _ if from == Type::REFERENCE => {
+                let address =
+                    self.emit(Opcode::ReferenceCast, if to.is_address() { to } else { Type::I64 }, &[operand]);
+                self.cursor.resize(Opcode::ZeroExtend, address, to)
+            }
             _ if to.kind() == Kind::Pointer => {
                 let address = self.cursor.resize(Opcode::ZeroExtend, operand, to.with_lane(Type::I64));
                 self.emit(Opcode::Bitcast, to, &[address])

@@ -61,6 +61,17 @@ pub fn set_section(symbol: &mut Symbol, name: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// A function's `gc`. These strategies all take `ptr addrspace(1)` for a reference, as we do in any function.
+pub fn check_collector(strategy: &[u8]) -> Result<()> {
+    match strategy {
+        b"statepoint-example" | b"coreclr" => Ok(()),
+        _ => Err(Error::unsupported(format!(
+            "`gc \"{}\"` is not supported: use \"statepoint-example\"",
+            printable(strategy)
+        ))),
+    }
+}
+
 /// A variable's own `code_model`.
 pub fn set_code_model(_: &mut Symbol, model: &[u8]) -> Result<()> {
     if model == b"small" { Ok(()) } else { Err(refusal(b"code_model")) }

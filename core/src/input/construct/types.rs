@@ -21,6 +21,8 @@ pub fn integer_type(bits: u64) -> Result<Type> {
 pub fn vector_type(lane: Type, lanes: u64) -> Result<Type> {
     if lane.is_aggregate() || lane.is_vector() || lane == Type::OPAQUE {
         return Err(Error::new("the lanes of a vector must be integers, pointers or floats"));
+    } else if lane == Type::REFERENCE {
+        return Err(vector_of_references());
     }
     if !(1..=MAX_VECTOR_LANES.into()).contains(&lanes) || lanes as u32 * lane.bits() > MAX_VECTOR_BITS {
         let limit = format!("1 to {MAX_VECTOR_LANES} lanes and {MAX_VECTOR_BITS} bits");
@@ -29,6 +31,21 @@ pub fn vector_type(lane: Type, lanes: u64) -> Result<Type> {
     Ok(lane.vector(lanes as u32))
 }
 
+/// The type of a pointer into an address space.
+pub fn pointer_type(types: &Types, space: u64) -> Result<Type> {
+    if space != 1 {
+        return address_space(space).map(|()| Type::POINTER);
+    }
+    types.note_references();
+    Ok(Type::REFERENCE)
+}
+
+#[cold]
+pub(super) fn vector_of_references() -> Error {
+    Error::unsupported("a vector of `ptr addrspace(1)` is not supported")
+}
+
+/// Of a symbol or an `alloca`.
 pub fn address_space(space: u64) -> Result<()> {
     if space == 0 { Ok(()) } else { Err(Error::unsupported(format!("`addrspace({space})` is not supported"))) }
 }

@@ -155,7 +155,8 @@ impl Parser<'_> {
                 construct::set_code_model(symbol, &self.string()?).map_err(|error| error.or_at(position))?
             }
             b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {}
-            b"partition" | b"gc" | b"sanitize_memtag" => return Err(self.unsupported(position)),
+            b"gc" => construct::check_collector(&self.string()?).map_err(|error| error.or_at(position))?,
+            b"partition" | b"sanitize_memtag" => return Err(self.unsupported(position)),
             _ => {
                 self.at = position as usize;
                 return Ok(false);

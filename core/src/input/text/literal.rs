@@ -80,7 +80,7 @@ impl Lexer<'_> {
         match ty {
             _ if ty.is_aggregate() || ty.is_vector() => None,
             _ if self.eat_word("zeroinitializer") => Some(smallvec![0; ty.bits().div_ceil(64) as usize]),
-            Type::POINTER => self.eat_word("null").then(|| smallvec![0]),
+            Type::POINTER | Type::REFERENCE => self.eat_word("null").then(|| smallvec![0]),
             Type::I1 if self.eat_word("true") => Some(smallvec![1]),
             Type::I1 if self.eat_word("false") => Some(smallvec![0]),
             _ if ty.is_float() => self.float(ty),

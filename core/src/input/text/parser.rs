@@ -181,7 +181,16 @@ impl<'a> Parser<'a> {
                     (ty, *function) = (Type::POINTER, None);
                 }
                 b'(' => (ty, *function) = (Type::OPAQUE, Some(self.function_type(ty)?)),
-                b'a' if self.address_space()? => {}
+                b'a' if self.is_at_word("addrspace") => {
+                    let (position, space) = (self.position(), self.address_space_number()?);
+                    let pointer = construct::pointer_type(self.types, space).map_err(|error| error.or_at(position))?;
+                    if self.eat(b'*') {
+                        self.missing_types.truncate(missing);
+                        (ty, *function) = (pointer, None);
+                    } else if ty == Type::POINTER {
+                        ty = pointer;
+                    }
+                }
                 _ => return Ok(ty),
             }
         }
@@ -190,12 +199,17 @@ impl<'a> Parser<'a> {
     /// Passes `addrspace(0)` if it is here.
     pub fn address_space(&mut self) -> Result<bool> {
         let position = self.position();
-        if !self.eat_word("addrspace") {
+        if !self.is_at_word("addrspace") {
             return Ok(false);
         }
+        construct::address_space(self.address_space_number()?).map(|()| true).map_err(|error| error.or_at(position))
+    }
+
+    fn address_space_number(&mut self) -> Result<u64> {
+        self.word();
         self.expect(b'(')?;
-        construct::address_space(self.unsigned()?).map_err(|error| error.or_at(position))?;
-        self.expect(b')').map(|()| true)
+        let space = self.unsigned()?;
+        self.expect(b')').map(|()| space)
     }
 
     fn base_type(&mut self) -> Result<Type> {

@@ -18,6 +18,7 @@ impl Body<'_, '_> {
         use Opcode::*;
         let instruction = &self.function[self.function.resolved(value)];
         match instruction.opcode {
+            Offset | Index if self.is_managed(value) => Type::REFERENCE,
             Symbol | SlotAddress | LabelAddress | Assembly | Offset | Index | ThreadLocalAddress | DynamicAllocate
             | StackSave | ReturnAddress | FrameAddress => Type::POINTER,
             Call | InvokeResult => self.function.calls[instruction.call()].result.ty,
@@ -26,6 +27,21 @@ impl Body<'_, '_> {
             Copy | Expect | Select | Bitcast | InsertLane | Splat | Shuffle => instruction.ty,
             opcode if opcode.class() == OpcodeClass::Pure => as_integer(instruction.ty),
             _ => instruction.ty,
+        }
+    }
+
+    /// Whether it is an address within an object that may move.
+    fn is_managed(&self, mut value: Value) -> bool {
+        if !self.printer.module.types.has_references() {
+            return false;
+        }
+        loop {
+            match self.function[self.function.resolved(value)] {
+                step if matches!(step.opcode, Opcode::Offset | Opcode::Index) && step.ty != Type::REFERENCE => {
+                    value = step.address()
+                }
+                base => return base.ty == Type::REFERENCE,
+            }
         }
     }
 
@@ -44,7 +60,11 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn pointer(&mut self, value: Value) -> String {
-        self.typed_as(value, Type::POINTER)
+        self.typed_as(value, self.address_type(value))
+    }
+
+    pub(super) fn address_type(&self, value: Value) -> Type {
+        if self.type_of(value) == Type::REFERENCE { Type::REFERENCE } else { Type::POINTER }
     }
 
     pub(super) fn integer(&mut self, value: Value) -> String {
@@ -55,8 +75,11 @@ impl Body<'_, '_> {
     pub(super) fn operand(&mut self, value: Value, wanted: Type) -> String {
         let value = self.function.resolved(value);
         let instruction = self.function[value];
-        let address =
-            |text: String| if wanted == Type::POINTER { text } else { format!("ptrtoint (ptr {text} to i64)") };
+        let address = |text: String| match wanted {
+            Type::POINTER => text,
+            Type::REFERENCE => format!("addrspacecast (ptr {text} to {wanted:?})"),
+            _ => format!("ptrtoint (ptr {text} to i64)"),
+        };
         let own = match instruction.opcode {
             Opcode::Constant => return number(wanted, &[instruction.bits()]),
             Opcode::WideConstant => return number(wanted, &self.function.words[instruction.span().range()]),
@@ -90,6 +113,7 @@ impl Body<'_, '_> {
         let keyword = match (from.kind() == Kind::Pointer, to.kind() == Kind::Pointer) {
             _ if from == to => "bitcast",
             (false, false) => "bitcast",
+            (true, true) if from.lanes() == to.lanes() => "addrspacecast",
             (true, _) if as_integer(from) == to => "ptrtoint",
             (_, true) if from == as_integer(to) => "inttoptr",
             (is_from_pointer, _) => {

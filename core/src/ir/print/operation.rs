@@ -104,7 +104,7 @@ impl Body<'_, '_> {
             | UnsignedToFloat | SignedToFloat => {
                 words([keyword, &self.promises(value), &self.integer(first), &format!("to {ty:?}")])
             }
-            Bitcast => {
+            Bitcast | ReferenceCast => {
                 let from = self.type_of(first);
                 let operand = self.operand(first, from);
                 self.reinterpret(operand, from, ty)
@@ -273,7 +273,11 @@ impl Body<'_, '_> {
         let scaled = words(["getelementptr", word_if(is_inside, "inbounds"), &operands]);
         match instruction.displacement() {
             0 => scaled,
-            displacement => format!("getelementptr i8, ptr {}, i64 {displacement}", self.temporary(&scaled)),
+            displacement => format!(
+                "getelementptr i8, {:?} {}, i64 {displacement}",
+                self.address_type(instruction.address()),
+                self.temporary(&scaled)
+            ),
         }
     }
 
@@ -315,8 +319,10 @@ impl Body<'_, '_> {
     fn memory_operation(&mut self, value: Value) -> String {
         let instruction = &self.function[value];
         let [destination, source, length] = instruction.triple();
-        let mut aligned =
-            |it: Value| format!("ptr align {} {}", instruction.alignment(), self.operand(it, Type::POINTER));
+        let mut aligned = |it: Value| {
+            let ty = self.address_type(it);
+            format!("{ty:?} align {} {}", instruction.alignment(), self.operand(it, ty))
+        };
         let destination = aligned(destination);
         let source = if instruction.opcode == Opcode::MemorySet { self.typed(source) } else { aligned(source) };
         let operands = [destination, source, self.integer(length), format!("i1 {}", self.has(value, Flags::VOLATILE))];

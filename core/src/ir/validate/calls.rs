@@ -15,7 +15,7 @@ fn callee_pops(call: &Call) -> bool {
 
 impl Validator<'_> {
     pub(super) fn check_header(&self) -> Result<()> {
-        let header = &self.module.functions[self.function.id];
+        let header = self.header;
         let position = self.module.symbols[header.symbol].position;
         self.check_size(header.signature.result.ty, position)?;
         self.check_passing(&header.signature.result, &header.signature.parameters, position.into())
@@ -101,7 +101,7 @@ impl Validator<'_> {
     }
 
     fn tail_call_problem(&self, value: Value, call: &Call, following: &[Value]) -> Option<&'static str> {
-        let (function, caller) = (self.function, &self.module.functions[self.function.id].signature);
+        let (function, caller) = (self.function, &self.header.signature);
         let is_result = |&result: &Value| result == value || function[result].opcode == Opcode::Undefined;
         let returns_it =
             |&next: &Value| function[next].opcode == Opcode::Return && function.operands(next).iter().all(is_result);

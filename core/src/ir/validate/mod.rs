@@ -11,8 +11,8 @@ use crate::id::IdVec;
 use crate::ir::Origin;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{
-    Block, Function, Instruction, MAX_AGGREGATE_LEAVES, MAX_ALIGNMENT, MAX_FRAME_SIZE, Module, Opcode, OpcodeClass,
-    Type, Value,
+    Block, Function, FunctionHeader, Instruction, MAX_AGGREGATE_LEAVES, MAX_ALIGNMENT, MAX_FRAME_SIZE, Module, Opcode,
+    OpcodeClass, Type, Value,
 };
 
 /// A thread's working memory, kept from function to function.
@@ -27,6 +27,7 @@ pub struct Scratch {
 
 struct Validator<'a> {
     module: &'a Module,
+    header: &'a FunctionHeader,
     function: &'a Function,
     flow: &'a ControlFlow,
     scratch: &'a mut Scratch,
@@ -34,10 +35,21 @@ struct Validator<'a> {
 
 /// Leaves the graph and dominators in `flow` up to date.
 pub fn validate(module: &Module, function: &Function, flow: &mut ControlFlow, scratch: &mut Scratch) -> Result<()> {
+    validate_with_header(module, &module.functions[function.id], function, flow, scratch)
+}
+
+/// For a function that the module does not have yet.
+pub fn validate_with_header(
+    module: &Module,
+    header: &FunctionHeader,
+    function: &Function,
+    flow: &mut ControlFlow,
+    scratch: &mut Scratch,
+) -> Result<()> {
     flow.invalidate();
     flow.require_dominators(function);
     let known_warnings = scratch.warnings.len();
-    let outcome = Validator { module, function, flow, scratch }.check();
+    let outcome = Validator { module, header, function, flow, scratch }.check();
     for warning in &mut scratch.warnings[known_warnings..] {
         *warning = function.origins.locate(warning.clone());
     }

@@ -26,10 +26,10 @@ impl Validator<'_> {
     pub(super) fn is_well_typed(&self, value: Value, instruction: &Instruction, operands: [Type; 3]) -> bool {
         let (ty, [a, b, _]) = (instruction.ty, operands);
         match instruction.opcode {
-            Opcode::Load | Opcode::Store | Opcode::Offset => a == POINTER,
+            Opcode::Load | Opcode::Store | Opcode::Offset => a.is_address(),
             Opcode::Jump => true,
             Opcode::Branch => a == Type::I1,
-            Opcode::Index => a == POINTER && b == Type::I64,
+            Opcode::Index => a.is_address() && b == Type::I64,
             Opcode::Compare => {
                 a == b && matches!(a.kind(), Kind::Integer | Kind::Pointer) && ty == a.with_lane(Type::I1)
             }
@@ -100,6 +100,8 @@ impl Validator<'_> {
                 converts(a.is_float(), is_integer(ty))
             }
             UnsignedToFloat | SignedToFloat => converts(is_integer(a), ty.is_float()),
+            ReferenceCast => a != ty && [a, ty].iter().all(|it| it.is_address() || *it == Type::I64),
+            Bitcast if a == Type::REFERENCE || ty == Type::REFERENCE => a == ty,
             Bitcast => !a.is_aggregate() && !ty.is_aggregate() && a.total_bits() == ty.total_bits(),
 
             ExtractMember => self.member(a, instruction.immediate(1)) == Some(ty),
@@ -123,24 +125,22 @@ impl Validator<'_> {
 
             AtomicUpdate => {
                 use AtomicOperation as Atomic;
-                operands == [POINTER, ty, VOID]
+                a.is_address()
+                    && [b, c] == [ty, VOID]
                     && match instruction.atomic_operation() {
                         Atomic::Exchange => true,
                         operation if (Atomic::FloatAdd..=Atomic::FloatMinimum).contains(&operation) => ty.is_float(),
                         _ => is_integer(ty),
                     }
             }
-            CompareExchange => {
-                operands == [POINTER, b, b] && b.is_integer_like() && self.pair(ty) == Some((b, Type::I1))
-            }
-            MemoryCopy | MemoryMove => has_signature([POINTER, POINTER, Type::I64], VOID),
-            MemorySet => has_signature([POINTER, Type::I8, Type::I64], VOID),
+            CompareExchange => a.is_address() && b == c && b.is_integer_like() && self.pair(ty) == Some((b, Type::I1)),
+            MemoryCopy | MemoryMove => a.is_address() && b.is_address() && has_signature([a, b, Type::I64], VOID),
+            MemorySet => a.is_address() && has_signature([a, Type::I8, Type::I64], VOID),
             DynamicAllocate => a == Type::I64 && instruction.alignment() <= MAX_ALIGNMENT,
             StackSave | ReturnAddress | FrameAddress | ThreadLocalAddress => has_signature([VOID; 3], POINTER),
-            Prefetch | StackRestore => has_signature([POINTER, VOID, VOID], VOID),
-            VariadicStart => {
-                has_signature([POINTER, VOID, VOID], VOID) && self.module.functions[self.function.id].signature.variadic
-            }
+            Prefetch => a.is_address() && has_signature([a, VOID, VOID], VOID),
+            StackRestore => has_signature([POINTER, VOID, VOID], VOID),
+            VariadicStart => has_signature([POINTER, VOID, VOID], VOID) && self.header.signature.variadic,
             VariadicCopy => has_signature([POINTER, POINTER, VOID], VOID),
             VariadicArgument | IndirectBranch => a == POINTER,
             ReadState => match MachineState::from_byte(instruction.detail) {
@@ -150,7 +150,7 @@ impl Validator<'_> {
             },
             Trap | Fence | LifetimeStart | LifetimeEnd | Unreachable => has_signature([VOID; 3], VOID),
             Switch => is_scalar_integer(a),
-            Return => a == self.module.functions[self.function.id].signature.result.ty,
+            Return => a == self.header.signature.result.ty,
             Expect => binary,
             IsConstant => ty == Type::I1,
             ObjectSize => a == POINTER && is_scalar_integer(ty),

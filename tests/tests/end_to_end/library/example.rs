@@ -11,12 +11,16 @@ mod generate;
 #[path = "../../../../cli/examples/pebble/syntax.rs"]
 mod syntax;
 
-fn collatz(target: Target) -> objwright::build::Module {
-    let folder = workspace_root().join("cli/examples/pebble");
-    let text = fs::read_to_string(folder.join("collatz.pebble")).unwrap();
+pub fn without_source(target: Target, name: &str) -> objwright::build::Module {
+    let text = fs::read_to_string(workspace_root().join(format!("cli/examples/pebble/{name}.pebble"))).unwrap();
     let mut module = new_module(target);
-    module.set_source(folder.to_str().unwrap(), "collatz.pebble");
     generate::program(&mut module, &syntax::parse(&text).unwrap()).unwrap();
+    module
+}
+
+fn collatz(target: Target) -> objwright::build::Module {
+    let mut module = without_source(target, "collatz");
+    module.set_source(workspace_root().join("cli/examples/pebble").to_str().unwrap(), "collatz.pebble");
     module
 }
 

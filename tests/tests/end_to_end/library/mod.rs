@@ -1,7 +1,10 @@
 //! The builder, through the public crate.
 
 mod classification;
+mod collection;
+mod debugging;
 mod example;
+mod features;
 mod misuse;
 mod programs;
 
@@ -11,6 +14,8 @@ use std::process::Command;
 use objwright::build::Module;
 use objwright::{OptLevel, Options};
 use objwright_tests::{Run, Target, with_time_limit};
+
+const LEVELS: [OptLevel; 2] = [OptLevel::O2, OptLevel::O0];
 
 fn new_module(target: Target) -> Module {
     Module::new(objwright::Target::from_triple(&target.triple()).unwrap())
@@ -22,9 +27,9 @@ fn options(level: OptLevel) -> Options {
     options
 }
 
-/// The module compiled at both levels, and then from its text.
+/// The module compiled at each level, and then from its text.
 fn our_objects(module: &Module) -> Vec<Vec<u8>> {
-    let built = [OptLevel::O2, OptLevel::O0].map(|level| objwright::compile_module(module, &options(level)));
+    let built = LEVELS.map(|level| objwright::compile_module(module, &options(level)));
     let printed = objwright::compile(module.to_string().as_bytes(), &options(OptLevel::O2));
     built.into_iter().chain([printed]).map(|compiled| compiled.unwrap().object).collect()
 }
@@ -42,7 +47,7 @@ fn run(target: Target, object: &[u8], others: &[&std::path::Path]) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("built.o"), object).unwrap();
     target
-        .tool("gcc")
+        .tool("g++")
         .current_dir(&folder)
         .arg("built.o")
         .args(others)

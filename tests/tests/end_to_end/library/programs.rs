@@ -10,7 +10,7 @@ use objwright_tests::Target;
 use super::{llc_object, new_module, our_objects, run};
 
 /// Builds a `main` that prints the 64-bit integers that `body` gives, and checks them on both targets.
-fn assert_prints(expected: &[i64], body: impl Fn(&mut FunctionBuilder) -> Vec<Value>) {
+pub fn assert_prints(expected: &[i64], body: impl Fn(&mut FunctionBuilder) -> Vec<Value>) {
     for target in Target::ALL {
         let mut module = new_module(target);
         let printf = Signature::new(&[Type::POINTER], Type::I32).variadic();

@@ -1,7 +1,7 @@
 //! The records of a function's block, and the numbers within them.
 
 use crate::error::{Error, Result};
-use crate::input::construct::{Reinterpretation, refusal};
+use crate::input::construct::Reinterpretation;
 use crate::ir::{AtomicOperation, FloatPredicate, Opcode, Ordering, Predicate, Type};
 
 macro_rules! instructions {
@@ -127,7 +127,7 @@ pub fn conversion(code: u64) -> Result<(Opcode, Option<Reinterpretation>)> {
         9 | 13 => (Bitcast, Some(Reinterpretation::PointerToInteger)),
         10 => (Bitcast, Some(Reinterpretation::IntegerToPointer)),
         11 => (Bitcast, Some(Reinterpretation::Bitcast)),
-        12 => return Err(refusal(b"addrspacecast")),
+        12 => (Bitcast, Some(Reinterpretation::AddressSpace)),
         _ => return Err(unknown("the cast", code)),
     })
 }

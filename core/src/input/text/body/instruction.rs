@@ -75,9 +75,10 @@ impl Body<'_> {
             }
             b"ptrtoint" | b"ptrtoaddr" => self.reinterpretation(Reinterpretation::PointerToInteger),
             b"inttoptr" => self.reinterpretation(Reinterpretation::IntegerToPointer),
+            b"addrspacecast" => self.reinterpretation(Reinterpretation::AddressSpace),
             b"resume" => self.resume(),
             b"callbr" => self.call_and_branch(),
-            b"addrspacecast" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
                 Err(self.unsupported(position))
             }
             _ => {

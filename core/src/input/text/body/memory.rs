@@ -26,8 +26,11 @@ impl Body<'_> {
     }
 
     fn address(&mut self) -> Result<Value> {
-        self.expect_type(Type::POINTER)?;
-        self.operand(Type::POINTER)
+        let position = self.position();
+        match self.sized_type()? {
+            ty if ty.is_address() => self.operand(ty),
+            ty => Err(self.mismatch(position, ty, Type::POINTER)),
+        }
     }
 
     /// Reads `, ptr address`.

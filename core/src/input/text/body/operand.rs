@@ -73,7 +73,7 @@ impl Body<'_> {
         let value = match self.word() {
             b"dso_local_equivalent" | b"no_cfi" => self.constant(Type::POINTER)?,
             b"blockaddress" => self.block_address().map(|label| self.ir.create(Instruction::label_address(label)))?,
-            b"addrspacecast" | b"ptrauth" => return Err(self.unsupported(position)),
+            b"ptrauth" => return Err(self.unsupported(position)),
             word => {
                 let cast = Reinterpretation::from_keyword(word);
                 let Some(opcode) = cast.map(|_| Opcode::Bitcast).or(Opcode::from_keyword(word)) else {
