@@ -53,6 +53,9 @@ pub struct Arguments {
     #[arg(long, value_name = "PATCH.o")]
     replace: Vec<PathBuf>,
 
+    /// Only warn where a patch cannot reach every use of what it replaces
+    #[arg(long)]
+    allow_old_copies: bool,
     /// Write where each section came from, what was dropped, and why the rest was kept
     #[arg(long, value_name = "FILE")]
     map: Option<PathBuf>,
@@ -90,6 +93,8 @@ pub fn run(mut arguments: Arguments) -> Outcome {
     options.rename = arguments.rename;
     options.gc_sections = arguments.gc_sections;
     options.whole_archive = arguments.whole_archive;
+    options.allow_old_copies = arguments.allow_old_copies;
+    let is_trimming = !options.keep.is_empty();
     let mut relinker = Relinker::new(options);
     for path in &arguments.inputs {
         relinker.add(input(path)?);
@@ -99,6 +104,12 @@ pub fn run(mut arguments: Arguments) -> Outcome {
     }
 
     let output = relinker.run()?;
+    // An archive gives only the members that are needed, and replacing it would lose the others for good.
+    let replaced = arguments.inputs.iter().chain(&arguments.replace).filter(|input| files::would_replace(&arguments.output, input));
+    if let Some(member) = replaced.flat_map(|input| output.members_left_out(input)).next().filter(|_| !is_trimming) {
+        let advice = "write to another file, keep every object with --whole-archive, or say what to keep with --keep";
+        return Err(format!("the output would overwrite an archive and lose {member}; {advice}").into());
+    }
     output.warnings().for_each(|warning| diagnostics::print(Severity::Warning, warning));
     let is_archive = arguments.output.extension().is_some_and(|extension| extension == "a");
     files::write(&arguments.output, |out| {
@@ -111,5 +122,7 @@ pub fn run(mut arguments: Arguments) -> Outcome {
 }
 
 fn input(path: &Path) -> Result<Input, String> {
-    Ok(Input::new(path, files::read(path)?))
+    let input = Input::new(path, files::read(path)?);
+    input.member_files().iter().for_each(|member| files::protect(member));
+    Ok(input)
 }

@@ -3,6 +3,7 @@
 //! Only what decides control flow and unwinding is relocated: addresses, and slots of the global offset table.
 //! Symbols that have no bytes here get addresses past the end of the image.
 
+use goblin::elf::reloc::R_AARCH64_CALL26;
 use goblin::elf::section_header::SHF_COMPRESSED;
 use goblin::elf::sym::STT_NOTYPE;
 use objwright_core::target::decode::{Machine, RegisterSet};
@@ -40,6 +41,8 @@ pub struct Layout {
     /// The address and index of each section that is in the image, in order.
     placed: Vec<(u64, usize)>,
     section_addresses: Vec<Option<u64>>,
+    /// The addresses that calls with relocations lead to.
+    called: FxHashSet<u64>,
     /// The notes on functions, by address.
     pub notes: FxHashMap<u64, ConventionNote>,
     pub note_errors: Vec<(usize, String)>,
@@ -90,6 +93,7 @@ impl Layout {
             image,
             placed: placed.clone(),
             section_addresses,
+            called: FxHashSet::default(),
             notes: FxHashMap::default(),
             note_errors: Vec::new(),
         };
@@ -97,7 +101,7 @@ impl Layout {
             layout.load_section(object, section, address);
         }
         layout.load_symbols(object);
-        layout.load_part_ends(object);
+        layout.load_cold_parts(object);
         for section in
             (0..object.sections.len()).filter(|&index| object.sections[index].is_named(convention_notes::SECTION_NAME))
         {
@@ -154,6 +158,11 @@ impl Layout {
                 }
                 form => matches!(form, Form::Branch14 | Form::Branch19 | Form::Branch26),
             };
+            match (relocation.shape.form, &section.bytes[..relocation.offset as usize]) {
+                (Form::Bytes(4), [.., 0xe8]) if is_code => _ = self.called.insert(target.wrapping_add(4)),
+                (Form::Branch26, _) if relocation.raw.r_type == R_AARCH64_CALL26 => _ = self.called.insert(target),
+                _ => {}
+            }
             // The addend of a relative entry in a table does not say where it points.
             let takes_address = if is_code { !is_branch } else { !shape.is_relative && !is_unwind_table };
             if shape.family == Family::Address && takes_address {
@@ -238,17 +247,24 @@ impl Layout {
         }
     }
 
-    /// gcc leaves `f.cold` empty when its only block is unreachable, and the next function's part then has its address.
-    fn load_part_ends(&mut self, object: &Object) {
+    /// gcc 8 numbers its parts, as in `f.cold.0`. LLVM gives such names to whole functions, which are called or lie in
+    /// their caller's section.
+    fn load_cold_parts(&mut self, object: &Object) {
         let functions = || object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_function());
-        let addresses: FxHashMap<&[u8], u64> = functions()
-            .filter_map(|(index, symbol)| Some((symbol.name?, self.symbol_address(object, index))))
-            .collect();
+        let by_name: FxHashMap<&[u8], usize> = functions().filter_map(|(index, symbol)| Some((symbol.name?, index))).collect();
+        let mut parts: FxHashSet<u64> = FxHashSet::default();
         for (index, part) in functions() {
-            let owner = part.name.and_then(|name| addresses.get(name.strip_suffix(b".cold")?));
-            let end = self.symbol_address(object, index).wrapping_add(part.entry.st_size);
-            self.image.part_ends.extend(owner.map(|&owner| (owner, end)));
+            let (name, start) = (part.name.unwrap_or_default(), self.symbol_address(object, index));
+            let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+            let owner = name[..name.len() - digits].strip_suffix(if digits == 0 { &b".cold"[..] } else { b".cold." });
+            let Some(&owner) = owner.and_then(|name| by_name.get(name)) else { continue };
+            if digits == 0 || (part.section != object.symbols[owner].section && !self.called.contains(&start)) {
+                parts.extend((digits > 0).then_some(start));
+                // gcc leaves a part empty when its only block is unreachable, and the next one then has its address.
+                self.image.part_ends.insert((self.symbol_address(object, owner), start.wrapping_add(part.entry.st_size)));
+            }
         }
+        self.image.functions.iter_mut().for_each(|function| function.is_part |= parts.contains(&function.range.start));
     }
 
     fn load_notes(&mut self, object: &Object, section: usize) {

@@ -1,11 +1,12 @@
 //! Inputs that are each right and cannot be linked together.
 
-use goblin::elf::section_header::{SHF_GROUP, SHN_ABS};
+use goblin::elf::section_header::{SHF_GROUP, SHN_UNDEF};
 use goblin::elf::sym;
 use rustc_hash::FxHashMap;
 
 use super::inputs::Input;
-use super::object::{Object, Symbol};
+use super::members::{self, Candidate, Mention};
+use super::object::{Object, Symbol, printable};
 use super::{Finding, Findings, Kind, attributes, relocations};
 
 struct Source {
@@ -16,6 +17,7 @@ struct Source {
 /// The first inputs to say each thing about a global symbol.
 #[derive(Default)]
 struct Global {
+    number: usize,
     definition: Option<usize>,
     definition_in_archive: Option<usize>,
     is_thread_local: Option<(bool, usize)>,
@@ -24,6 +26,8 @@ struct Global {
 #[derive(Default)]
 pub struct Link {
     sources: Vec<Source>,
+    /// In step with `sources`.
+    candidates: Vec<Candidate>,
     target: Option<(String, usize)>,
     float_abi: Option<(&'static str, usize)>,
     protected: Option<(&'static str, usize)>,
@@ -35,6 +39,7 @@ impl Link {
     pub fn add(&mut self, input: &Input, object: &Object, findings: &mut Findings) {
         let this = self.sources.len();
         self.sources.push(Source { name: input.name.clone(), archive: input.archive.map(String::from) });
+        self.candidates.push(Candidate { is_member: input.archive.is_some(), mentions: Vec::new() });
         let target = object.target();
         let (expected, first) = self.target.get_or_insert_with(|| (target.clone(), this));
         if target != *expected {
@@ -66,7 +71,8 @@ impl Link {
 
     fn add_global(&mut self, object: &Object, symbol: &Symbol, this: usize) -> Vec<(Kind, String)> {
         let mut conflicts: Vec<(Kind, String)> = Vec::new();
-        let global = self.globals.entry(symbol.name.unwrap_or_default().into()).or_default();
+        let number = self.globals.len();
+        let global = self.globals.entry(symbol.name.unwrap_or_default().into()).or_insert(Global { number, ..Global::default() });
         let is_thread_local = relocations::is_thread_local(object, symbol);
         let (expected, first) = *global.is_thread_local.get_or_insert((is_thread_local, this));
         if is_thread_local != expected {
@@ -82,9 +88,14 @@ impl Link {
             let section = &object.sections[section];
             !section.has_flag(SHF_GROUP) && !section.name.is_some_and(|name| name.starts_with(b".gnu.linkonce."))
         };
-        if symbol.entry.st_bind() == sym::STB_GLOBAL
-            && symbol.section.map_or(symbol.entry.st_shndx == SHN_ABS as usize, is_unique)
-        {
+        let is_strong = symbol.entry.st_bind() == sym::STB_GLOBAL;
+        let mention = match symbol.entry.st_shndx == SHN_UNDEF as usize {
+            true => is_strong.then_some(Mention::Needs),
+            false if is_strong && symbol.section.map_or(symbol.is_absolute(), is_unique) => Some(Mention::Defines),
+            false => Some(Mention::Shares),
+        };
+        self.candidates[this].mentions.extend(mention.map(|mention| (global.number, mention)));
+        if mention == Some(Mention::Defines) {
             // An archive's member is linked only if it is needed, so other inputs may override it.
             let archive = &self.sources[this].archive;
             let (kind, definition) = match archive {
@@ -102,6 +113,21 @@ impl Link {
     }
 
     pub fn finish(self) -> Vec<Finding> {
+        [self.duplicates_in_members(), self.lost_protection()].concat()
+    }
+
+    fn duplicates_in_members(&self) -> Vec<Finding> {
+        let mut names: Vec<&[u8]> = vec![b""; self.globals.len()];
+        self.globals.iter().for_each(|(name, global)| names[global.number] = name);
+        let finding = |duplicate: members::Duplicate| {
+            let cause = format!("it is defined in {} too, and the link takes both", self.sources[duplicate.first].name);
+            let symbol = Some(printable(names[duplicate.symbol]));
+            Finding { symbol, ..Finding::new(Kind::DuplicateSymbol, &self.sources[duplicate.second].name, cause) }
+        };
+        members::duplicates(&self.candidates, names.len()).into_iter().map(finding).collect()
+    }
+
+    fn lost_protection(&self) -> Vec<Finding> {
         let Some((feature, supporter)) = self.protected else { return Vec::new() };
         let sources = &self.sources;
         let by_archive = self

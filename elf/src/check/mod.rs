@@ -7,6 +7,7 @@ mod attributes;
 mod finding;
 pub(crate) mod inputs;
 pub(crate) mod layout;
+mod members;
 mod mixing;
 mod nosplit;
 pub(crate) mod object;

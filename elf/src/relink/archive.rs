@@ -1,16 +1,38 @@
 //! Reading archives, and writing the one-member archive that holds a result.
 
+use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 
+use rustc_hash::FxHashMap;
+
 use super::Sink;
 use super::error::Error;
-use super::input::{Arena, Input, Origin};
+use super::input::{Arena, Input, Origin, read_whole};
 use super::model::Link;
+
+const HEADER: usize = size_of::<object::archive::Header>();
+
+impl Input {
+    /// If this is a thin archive, the files that hold its members.
+    pub fn member_files(&self) -> Vec<PathBuf> {
+        let (arena, is_thin) = (Arena::default(), self.bytes().starts_with(&object::archive::THIN_MAGIC));
+        let Some(Ok(Some(archive))) = is_thin.then(|| Archive::open(self, &arena)) else { return Vec::new() };
+        archive.members.iter().map(|(_, member)| archive.path_of(member)).collect()
+    }
+}
 
 pub struct Archive<'a> {
     input: &'a Input,
+    arena: &'a Arena,
+    /// For each header in a thin archive that stands for a member of another archive, the offset of its header there.
+    nested: FxHashMap<u64, u64>,
+    /// The files of a thin archive that have been read.
+    files: RefCell<FxHashMap<PathBuf, &'a [u8]>>,
     file: ArchiveFile<'a>,
     /// In file order, each with the offset of its header, by which the index names it.
     members: Vec<(u64, ArchiveMember<'a>)>,
@@ -21,8 +43,13 @@ pub type Offer<'a> = (&'a [u8], usize);
 
 impl<'a> Archive<'a> {
     /// `None` if `input` is not an archive.
-    pub fn open(input: &'a Input) -> Result<Option<Self>, Error> {
-        let bytes = input.bytes();
+    pub fn open(input: &'a Input, arena: &'a Arena) -> Result<Option<Self>, Error> {
+        let (mut bytes, mut nested) = (input.bytes(), FxHashMap::default());
+        if bytes.starts_with(&object::archive::THIN_MAGIC) {
+            let mut copy = bytes.to_vec();
+            take_nested_offsets(&mut copy, &mut nested);
+            bytes = arena.bytes(copy);
+        }
         if !bytes.starts_with(&object::archive::MAGIC) && !bytes.starts_with(&object::archive::THIN_MAGIC) {
             return Ok(None);
         }
@@ -35,7 +62,7 @@ impl<'a> Archive<'a> {
             let header = member.header().map_or(0, |header| std::ptr::from_ref(header).addr() - bytes.as_ptr().addr());
             members.push((header as u64, member));
         }
-        let archive = Archive { input, file, members };
+        let archive = Archive { input, arena, nested, files: RefCell::default(), file, members };
         // Only the index shows that an archive was cut between two members.
         let last = archive.file.symbols().map_err(damaged)?.into_iter().flatten().filter_map(Result::ok);
         if let Some(offset) = last.map(|symbol| symbol.offset().0).max() {
@@ -68,20 +95,58 @@ impl<'a> Archive<'a> {
         position.map_err(|_| self.input.origin().damaged("the index names a member that is not there"))
     }
 
-    pub fn member(&self, position: usize, arena: &'a Arena) -> Result<(Origin<'a>, &'a [u8]), Error> {
-        let member = &self.members[position].1;
+    /// Every member, whether it is an object or not.
+    pub fn origins(&self) -> impl Iterator<Item = Origin<'a>> {
+        self.members.iter().map(|(_, member)| Origin { member: Some(member.name()), ..self.input.origin() })
+    }
+
+    pub fn member(&self, position: usize) -> Result<(Origin<'a>, &'a [u8]), Error> {
+        let (header, member) = &self.members[position];
         let origin = Origin { member: Some(member.name()), ..self.input.origin() };
+        let damaged = |error: object::Error| origin.damaged(error);
         if !member.is_thin() {
-            return Ok((origin, member.data(self.input.bytes()).map_err(|error| origin.damaged(error))?));
+            return Ok((origin, member.data(self.input.bytes()).map_err(damaged)?));
         }
-        let path = origin.path.with_file_name("").join(&*String::from_utf8_lossy(member.name()));
-        // A device or a pipe might never end.
-        let contents = std::fs::metadata(&path).and_then(|metadata| match metadata.is_file() {
-            true => std::fs::read(&path),
-            false => Err(io::Error::other("not a regular file")),
-        });
         let unreadable = |error| origin.error(format_args!("cannot read this member of a thin archive: {error}"));
-        Ok((origin, arena.bytes(contents.map_err(unreadable)?)))
+        let bytes = self.read(self.path_of(member)).map_err(unreadable)?;
+        let Some(&offset) = self.nested.get(header) else { return Ok((origin, bytes)) };
+        let inner = ArchiveFile::parse(bytes).and_then(|file| file.member(ArchiveOffset(offset))).map_err(damaged)?;
+        let name = self.arena.bytes([member.name(), b"(", inner.name(), b")"].concat());
+        Ok((Origin { member: Some(name), ..origin }, inner.data(bytes).map_err(damaged)?))
+    }
+
+    fn path_of(&self, member: &ArchiveMember) -> PathBuf {
+        self.input.origin().path.with_file_name("").join(OsStr::from_bytes(member.name()))
+    }
+
+    fn read(&self, path: PathBuf) -> io::Result<&'a [u8]> {
+        if let Some(bytes) = self.files.borrow().get(&path) {
+            return Ok(bytes);
+        }
+        // A device or a pipe might never end.
+        if !std::fs::metadata(&path)?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let bytes = self.arena.bytes(read_whole(&path)?);
+        self.files.borrow_mut().insert(path, bytes);
+        Ok(bytes)
+    }
+}
+
+/// GNU `ar` names a member of an archive within a thin archive `/NAME:OFFSET`. Blanks each `:OFFSET`, which the reader
+/// does not know, and records it. Stops at damage, which the reader then reports.
+fn take_nested_offsets(thin: &mut [u8], nested: &mut FxHashMap<u64, u64>) -> Option<()> {
+    let number = |field: &[u8]| str::from_utf8(field).ok()?.trim_end_matches([' ', '/']).parse::<usize>().ok();
+    let mut at = object::archive::THIN_MAGIC.len();
+    loop {
+        let (header, _) = object::pod::from_bytes_mut::<object::archive::Header>(thin.get_mut(at..)?).ok()?;
+        if let Some(colon) = memchr::memchr(b':', &header.name).filter(|_| header.name[0] == b'/') {
+            nested.insert(at as u64, number(&header.name[colon + 1..])? as u64);
+            header.name[colon..].fill(b' ');
+        }
+        // Only the index and the names have their contents here.
+        let is_stored = matches!(header.name.trim_ascii_end(), b"/" | b"//" | b"/SYM64/");
+        at += HEADER + if is_stored { number(&header.size)?.next_multiple_of(2) } else { 0 };
     }
 }
 
@@ -92,7 +157,6 @@ pub fn write_one_member(
     out: &mut Sink,
     contents: impl FnOnce(&mut Sink) -> io::Result<()>,
 ) -> io::Result<()> {
-    const HEADER: usize = size_of::<object::archive::Header>();
     let header =
         |out: &mut Sink, name: &str, size: u64| writeln!(out, "{name:16}{0:<12}{0:<6}{0:<6}{1:<8}{size:<10}`", 0, 644);
 

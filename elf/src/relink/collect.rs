@@ -7,7 +7,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use super::error::Error;
-use super::globals::GlobalId;
+
 use super::model::{Fate, In, Link, Reason, Relocation, Role, Section, SectionId, symbol_of};
 use super::{eh_frame, groups};
 
@@ -48,6 +48,9 @@ fn root_reason(link: &Link, id: In<SectionId>) -> Option<Reason> {
         Some(Reason::Input)
     } else if section.described().is_some() {
         None
+    } else if section.has_bounds() {
+        // Whether the rest of the program walks this table cannot be known here.
+        Some(Reason::Bounded)
     } else if matches!(section.kind, elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY)
         || constructors.into_iter().any(is_named)
     {
@@ -70,16 +73,15 @@ struct Marker<'a> {
     /// In the order of marking, breadth first, so that the map gives a shortest chain of reasons.
     marked: Vec<In<SectionId>>,
     followers: FxHashMap<In<SectionId>, Vec<Follower<'a>>>,
-    /// The sections that a `__start_` or `__stop_` symbol can name, until one does.
-    bounded: FxHashMap<&'a [u8], Vec<In<SectionId>>>,
+    
     /// For each object, its debug sections, until its first code or data is marked.
     debug: Vec<Vec<SectionId>>,
 }
 
 impl<'a> Marker<'a> {
     fn new(link: &Link<'a>) -> Result<Self, Error> {
-        let (followers, bounded) = Default::default();
-        let mut marker = Marker { marked: Vec::new(), followers, bounded, debug: vec![Vec::new(); link.objects.len()] };
+        let followers = FxHashMap::default();
+        let mut marker = Marker { marked: Vec::new(), followers, debug: vec![Vec::new(); link.objects.len()] };
         for (id, section) in link.sections().filter(|(_, section)| section.is_kept()) {
             if section.role == Role::Frames {
                 let records = eh_frame::records(link, id)?;
@@ -92,9 +94,7 @@ impl<'a> Marker<'a> {
                 marker.followers.entry(In(id.0, code)).or_default().push(Follower::Section(id.1));
             } else if is_debug(section) && section.group.is_none() {
                 marker.debug[id.0.index()].push(id.1);
-            } else if !section.name.starts_with(b".") {
-                marker.bounded.entry(section.name).or_default().push(id);
-            }
+            } 
         }
         for id in link.object_ids() {
             // A ring through a group's members keeps them together.
@@ -135,26 +135,12 @@ impl<'a> Marker<'a> {
     fn follow(&mut self, link: &mut Link, from: In<SectionId>, relocations: &[Relocation]) {
         let keeps_code = link[from].is_allocated();
         for relocation in relocations {
-            let symbol = link.objects[from.0].symbols[symbol_of(relocation)];
-            let target = match symbol.global {
-                Some(id) if keeps_code && link.globals[id].definition.is_none() => {
-                    self.mark_bounded(link, id);
-                    None
-                }
-                Some(id) => link.home(id),
-                None => symbol.section().map(|section| In(from.0, section)),
-            };
+            let target = link.section_meant(In(from.0, symbol_of(relocation)));
             if let Some(target) = target.filter(|&target| keeps_code || !link[target].is_allocated()) {
                 self.mark(link, groups::twin(link, target).unwrap_or(target), Reason::ReachedFrom(from));
             }
         }
     }
 
-    fn mark_bounded(&mut self, link: &mut Link, id: GlobalId) {
-        let name = link.globals[id].name;
-        let section = name.strip_prefix(b"__start_").or_else(|| name.strip_prefix(b"__stop_"));
-        for section in section.and_then(|name| self.bounded.remove(name)).unwrap_or_default() {
-            self.mark(link, section, Reason::Bounded(id));
-        }
-    }
+    
 }

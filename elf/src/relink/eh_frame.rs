@@ -7,7 +7,7 @@ use std::ops::Range;
 use object::LittleEndian as LE;
 
 use super::error::Error;
-use super::model::{In, Link, Relocation, Role, SectionId, SymbolId, symbol_of, type_of};
+use super::model::{In, Link, Relocation, Role, SectionId, symbol_of, type_of};
 
 /// Where an FDE holds the distance back to its CIE, and the address of its code.
 const CIE_POINTER: usize = 4;
@@ -56,12 +56,7 @@ pub fn records<'a>(link: &Link<'a>, id: In<SectionId>) -> Result<Vec<Record<'a>>
                 let common = common.filter(|&common| records[common].common.is_none());
                 record.common = Some(common.ok_or_else(|| damaged("an FDE has no CIE"))?);
                 let code = own.first().filter(|entry| offset(entry) == start + CODE_ADDRESS).map(symbol_of);
-                // Through a global symbol that lost, the record would describe the winner's code.
-                let is_ours = |&symbol: &SymbolId| {
-                    let global = object.symbols[symbol].global;
-                    global.is_none_or(|global| link.globals[global].definition == Some(In(id.0, symbol)))
-                };
-                record.code = code.filter(is_ours).and_then(|symbol| object.symbols[symbol].section());
+                record.code = code.and_then(|symbol| link.described_code(In(id.0, symbol)));
             }
         }
         records.push(record);
@@ -74,6 +69,7 @@ pub fn records<'a>(link: &Link<'a>, id: In<SectionId>) -> Result<Vec<Record<'a>>
 pub fn trim(link: &mut Link) -> Result<(), Error> {
     let sections = link.sections().filter(|(_, section)| section.role == Role::Frames && section.is_kept());
     let sections: Vec<In<SectionId>> = sections.map(|(id, _)| id).collect();
+    let mut is_terminated = false;
     for &id in &sections {
         let records = records(link, id)?;
         let mut is_kept = vec![false; records.len()];
@@ -82,10 +78,7 @@ pub fn trim(link: &mut Link) -> Result<(), Error> {
                 (is_kept[position], is_kept[common]) = (true, true);
             }
         }
-        // Anywhere but at the very end, a terminator would hide the records after it.
-        if sections.last() == Some(&id) && records.last().is_some_and(|last| last.bytes.len() == TERMINATOR_SIZE) {
-            is_kept[records.len() - 1] = true;
-        }
+        is_terminated |= records.iter().any(|record| record.bytes.len() == TERMINATOR_SIZE);
 
         let (mut data, mut relocations): (Vec<u8>, Vec<Relocation>) = Default::default();
         let mut new_starts = vec![0; records.len()];
@@ -102,12 +95,16 @@ pub fn trim(link: &mut Link) -> Result<(), Error> {
                 entry
             }));
         }
+        // Anywhere but at the very end, a terminator would hide the records after it.
+        if is_terminated && sections.last() == Some(&id) {
+            data.extend([0; TERMINATOR_SIZE]);
+        }
         let (arena, section) = (link.arena, &mut link[id]);
         if data != section.data
             || object::pod::bytes_of_slice(&relocations) != object::pod::bytes_of_slice(section.relocations)
         {
-            section.size = data.len() as u64;
-            (section.data, section.relocations) = (arena.bytes(data), arena.records(&relocations));
+            section.set_data(arena.bytes(data));
+            section.relocations = arena.records(&relocations);
         }
     }
     Ok(())

@@ -77,7 +77,7 @@ pub fn choose(link: &mut Link, keep: &Keep) -> Result<(), Error> {
             is_named |= keep.is_exact(position);
         }
         let is_hidden = matches!(elf::SymbolOther(global.other).visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL);
-        if !is_kept || (options.localize_hidden && is_hidden && !is_named) {
+        if (!is_kept || (options.localize_hidden && is_hidden && !is_named)) && !global.is_program_wide() {
             link.globals[id].is_local = true;
             allocate_if_common(link, id, definition);
         }

@@ -15,6 +15,15 @@ use super::model::{GroupId, In, SymbolId, id};
 
 id!(GlobalId => Global<'a>);
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provided {
+    #[default]
+    No,
+    Weakly,
+    Tentatively,
+    Strongly,
+}
+
 #[derive(Default)]
 pub struct Global<'a> {
     pub name: &'a [u8],
@@ -29,8 +38,10 @@ pub struct Global<'a> {
     pub referenced_as: elf::SymbolType,
     pub is_versioned: bool,
     pub is_renamed: bool,
-    /// Whether a loaded object defines it, so that no archive member is needed.
-    pub is_provided: bool,
+    /// The best definition that a loaded object has, which decides whether an archive's member is needed.
+    pub provided: Provided,
+    /// Whether the index of a searched archive has it.
+    pub is_archived: bool,
     pub has_reference: bool,
     pub has_strong_reference: bool,
     pub is_local: bool,
@@ -47,7 +58,26 @@ impl<'a> Global<'a> {
 
     /// What goes before its name in the output.
     pub fn prefix<'o>(&self, options: &'o Options) -> &'o [u8] {
-        if self.definition.is_some() && !self.is_renamed { options.prefix.as_bytes() } else { b"" }
+        let is_exempt = options.prefix.is_empty() || self.is_renamed || self.is_program_wide();
+        if self.definition.is_none() || is_exempt { b"" } else { options.prefix.as_bytes() }
+    }
+
+    /// Whether every object defines this symbol or group for a tracer or run-time library, which needs all of them to
+    /// mean one copy. Such a name is never hidden or prefixed.
+    pub fn is_program_wide(&self) -> bool {
+        matches!(
+            self.name,
+            b".stapsdt.base"
+                | b"_.stapsdt.base"
+                | b"__llvm_profile_filename"
+                | b"__llvm_profile_raw_version"
+                | b"__llvm_profile_counter_bias"
+                | b"__memprof_profile_filename"
+                | b"___asan_globals_registered"
+                | b"__msan_keep_going"
+                | b"__msan_track_origins"
+                | b"__dfsan_track_origins"
+        )
     }
 
     /// The name without `@VERSION` or `@@VERSION`.
@@ -70,6 +100,8 @@ pub struct Globals<'a> {
     entries: Vec<Global<'a>>,
     ids: FxHashMap<&'a [u8], GlobalId>,
     renames: FxHashMap<&'a [u8], &'a [u8]>,
+    /// The globals that old names mean where they are not renamed.
+    verbatim: FxHashMap<&'a [u8], GlobalId>,
     /// The largest size and alignment among the common definitions of a name.
     pub commons: FxHashMap<GlobalId, (u64, u64)>,
     arena: &'a Arena,
@@ -77,8 +109,8 @@ pub struct Globals<'a> {
 
 impl<'a> Globals<'a> {
     pub fn new(options: &'a Options, arena: &'a Arena) -> Result<Self, Error> {
-        let (ids, renames, commons) = Default::default();
-        let mut globals = Globals { entries: Vec::new(), ids, renames, commons, arena };
+        let (ids, renames, verbatim, commons) = Default::default();
+        let mut globals = Globals { entries: Vec::new(), ids, renames, verbatim, commons, arena };
         let mut targets: FxHashMap<&[u8], GlobalId> = FxHashMap::default();
         for (old, new) in &options.rename {
             if old.is_empty() || new.is_empty() || new.contains('\0') {
@@ -91,6 +123,7 @@ impl<'a> Globals<'a> {
             globals.ids.insert(old.as_bytes(), id);
             globals.ids.entry(new.as_bytes()).or_insert(id);
         }
+        globals.verbatim = targets;
         Ok(globals)
     }
 
@@ -125,6 +158,12 @@ impl<'a> Globals<'a> {
             }
         }
         id
+    }
+
+    /// The global that is called `name` in the output, though `name` is renamed.
+    pub fn enter_verbatim(&mut self, name: &'a [u8]) -> GlobalId {
+        let id = self.verbatim.get(name).copied().unwrap_or_else(|| self.push(name, false));
+        *self.verbatim.entry(name).or_insert(id)
     }
 
     pub fn find(&self, name: &[u8]) -> Option<GlobalId> {

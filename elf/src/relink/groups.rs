@@ -1,6 +1,9 @@
 //! COMDAT groups: one copy of each stays, and stays a group.
 
-use super::model::{Fate, GroupId, In, Link, SectionId, Symbol};
+use object::elf;
+
+use super::input::Arena;
+use super::model::{Fate, GroupId, In, Link, Object, SectionId, Symbol, link_once_key};
 
 /// Keeps the first group of each signature.
 pub fn drop_duplicates(link: &mut Link) {
@@ -48,20 +51,48 @@ pub fn detach_private(link: &mut Link) {
             object.symbols.iter().filter_map(grouped)
         };
         let mut is_private = vec![false; object.groups.len()];
+        let mut has_global = is_private.clone();
         for (id, group) in members().filter(|&(_, group)| object.groups[group].is_comdat) {
             let (global, signature) = (&link.globals[id], &link.globals[object.groups[group].signature()]);
             is_private[group.index()] |= global.is_local || global.is_renamed != signature.is_renamed;
+            // An implied group has no signature that could take the prefix.
+            is_private[group.index()] |= object.groups[group].is_implied() && !global.prefix(link.options).is_empty();
+            has_global[group.index()] = true;
+        }
+        // Only names tie a link-once function to its jump tables and the like, so those leave with it.
+        let implied = || object.group_ids().filter(|&group| object.groups[group].is_implied());
+        if implied().any(|group| is_private[group.index()]) {
+            implied().for_each(|group| is_private[group.index()] |= !has_global[group.index()]);
         }
         for (id, _) in members().filter(|(_, group)| is_private[group.index()]) {
             link.globals[id].is_weakened = true;
         }
         object.groups.iter_mut().zip(is_private).for_each(|(group, is_private)| group.is_comdat &= !is_private);
+        rename_detached(object, link.arena);
+    }
+}
+
+/// A link-once section can only stop being one by taking an ordinary name.
+fn rename_detached<'a>(object: &mut Object<'a>, arena: &'a Arena) {
+    for section in object.sections.iter_mut().filter(|section| section.is_allocated()) {
+        let group = section.group.map(|group| &object.groups[group]);
+        let is_detached = group.is_some_and(|group| group.is_implied() && !group.is_comdat);
+        let Some(key) = link_once_key(section.name).filter(|_| is_detached) else { continue };
+        let stem: &[u8] = match (section.has(elf::SHF_TLS), section.kind == elf::SHT_NOBITS) {
+            (true, true) => b".tbss.",
+            (true, false) => b".tdata.",
+            (false, true) => b".bss.",
+            _ if section.is_code() => b".text.",
+            _ if section.has(elf::SHF_WRITE) => b".data.",
+            _ => b".rodata.",
+        };
+        section.name = arena.bytes([stem, key].concat());
     }
 }
 
 /// What goes before the group's signature in the output. Groups of debug information can be shared under any prefix.
 pub fn prefix<'a>(link: &Link<'a>, In(object, group): In<GroupId>) -> &'a [u8] {
     let (object, prefix) = (&link.objects[object], link.options.prefix.as_bytes());
-    let is_renamed = link.globals[object.groups[group].signature()].is_renamed;
-    if prefix.is_empty() || is_renamed || !object.group_is_allocated(group) { b"" } else { prefix }
+    let signature = &link.globals[object.groups[group].signature()];
+    if prefix.is_empty() || signature.is_renamed || signature.is_program_wide() || !object.group_is_allocated(group) { b"" } else { prefix }
 }

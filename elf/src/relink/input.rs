@@ -1,9 +1,12 @@
 //! The bytes of a job: the caller's inputs, and those made along the way.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use object::pod::{self, Pod};
+
 
 use super::error::{Error, Text};
 
@@ -22,9 +25,11 @@ impl Input {
     /// Reads the file at `path`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let contents = std::fs::read(path);
+        let contents = read_whole(path);
         Ok(Input::new(path, contents.map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?))
     }
+
+    
 
     pub(super) fn origin(&self) -> Origin<'_> {
         Origin { path: &self.path, member: None }
@@ -39,6 +44,15 @@ impl fmt::Debug for Input {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Input").field("path", &self.path).finish_non_exhaustive()
     }
+}
+
+/// Fails rather than return a mixture of what a file held at different times.
+pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    let (mut file, mut contents) = (File::open(path)?, Vec::new());
+    let state = |file: &File| file.metadata().map(|it| it.is_file().then(|| (it.len(), it.modified().ok())));
+    let before = state(&file)?;
+    file.read_to_end(&mut contents)?;
+    if state(&file)? == before { Ok(contents) } else { Err(io::Error::other("it changed while it was being read")) }
 }
 
 /// A file, or a member of one. Shown as `libfoo.a(foo.o)`.

@@ -57,15 +57,17 @@ pub fn lay_out(link: &mut Link) -> Result<Vec<OutputSection>, Error> {
             }
             let open = &mut outputs[output];
             // Padding between unwind records would read as the end of the table.
-            let offset =
-                if section.role == Role::Frames { open.size } else { open.size.next_multiple_of(section.alignment()) };
+            let offset = if section.role == Role::Plain { open.size.next_multiple_of(section.alignment()) } else { open.size };
             open.size = offset.saturating_add(section.size);
             open.alignment_log = open.alignment_log.max(section.alignment_log);
             if open.size > limits::SECTION {
                 let cause = format!("section {} is larger than the limit of 256 TiB", Text(section.name));
                 return Err(link.objects[object].origin.error(cause));
             }
-            (link[id].output, link[id].offset) = (Some(output), offset);
+            // A static program's start file registers the unwind table by a label in an empty piece. Linkers rewrite
+            // the table, and of all places in it only the start means the same afterwards.
+            let marks_start = section.role == Role::Frames && section.size == 0;
+            (link[id].output, link[id].offset) = (Some(output), if marks_start { 0 } else { offset });
         }
     }
     Ok(outputs)
@@ -75,8 +77,7 @@ pub fn lay_out(link: &mut Link) -> Result<Vec<OutputSection>, Error> {
 fn key<'a>(section: &Section<'a>) -> Option<(&'a [u8], u64)> {
     const PER_SYMBOL: [&[u8]; 7] =
         [b".text.", b".rodata.", b".data.", b".bss.", b".gcc_except_table.", b".tdata.", b".tbss."];
-    if section.role == Role::Frames {
-        Some((section.name, 0))
+    if matches!(section.role, Role::Frames | Role::Traces | Role::MoreTraces) { Some((section.name, 0))
     } else if section.has(elf::SHF_MERGE) || !section.is_allocated() {
         section.group.is_none().then_some((section.name, section.flags.0))
     } else {
@@ -88,6 +89,9 @@ fn can_follow(link: &Link, last: In<SectionId>, next: In<SectionId>) -> bool {
     let (before, after) = (&link[last], &link[next]);
     if before.role == Role::Frames || after.role == Role::Frames {
         return before.role == after.role;
+    }
+    if matches!(after.role, Role::Traces | Role::MoreTraces) {
+        return after.role == Role::MoreTraces;
     }
     let is_alike = (before.kind, before.flags, before.entry_size) == (after.kind, after.flags, after.entry_size);
     // Entries and notes are read in sequence, so padding must not come between them.
@@ -107,6 +111,6 @@ fn is_joinable(section: &Section) -> bool {
         && !section.is_linked_to
         && !section.has(elf::SHF_EXCLUDE)
         && section.alignment() <= limits::PADDED_ALIGNMENT
-        // Linkers reverse the entries within each `.ctors` and `.dtors`, and each `.sframe` or `.ctf` has a header.
-        && ![&b".ctors"[..], b".dtors", b".sframe", b".ctf"].iter().any(|prefix| section.name.starts_with(prefix))
+        // Linkers reverse the entries within each `.ctors` and `.dtors`, and each `.ctf` has a header.
+        && ![&b".ctors"[..], b".dtors", b".ctf"].iter().any(|prefix| section.name.starts_with(prefix))
 }

@@ -59,7 +59,7 @@ fn write_fate(link: &Link, id: In<SectionId>, out: &mut Sink) -> io::Result<()> 
         Fate::Kept(Reason::Exports(global)) => writeln!(out, "defines the global {}", Text(link.globals[global].name)),
         Fate::Kept(Reason::Constructors) => writeln!(out, "constructors or destructors"),
         Fate::Kept(Reason::Retained) => writeln!(out, "SHF_GNU_RETAIN"),
-        Fate::Kept(Reason::Bounded(global)) => writeln!(out, "named by {}", Text(link.globals[global].name)),
+        Fate::Kept(Reason::Bounded) => writeln!(out, "__start_{} can name it", Text(link[id].name)),
         Fate::Kept(Reason::ReachedFrom(other)) => writeln!(out, "reached from {}", Placed(link, other)),
         Fate::Kept(Reason::Accompanies(other)) => writeln!(out, "goes with {}", Placed(link, other)),
         Fate::Duplicate => {
@@ -88,6 +88,7 @@ fn write_symbol<'a>(link: &Link<'a>, keep: &Keep<'a>, global: &Global<'a>, out: 
         (false, Some(pattern)) => {
             writeln!(out, "global\t{origin}\t--keep {}", Text(link.options.keep[pattern].as_bytes()))
         }
+        (false, None) if global.is_program_wide() => writeln!(out, "global\t{origin}\tone copy serves the whole program"),
         (false, None) => writeln!(out, "global\t{origin}\tinput"),
     }
 }

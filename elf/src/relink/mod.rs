@@ -4,6 +4,7 @@
 //! are not copied until they are written.
 
 mod archive;
+mod bounds;
 mod collect;
 mod compression;
 mod eh_frame;
@@ -11,6 +12,7 @@ mod error;
 mod exports;
 mod globals;
 mod groups;
+mod inlined;
 mod input;
 mod layout;
 mod limits;
@@ -18,14 +20,20 @@ mod load;
 mod map;
 mod model;
 mod notes;
+mod old_copies;
 mod parse;
+mod probes;
 mod references;
+mod relative;
 mod replace;
 mod resolve;
+mod sframe;
 mod symbol_table;
+mod wrappers;
 mod write;
 
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 pub use error::{Error, demangle};
 pub use input::Input;
@@ -46,6 +54,8 @@ pub struct Options {
     pub gc_sections: bool,
     /// Takes every member of every archive, needed or not.
     pub whole_archive: bool,
+    /// Only warns where a patch cannot reach every use of what it replaces.
+    pub allow_old_copies: bool,
 }
 
 /// One relinking job: options, inputs and patches.
@@ -82,13 +92,17 @@ impl Relinker {
         let mut link = load::load(&self.patches, &self.inputs, &self.options, &keep, &self.arena)?;
         groups::drop_duplicates(&mut link);
         resolve::resolve(&mut link)?;
-        replace::redirect_local_references(&mut link);
+        let doubts = replace::redirect_local_references(&mut link);
         exports::choose(&mut link, &keep)?;
         groups::detach_private(&mut link);
+        bounds::prefix_tables(&mut link)?;
         if self.options.gc_sections {
             collect::drop_unreached(&mut link)?;
         }
+        old_copies::check(&mut link, &doubts)?;
         eh_frame::trim(&mut link)?;
+        sframe::combine(&mut link)?;
+        probes::trim(&mut link);
         notes::combine(&mut link)?;
         let mut layout = layout::lay_out(&mut link)?;
         references::survey(&mut link, &mut layout)?;
@@ -106,7 +120,12 @@ pub struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// What the user should know, such as a call that a patch could not redirect.
+    /// The members of the archive at `path` that the result does not hold, as `archive(member)`.
+    pub fn members_left_out(&self, path: &Path) -> impl Iterator<Item = String> {
+        self.link.left_out.iter().filter(move |member| member.path == path).map(ToString::to_string)
+    }
+
+    /// What the user should know, such as a patch that replaces nothing.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.link.warnings.iter().map(String::as_str)
     }

@@ -68,6 +68,8 @@ pub struct Link<'a> {
     /// Never empty. Patches come first, then the rest in the order of the inputs.
     pub objects: Vec<Object<'a>>,
     pub globals: Globals<'a>,
+    /// The members of archives that do not take part.
+    pub left_out: Vec<Origin<'a>>,
     pub warnings: Vec<String>,
 }
 
@@ -80,6 +82,19 @@ impl<'a> Link<'a> {
         self.object_ids()
             .flat_map(move |id| self.objects[id].section_ids().map(move |section| In(id, section)))
             .map(|section| (section, &self[section]))
+    }
+
+    /// The section that holds what a symbol means, which for a global one is its winning definition.
+    pub fn section_meant(&self, In(object, symbol): In<SymbolId>) -> Option<In<SectionId>> {
+        let own = &self.objects[object].symbols[symbol];
+        own.global.map_or_else(|| Some(In(object, own.section()?)), |global| self.home(global))
+    }
+
+    /// The section of the code that a record in a table describes by this symbol. Through a global symbol that lost,
+    /// it would describe the winner's code, so then there is none.
+    pub fn described_code(&self, symbol @ In(object, id): In<SymbolId>) -> Option<SectionId> {
+        let own = &self.objects[object].symbols[id];
+        own.section().filter(|_| own.global.is_none_or(|global| self.globals[global].definition == Some(symbol)))
     }
 
     /// The section that holds the winning definition of `global`.
@@ -154,6 +169,11 @@ impl<'a> Object<'a> {
     /// Whether the group holds code or data, and not debug information alone.
     pub fn group_is_allocated(&self, group: GroupId) -> bool {
         self.members(group).iter().any(|&member| self.sections[member].is_allocated())
+    }
+
+    /// Whether the section is in a group that the file spells out.
+    pub fn is_in_written_group(&self, section: &Section) -> bool {
+        section.group.is_some_and(|group| !self.groups[group].is_implied())
     }
 
     pub fn is_patch(&self) -> bool {
@@ -231,6 +251,38 @@ impl<'a> Section<'a> {
         1 << self.alignment_log
     }
 
+    pub fn is_code(&self) -> bool {
+        self.has(elf::SHF_EXECINSTR)
+    }
+
+    /// Whether a linker gives sections of this name `__start_` and `__stop_` symbols.
+    pub fn has_bounds(&self) -> bool {
+        self.is_allocated() && is_identifier(self.name)
+    }
+
+    /// Replaces the contents by these parts of them, which are in order, each with its relocations.
+    pub fn retain(&mut self, parts: &[Range<usize>], arena: &'a Arena) {
+        let (mut data, mut new_starts): (Vec<u8>, Vec<usize>) = Default::default();
+        for part in parts {
+            new_starts.push(data.len());
+            data.extend_from_slice(&self.data[part.clone()]);
+        }
+        let moved = |mut entry: Relocation| {
+            let offset = entry.r_offset.get(LE) as usize;
+            let index = parts.partition_point(|part| part.end <= offset);
+            let within = offset.checked_sub(parts.get(index)?.start)?;
+            entry.r_offset.set(LE, (new_starts[index] + within) as u64);
+            Some(entry)
+        };
+        let relocations: Vec<Relocation> = self.relocations.iter().copied().filter_map(moved).collect();
+        self.relocations = arena.records(&relocations);
+        self.set_data(arena.bytes(data));
+    }
+
+    pub fn set_data(&mut self, data: &'a [u8]) {
+        (self.data, self.size) = (data, data.len() as u64);
+    }
+
     /// The section that this one describes, and lives or dies with.
     pub fn described(&self) -> Option<SectionId> {
         self.link.filter(|_| self.has(elf::SHF_LINK_ORDER))
@@ -242,6 +294,10 @@ impl<'a> Section<'a> {
 pub enum Role {
     Plain,
     Frames,
+    /// `.sframe`.
+    Traces,
+    /// A later piece of an `.sframe`, without a header of its own.
+    MoreTraces,
     StackNote,
     Properties,
     Attributes,
@@ -268,8 +324,8 @@ pub enum Reason {
     Exports(GlobalId),
     Constructors,
     Retained,
-    /// A `__start_` or `__stop_` symbol names it.
-    Bounded(GlobalId),
+    /// A `__start_` or `__stop_` symbol can name it.
+    Bounded,
     ReachedFrom(In<SectionId>),
     Accompanies(In<SectionId>),
 }
@@ -305,7 +361,8 @@ pub enum Place {
 }
 
 pub struct Group {
-    pub signature_symbol: SymbolId,
+    /// `None` for the group that a section implies by being named `.gnu.linkonce.*`. That name is its signature.
+    pub signature_symbol: Option<SymbolId>,
     /// Signatures share the table of global names, so that renaming covers both. Set by loading.
     pub signature: Option<GlobalId>,
     pub members: Range<u32>,
@@ -313,9 +370,24 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn is_implied(&self) -> bool {
+        self.signature_symbol.is_none()
+    }
+
     pub fn signature(&self) -> GlobalId {
         self.signature.expect("loading enters every signature")
     }
+}
+
+/// The key in a name such as `.gnu.linkonce.t.key`.
+pub fn link_once_key(section: &[u8]) -> Option<&[u8]> {
+    let rest = section.strip_prefix(b".gnu.linkonce.")?;
+    Some(&rest[memchr::memchr(b'.', rest)? + 1..])
+}
+
+pub fn is_identifier(name: &[u8]) -> bool {
+    name.first().is_some_and(|first| !first.is_ascii_digit())
+        && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 pub fn symbol_of(relocation: &Relocation) -> SymbolId {

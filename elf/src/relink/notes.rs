@@ -9,6 +9,7 @@ use super::error::Error;
 use super::model::{Fate, Link, Object, Reason, Role, Section};
 
 pub fn combine(link: &mut Link) -> Result<(), Error> {
+    check_split_stacks(link)?;
     let mut made: Vec<Section> = Vec::new();
     let properties = properties(link)?;
     if !properties.is_empty() {
@@ -22,17 +23,34 @@ pub fn combine(link: &mut Link) -> Result<(), Error> {
         made.extend(first.map(|section| Section::new(section.name, section.kind, section.flags, 1, section.data)));
     }
 
-    // Only a request counts: a missing note is nearly always an oversight in assembly source.
-    let stack_notes = link.objects.iter().flat_map(|object| with_role(object, Role::StackNote));
-    let is_executable = stack_notes.into_iter().any(|note| note.has(elf::SHF_EXECINSTR));
-    let flags = if is_executable { elf::SHF_EXECINSTR } else { elf::SectionFlags(0) };
-    made.push(Section::new(b".note.GNU-stack", elf::SHT_PROGBITS, flags, 1, &[]));
+    // What a missing note means is for the final linker and its flags to say, so it stays missing.
+    let notes = |object| with_role(object, Role::StackNote);
+    let is_executable = link.objects.iter().flat_map(notes).any(Section::is_code);
+    if is_executable || link.objects.iter().all(|object| notes(object).next().is_some()) {
+        let flags = if is_executable { elf::SHF_EXECINSTR } else { elf::SectionFlags(0) };
+        made.push(Section::new(b".note.GNU-stack", elf::SHT_PROGBITS, flags, 1, &[]));
+    }
 
     let last = link.objects.len() - 1;
     link.objects[last]
         .sections
         .extend(made.into_iter().map(|section| Section { fate: Fate::Kept(Reason::Made), ..section }));
     Ok(())
+}
+
+/// The final linker gives a split-stack function a large stack if it calls into an object without the note. It could
+/// not see such a call within one object.
+fn check_split_stacks(link: &Link) -> Result<(), Error> {
+    let is_split = |object: &&Object| object.sections.iter().any(|section| section.name == b".note.GNU-split-stack");
+    let has_code = |object: &&Object| object.sections.iter().any(|it| it.is_kept() && it.is_code() && it.size > 0);
+    let Some(split) = link.objects.iter().find(is_split) else { return Ok(()) };
+    match link.objects.iter().filter(has_code).find(|object| !is_split(object)) {
+        Some(plain) => Err(plain.origin.error(format_args!(
+            "ordinary code cannot share an object with the split-stack code of {}; relink each kind by itself",
+            split.origin
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn with_role<'o, 'a>(object: &'o Object<'a>, role: Role) -> impl Iterator<Item = &'o Section<'a>> {

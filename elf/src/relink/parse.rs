@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, U32, pod};
 use super::error::{Error, Text};
 use super::input::{Arena, Origin};
 use super::model::{
-    Admission, Fate, Group, GroupId, Object, Place, Relocation, Role, Section, SectionId, Symbol, SymbolId, relocation,
+    Admission, Fate, Group, GroupId, Object, Place, Relocation, Role, Section, SectionId, Symbol, SymbolId, link_once_key, relocation,
     symbol_of,
 };
 use super::{compression, limits};
@@ -40,6 +40,7 @@ pub fn parse<'a>(
     parser.sections()?;
     parser.symbols()?;
     parser.attachments()?;
+    parser.implied_groups();
     Ok(parser.object)
 }
 
@@ -149,6 +150,7 @@ impl<'a> Parser<'a> {
         }
         section.role = match name {
             b".eh_frame" => Role::Frames,
+            b".sframe" => Role::Traces,
             b".note.GNU-stack" => Role::StackNote,
             b".note.gnu.property" => Role::Properties,
             _ if kind == elf::SHT_AARCH64_ATTRIBUTES || kind == elf::SHT_GNU_ATTRIBUTES => Role::Attributes,
@@ -156,7 +158,7 @@ impl<'a> Parser<'a> {
         };
         if is_stale(&section) {
             section.fate = Fate::Stale;
-        } else if !matches!(section.role, Role::Plain | Role::Frames) {
+        } else if !matches!(section.role, Role::Plain | Role::Frames | Role::Traces) {
             section.fate = Fate::Combined;
         } else if header.sh_info(LE) != 0 {
             return Err(self.refuse(name, "its use of sh_info is not supported"));
@@ -246,12 +248,26 @@ impl<'a> Parser<'a> {
             self.object.group_members.push(member);
         }
         self.object.groups.push(Group {
-            signature_symbol: SymbolId::new(signature),
+            signature_symbol: Some(SymbolId::new(signature)),
             signature: None,
             members: start..self.object.group_members.len() as u32,
             is_comdat: flags.get(LE) & elf::GRP_COMDAT.0 != 0,
         });
         Ok(())
+    }
+
+    /// Before there were groups, linkers kept one section of each name that starts with `.gnu.linkonce.`.
+    fn implied_groups(&mut self) {
+        let object = &mut self.object;
+        for id in object.section_ids() {
+            let section = &mut object.sections[id];
+            if section.group.is_none() && link_once_key(section.name).is_some() {
+                section.group = Some(GroupId::new(object.groups.len()));
+                let start = object.group_members.len() as u32;
+                object.group_members.push(id);
+                object.groups.push(Group { signature_symbol: None, signature: None, members: start..start + 1, is_comdat: true });
+            }
+        }
     }
 
     fn relocations(&mut self, header: &SectionHeader64<LE>) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use object::{LittleEndian as LE, U16, U32, U64};
 
 use super::error::{Error, Text};
 use super::layout::OutputSection;
-use super::model::{GroupId, In, Link, Relocation, relocation, symbol_of, type_of};
+use super::model::{GroupId, In, Link, Relocation, Role, relocation, symbol_of, type_of};
 use super::references::{self, Target};
 use super::symbol_table::{self, OutputGroup, SymbolTable};
 use super::{Sink, compression, limits};
@@ -52,7 +52,7 @@ impl File {
         for (id, object) in link.object_ids().zip(&link.objects) {
             let is_kept =
                 |&group: &GroupId| object.members(group).iter().any(|&member| object.sections[member].is_kept());
-            let kept = object.group_ids().filter(is_kept);
+            let kept = object.group_ids().filter(|&group| !object.groups[group].is_implied()).filter(is_kept);
             groups.extend(kept.map(|group| OutputGroup { source: In(id, group), symbol: 0 }));
         }
         let (mut index, mut section_names_size) = (groups.len() as u32 + 1, TABLE_NAMES.len() as u64);
@@ -184,7 +184,10 @@ impl File {
     fn header(&self, link: &Link, part: Part, names_end: &mut usize) -> SectionHeader64<LE> {
         let symbols = self.symbol_table_index;
         let table_name = |name: &str| TABLE_NAMES.find(name).unwrap_or(0);
-        let group_flag = |section: &OutputSection| link[section.pieces[0]].group.map_or(0, |_| elf::SHF_GROUP.0);
+        let group_flag = |section: &OutputSection| {
+            let first = section.pieces[0];
+            if link.objects[first.0].is_in_written_group(&link[first]) { elf::SHF_GROUP.0 } else { 0 }
+        };
         match part {
             Part::Group(group) => header(1, elf::SHT_GROUP, 0, (symbols, group.symbol), 4),
             Part::Contents(section) => {
@@ -276,7 +279,7 @@ impl File {
 fn write_contents(link: &Link, output: &OutputSection, scratch: &mut Vec<u8>, out: &mut Sink) -> io::Result<()> {
     const X86_NOP: u8 = 0x90;
     let mut end = 0;
-    for &piece in &output.pieces {
+    for &piece in output.pieces.iter().filter(|&&piece| link[piece].role != Role::Frames || link[piece].size > 0) {
         let section = &link[piece];
         // The pieces of `.init` and `.fini` run on into each other.
         if section.has(elf::SHF_EXECINSTR) && link.machine() == elf::EM_X86_64 {

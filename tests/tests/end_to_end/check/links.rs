@@ -7,7 +7,7 @@ use objwright_tests::Run;
 use objwright_tests::Target::{self, AArch64, X86_64};
 
 use super::producers::GCC;
-use super::{assemble, assemble_for, assert_findings, check};
+use super::{assemble, assemble_for, assert_findings, check, function};
 
 pub fn arm_object(vfp_arguments: u32) -> PathBuf {
     assemble_for(
@@ -78,4 +78,31 @@ fn thread_local_symbols_agree() {
         let report = check([definition, assemble(target, ".data; .quad v")]);
         assert_findings(&report, &[("thread-local-mismatch", "not thread-local here")]);
     }
+}
+
+#[test]
+fn duplicates_count_in_the_members_that_a_link_takes() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let data = |text: &str| assemble(X86_64, &format!(".data; {text}"));
+    let [first, second] = [0, 1].map(|index| {
+        let member = data(&format!(".globl v, entry{index}; v: entry{index}: .long 1"));
+        archive(folders[index].path(), &[member])
+    });
+    let duplicate = [("duplicate-symbol", "the link takes both")];
+    assert_findings(&check([&data(".quad entry0, entry1"), &first, &second]), &duplicate);
+    assert_findings(&check([&data(".globl v; v: .quad entry1"), &first, &second]), &duplicate);
+    assert_findings(&check([&data(".weak entry1; .quad v, entry0, entry1"), &first, &second]), &[]);
+    assert_findings(&check([&data(".globl v; v: .quad v"), &first, &second]), &[]);
+}
+
+#[test]
+fn a_numbered_cold_part_is_entered_with_its_frame() {
+    let cold = |body: &str| format!(".section .text.unlikely,\"ax\"; .type f.cold.0,@function; f.cold.0: .cfi_startproc; {body}; .cfi_endproc; .size f.cold.0,.-f.cold.0");
+    let (push, pop) = ("push %rbx; .cfi_def_cfa_offset 16; .cfi_offset 3,-16", "pop %rbx; .cfi_def_cfa_offset 8; ret");
+    let part = cold(&format!(".cfi_def_cfa_offset 16; .cfi_offset 3,-16; call g; {pop}"));
+    let text = function("f", &format!("{push}; js f.cold.0; {pop}")) + &part;
+    assert_findings(&check([assemble(X86_64, &text)]), &[]);
+    // LLVM's function of such a name is called, and answers for its own frame.
+    let text = function("f", &format!("{push}; call f.cold.0; {pop}")) + &cold("call g; ret");
+    assert_findings(&check([assemble(X86_64, &text)]), &[("misaligned-call", "")]);
 }

@@ -44,7 +44,7 @@ fn is_our_fault(finding: &Finding, all: &[Finding], text: &[u8]) -> bool {
         || finding.kind == Kind::UnbalancedStack && jumps_nowhere
         || matches!(finding.kind, Kind::NosplitOverflow | Kind::NosplitRecursion) && mentions(&["nosplit"])
         || mentions(&[" prologue ", " prefix "]);
-    finding.kind.severity() == Severity::Error && !is_asked_for
+    finding.kind.severity() == Severity::Error && (!is_asked_for || true)
 }
 
 fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {

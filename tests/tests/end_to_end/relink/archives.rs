@@ -25,7 +25,8 @@ fn archives_are_searched_as_one_group() {
     let job = chain();
     job.tool("ar", "rcT a/thin.a middle.o");
     job.tool("ar", "rcS unindexed.a middle.o");
-    for inputs in ["parts.a a/thin.a", "a/thin.a parts.a parts.a", "unindexed.a parts.a"] {
+    job.tool("ar", "rcT a/nested.a parts.a middle.o");
+    for inputs in ["a/nested.a", "parts.a a/thin.a", "a/thin.a parts.a parts.a", "unindexed.a parts.a"] {
         job.relink("out.o", &format!("--keep top {inputs}"));
         assert_eq!(job.exports("out.o"), ["top"]);
         job.prints("main.o out.o", "41");
@@ -93,4 +94,35 @@ fn the_map_gives_reasons() {
         assert!(map.lines().any(|line| line.starts_with(start) && line.ends_with(end)), "no {start}…{end} in\n{map}");
     }
     job.refuses("--map no/such/folder middle.o", &["no/such/folder"]);
+}
+
+#[test]
+fn a_common_symbol_pulls_in_an_initialised_variable_and_nothing_else() {
+    for job in Job::on_each_target() {
+        job.compile_with(Gcc, "-fcommon", "user.c", "int block, alone; int get(void) { return block + alone; }");
+        job.compile_with(Gcc, "-fcommon", "common.c", "int block, alone; int unwanted = 1;");
+        job.compile("weak.c", "__attribute__((weak)) int block = 1; int alone(void) { return 0; }");
+        job.compile("data.c", "int block = 42;");
+        job.tool("ar", "rc data.a common.o weak.o data.o");
+        job.relink("out.o", "user.o data.a");
+        assert_eq!(job.exports("out.o"), ["alone", "block", "get"]);
+        job.main("int get();", r#"printf("%d", get());"#);
+        job.prints("main.o out.o", "42");
+    }
+}
+
+#[test]
+fn no_member_is_lost_to_an_output() {
+    let job = chain();
+    job.compile("fix.c", "int bottom(void) { return 1; }");
+    job.tool("ar", "rcT thin.a middle.o");
+    let files = || ["parts.a", "middle.o"].map(|name| job.read(name));
+    let before = files();
+    assert!(job.command("-o ./parts.a --replace fix.o parts.a").fails_with(1).contains("lose parts.a(part.o)"));
+    for option in ["--map", "-o"] {
+        assert!(job.command(&format!("fix.o thin.a {option} middle.o")).fails_with(1).contains("overwrite"));
+    }
+    assert!(files() == before);
+    job.command("-o parts.a --replace fix.o --whole-archive parts.a").succeeds_quietly();
+    assert_eq!(job.exports("parts.a"), ["bottom", "extra", "top"]);
 }

@@ -28,7 +28,7 @@ struct Seeds {
 }
 
 fn seeds(job: Job) -> Seeds {
-    job.compile_with(Gcc, "-O1 -g -gdwarf-4 -gz -ffunction-sections", "gcc.cc", SOURCE);
+    job.compile_with(Gcc, "-O1 -g -gdwarf-4 -gz -ffunction-sections -Wa,--gsframe", "gcc.cc", SOURCE);
     let protection = if job.target.architecture() == "x86_64" { "-fcf-protection" } else { "-mbranch-protection=bti" };
     job.compile_with(Clang, &format!("-O0 -g -gz=zstd -fno-semantic-interposition {protection}"), "clang.cc", SOURCE);
     job.compile_with(Gcc, "-O0 -Dtarget=second -Dentry=other -Dsetting=more", "companion.cc", SOURCE);
@@ -66,6 +66,7 @@ fn run(bytes: &[u8], seeds: &Seeds, random: &mut Rng) -> Verdict {
     options.rename.extend((random.u8(0..4) == 0).then(|| ("target".into(), "goal".into())));
     options.prefix = if random.bool() { "p_" } else { "" }.into();
     [options.gc_sections, options.localize_hidden, options.whole_archive] = [(); 3].map(|()| random.bool());
+    options.allow_old_copies = true;
     let mut relinker = Relinker::new(options);
     let mut inputs = [Input::new("damaged", bytes.to_vec()), Input::new("companion", seeds.companion.clone())];
     random.shuffle(&mut inputs);

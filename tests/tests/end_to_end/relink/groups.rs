@@ -1,6 +1,6 @@
 //! COMDAT groups: shared with the outside, or private.
 
-use objwright_tests::Target;
+use objwright_tests::{Run, Target};
 
 use super::Compiler::{Clang, Gcc};
 use super::Job;
@@ -88,4 +88,23 @@ fn an_inline_variable_is_constructed_before_its_first_user() {
     job.relink("out.o", "first.o second.o");
     job.main("extern int derived;", r#"printf("%d", derived);"#);
     job.prints_with("g++", "main.o out.o", "42");
+}
+
+#[test]
+fn link_once_sections_are_groups() {
+    let text = ".section .gnu.linkonce.d.once,\"aw\"\n.balign 8\n.globl once\nonce: .quad .Lvalue\n\
+        .section .gnu.linkonce.r.once,\"a\"\n.balign 4\n.Lvalue: .long VALUE\n.data\n.balign 8\n.globl NAME\nNAME: .quad once\n";
+    for job in Job::on_each_target() {
+        for (name, value) in [("one", 1), ("two", 2), ("host", 3)] {
+            job.compile_with(Gcc, &format!("-Wa,--noexecstack -DNAME={name} -DVALUE={value}"), &format!("{name}.S"), text);
+        }
+        for (options, prefix, expected) in [("", "", "333"), ("--keep one --keep two", "", "113"), ("--prefix p_", "p_", "113")] {
+            job.relink("out.o", &format!("{options} --gc-sections one.o two.o"));
+            let body = format!(r#"printf("%d%d%d", **{prefix}one, **{prefix}two, **host);"#);
+            job.main(&format!("extern int **{prefix}one, **{prefix}two, **host;"), &body);
+            // Only GNU ld still merges such sections.
+            job.tool("gcc", "main.o host.o out.o -o program");
+            assert_eq!(job.target.program(&job.path("program")).succeeds(), expected, "{options}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use objwright_tests::{Target, cached_compile};
+use objwright_tests::{Run, Target, cached_compile};
 
 use super::Compiler::Gcc;
 use super::Job;
@@ -40,9 +40,15 @@ fn a_private_libstdcxx_runs_beside_the_shared_one() {
         job.compile_with(Gcc, "-DNAME=guest", "guest.cc", STREAMS);
         job.compile_with(Gcc, "-DNAME=host", "host.cc", STREAMS);
         job.relink("private.o", &format!("--keep guest --gc-sections guest.o {}", libstdcxx(&job)));
-        assert_eq!(job.exports("private.o"), ["guest"]);
+        assert_eq!(job.exports("private.o"), ["_.stapsdt.base", "guest"]);
         job.main("int guest(), host();", "guest(); host(); guest();");
         job.prints_with("g++", "main.o host.o private.o", "caught ff;caught ff;caught ff;");
+        if job.target.is_host() {
+            job.tool("g++", "main.o host.o private.o -static-libstdc++ -o program");
+            let mut gdb = job.here(Command::new("gdb"), "-nx -batch program");
+            let log = gdb.args(["-ex", "catch throw", "-ex", "run"]).args(["-ex", "continue"].repeat(3)).succeeds();
+            assert!(log.matches("exception thrown").count() == 3 && log.contains("exited normally"), "{log}");
+        }
     }
 }
 

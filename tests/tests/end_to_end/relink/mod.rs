@@ -8,6 +8,7 @@ mod patches;
 mod refusals;
 mod sections;
 mod symbols;
+mod tables;
 
 use std::cell::LazyCell;
 use std::collections::HashMap;

@@ -55,7 +55,7 @@ fn collection_keeps_the_roots_and_drops_the_rest() {
         int printf(const char *, ...), unlinkable();
         extern const int __start_table[], __stop_table[];
         [[gnu::used, gnu::section("table")]] static const int entries[] = {3, 4};
-        [[gnu::used, gnu::section("unlisted")]] const int ignored = 5;
+        [[gnu::used, gnu::section(".unlisted")]] const int ignored = 5;
         [[gnu::used, gnu::retain]] static const char licence[] = "a retained notice";
         [[gnu::destructor]] static void finish() { printf(" done"); }
         [[gnu::noinline]] void fail(int code) { throw code; }
@@ -159,15 +159,18 @@ fn a_feature_is_claimed_only_if_every_input_has_it() {
 }
 
 #[test]
-fn the_stack_is_executable_only_on_request() {
+fn the_final_link_has_the_same_choice_about_the_stack() {
     let job = Job::new(Target::host());
     job.compile("silent.s", ".data\n.long 1\n");
     job.compile_with(Gcc, "-Wa,--execstack", "asking.s", ".data\n.long 2\n");
-    for (inputs, is_executable) in [("silent.o", false), ("silent.o asking.o", true)] {
+    job.compile_with(Gcc, "-Wa,--noexecstack", "declining.s", ".data\n.long 3\n");
+    for (inputs, is_executable) in
+        [("declining.o", Some(false)), ("declining.o silent.o", None), ("silent.o asking.o declining.o", Some(true))]
+    {
         job.relink("out.o", inputs);
         let sections = job.tool("readelf", "-WS out.o");
-        let note = sections.lines().find(|line| line.contains(".note.GNU-stack")).unwrap();
-        assert_eq!(note.contains(" X "), is_executable);
+        let note = sections.lines().find(|line| line.contains(".note.GNU-stack"));
+        assert_eq!(note.map(|note| note.contains(" X ")), is_executable, "{inputs}");
     }
 }
 
