@@ -105,7 +105,11 @@ pub fn run(mut arguments: Arguments) -> Outcome {
 
     let output = relinker.run()?;
     // An archive gives only the members that are needed, and replacing it would lose the others for good.
-    let replaced = arguments.inputs.iter().chain(&arguments.replace).filter(|input| files::would_replace(&arguments.output, input));
+    let replaced = arguments
+        .inputs
+        .iter()
+        .chain(&arguments.replace)
+        .filter(|input| files::would_replace(&arguments.output, input));
     if let Some(member) = replaced.flat_map(|input| output.members_left_out(input)).next().filter(|_| !is_trimming) {
         let advice = "write to another file, keep every object with --whole-archive, or say what to keep with --keep";
         return Err(format!("the output would overwrite an archive and lose {member}; {advice}").into());

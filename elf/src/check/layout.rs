@@ -251,7 +251,8 @@ impl Layout {
     /// their caller's section.
     fn load_cold_parts(&mut self, object: &Object) {
         let functions = || object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_function());
-        let by_name: FxHashMap<&[u8], usize> = functions().filter_map(|(index, symbol)| Some((symbol.name?, index))).collect();
+        let by_name: FxHashMap<&[u8], usize> =
+            functions().filter_map(|(index, symbol)| Some((symbol.name?, index))).collect();
         let mut parts: FxHashSet<u64> = FxHashSet::default();
         for (index, part) in functions() {
             let (name, start) = (part.name.unwrap_or_default(), self.symbol_address(object, index));
@@ -261,7 +262,9 @@ impl Layout {
             if digits == 0 || (part.section != object.symbols[owner].section && !self.called.contains(&start)) {
                 parts.extend((digits > 0).then_some(start));
                 // gcc leaves a part empty when its only block is unreachable, and the next one then has its address.
-                self.image.part_ends.insert((self.symbol_address(object, owner), start.wrapping_add(part.entry.st_size)));
+                self.image
+                    .part_ends
+                    .insert((self.symbol_address(object, owner), start.wrapping_add(part.entry.st_size)));
             }
         }
         self.image.functions.iter_mut().for_each(|function| function.is_part |= parts.contains(&function.range.start));

@@ -72,7 +72,10 @@ impl Link {
     fn add_global(&mut self, object: &Object, symbol: &Symbol, this: usize) -> Vec<(Kind, String)> {
         let mut conflicts: Vec<(Kind, String)> = Vec::new();
         let number = self.globals.len();
-        let global = self.globals.entry(symbol.name.unwrap_or_default().into()).or_insert(Global { number, ..Global::default() });
+        let global = self
+            .globals
+            .entry(symbol.name.unwrap_or_default().into())
+            .or_insert(Global { number, ..Global::default() });
         let is_thread_local = relocations::is_thread_local(object, symbol);
         let (expected, first) = *global.is_thread_local.get_or_insert((is_thread_local, this));
         if is_thread_local != expected {
@@ -121,8 +124,9 @@ impl Link {
         self.globals.iter().for_each(|(name, global)| names[global.number] = name);
         let finding = |duplicate: members::Duplicate| {
             let cause = format!("it is defined in {} too, and the link takes both", self.sources[duplicate.first].name);
-            let symbol = Some(printable(names[duplicate.symbol]));
-            Finding { symbol, ..Finding::new(Kind::DuplicateSymbol, &self.sources[duplicate.second].name, cause) }
+            let mut finding = Finding::new(Kind::DuplicateSymbol, &self.sources[duplicate.second].name, cause);
+            finding.symbol = Some(printable(names[duplicate.symbol]));
+            finding
         };
         members::duplicates(&self.candidates, names.len()).into_iter().map(finding).collect()
     }

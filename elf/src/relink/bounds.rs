@@ -14,7 +14,8 @@ pub fn prefix_tables(link: &mut Link) -> Result<(), Error> {
         return Ok(());
     }
     let sections = link.sections().map(|(_, section)| section);
-    let mut filled: FxHashSet<&[u8]> = sections.filter(|it| it.is_kept() && it.has_bounds()).map(|it| it.name).collect();
+    let mut filled: FxHashSet<&[u8]> =
+        sections.filter(|it| it.is_kept() && it.has_bounds()).map(|it| it.name).collect();
     // A bound that an input defines, or that `--rename` names, is not ours to move.
     for (_, global) in link.globals.iter().filter(|(_, global)| global.definition.is_some() || global.is_renamed) {
         if let Some((_, table)) = split_bound(global.name) {
@@ -28,7 +29,9 @@ pub fn prefix_tables(link: &mut Link) -> Result<(), Error> {
         let Some((end, table)) = bound else { continue };
         if !is_identifier(prefix) {
             let (prefix, bound) = (Text(prefix), Text(global.name));
-            return Err(Error::new(format!("--prefix {prefix} must be a C identifier, or no linker would define {bound}")));
+            return Err(Error::new(format!(
+                "--prefix {prefix} must be a C identifier, or no linker would define {bound}"
+            )));
         }
         global.name = link.arena.bytes([end, prefix, table].concat());
         new_names.insert(table, &global.name[end.len()..]);

@@ -73,7 +73,7 @@ struct Marker<'a> {
     /// In the order of marking, breadth first, so that the map gives a shortest chain of reasons.
     marked: Vec<In<SectionId>>,
     followers: FxHashMap<In<SectionId>, Vec<Follower<'a>>>,
-    
+
     /// For each object, its debug sections, until its first code or data is marked.
     debug: Vec<Vec<SectionId>>,
 }
@@ -94,7 +94,7 @@ impl<'a> Marker<'a> {
                 marker.followers.entry(In(id.0, code)).or_default().push(Follower::Section(id.1));
             } else if is_debug(section) && section.group.is_none() {
                 marker.debug[id.0.index()].push(id.1);
-            } 
+            }
         }
         for id in link.object_ids() {
             // A ring through a group's members keeps them together.
@@ -141,6 +141,4 @@ impl<'a> Marker<'a> {
             }
         }
     }
-
-    
 }

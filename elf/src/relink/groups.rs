@@ -94,5 +94,9 @@ fn rename_detached<'a>(object: &mut Object<'a>, arena: &'a Arena) {
 pub fn prefix<'a>(link: &Link<'a>, In(object, group): In<GroupId>) -> &'a [u8] {
     let (object, prefix) = (&link.objects[object], link.options.prefix.as_bytes());
     let signature = &link.globals[object.groups[group].signature()];
-    if prefix.is_empty() || signature.is_renamed || signature.is_program_wide() || !object.group_is_allocated(group) { b"" } else { prefix }
+    if prefix.is_empty() || signature.is_renamed || signature.is_program_wide() || !object.group_is_allocated(group) {
+        b""
+    } else {
+        prefix
+    }
 }

@@ -26,8 +26,21 @@ pub enum Name<'d> {
 
 /// Calls `found` with the name of each inlined copy and an address in the function that holds it.
 pub fn copies(object: &Object, mut found: impl FnMut(Name, (SectionId, u64))) -> Result<(), Failure> {
-    use gimli::SectionId::{DebugAbbrev, DebugAddr, DebugInfo, DebugLine, DebugLineStr, DebugRanges, DebugRngLists, DebugStr, DebugStrOffsets};
-    let needed = [DebugAbbrev, DebugAddr, DebugInfo, DebugLine, DebugLineStr, DebugRanges, DebugRngLists, DebugStr, DebugStrOffsets];
+    use gimli::SectionId::{
+        DebugAbbrev, DebugAddr, DebugInfo, DebugLine, DebugLineStr, DebugRanges, DebugRngLists, DebugStr,
+        DebugStrOffsets,
+    };
+    let needed = [
+        DebugAbbrev,
+        DebugAddr,
+        DebugInfo,
+        DebugLine,
+        DebugLineStr,
+        DebugRanges,
+        DebugRngLists,
+        DebugStr,
+        DebugStrOffsets,
+    ];
     let sections = gimli::DwarfSections::load(|id| {
         // The grouped sections of these names hold types.
         let is_wanted = |it: &&Section| it.name == id.name().as_bytes() && it.group.is_none() && needed.contains(&id);
@@ -96,7 +109,11 @@ fn follow(units: &[Unit<Reader>], index: usize, entry: &Entry) -> Option<(usize,
     }
 }
 
-fn name_of<'d>(dwarf: &Dwarf<Reader<'d>>, units: &[Unit<Reader<'d>>], mut place: (usize, UnitOffset)) -> Option<Name<'d>> {
+fn name_of<'d>(
+    dwarf: &Dwarf<Reader<'d>>,
+    units: &[Unit<Reader<'d>>],
+    mut place: (usize, UnitOffset),
+) -> Option<Name<'d>> {
     let (mut plain, mut is_external, mut is_artificial) = (None, false, false);
     for _ in 0..MOST_HOPS {
         let (unit, entry) = (&units[place.0], units[place.0].entry(place.1).ok()?);

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use object::pod::{self, Pod};
 
-
 use super::error::{Error, Text};
 
 /// An ELF object, or an archive of them such as a `.a` or `.rlib` file.
@@ -28,8 +27,6 @@ impl Input {
         let contents = read_whole(path);
         Ok(Input::new(path, contents.map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?))
     }
-
-    
 
     pub(super) fn origin(&self) -> Origin<'_> {
         Origin { path: &self.path, member: None }

@@ -57,7 +57,8 @@ pub fn lay_out(link: &mut Link) -> Result<Vec<OutputSection>, Error> {
             }
             let open = &mut outputs[output];
             // Padding between unwind records would read as the end of the table.
-            let offset = if section.role == Role::Plain { open.size.next_multiple_of(section.alignment()) } else { open.size };
+            let offset =
+                if section.role == Role::Plain { open.size.next_multiple_of(section.alignment()) } else { open.size };
             open.size = offset.saturating_add(section.size);
             open.alignment_log = open.alignment_log.max(section.alignment_log);
             if open.size > limits::SECTION {
@@ -77,7 +78,8 @@ pub fn lay_out(link: &mut Link) -> Result<Vec<OutputSection>, Error> {
 fn key<'a>(section: &Section<'a>) -> Option<(&'a [u8], u64)> {
     const PER_SYMBOL: [&[u8]; 7] =
         [b".text.", b".rodata.", b".data.", b".bss.", b".gcc_except_table.", b".tdata.", b".tbss."];
-    if matches!(section.role, Role::Frames | Role::Traces | Role::MoreTraces) { Some((section.name, 0))
+    if matches!(section.role, Role::Frames | Role::Traces | Role::MoreTraces) {
+        Some((section.name, 0))
     } else if section.has(elf::SHF_MERGE) || !section.is_allocated() {
         section.group.is_none().then_some((section.name, section.flags.0))
     } else {

@@ -62,14 +62,18 @@ pub fn load<'a>(
     };
     loader.globals.reserve(objects.iter().map(|(_, object)| definitions(object)).sum());
     objects.iter_mut().for_each(|(position, object)| loader.enter(*position, object));
-    let searched: Vec<Option<&Archive>> =
-        archives.iter().zip(is_searched).map(|(archive, is_searched)| archive.as_ref().filter(|_| is_searched)).collect();
+    let searched: Vec<Option<&Archive>> = archives
+        .iter()
+        .zip(is_searched)
+        .map(|(archive, is_searched)| archive.as_ref().filter(|_| is_searched))
+        .collect();
     loader.search(&searched, keep, arena, &mut objects)?;
 
     objects.sort_by_key(|&(position, _)| position);
     let mut left_out = Vec::new();
     for (place, archive) in archives.iter().enumerate() {
-        let is_taken = |member: usize| objects.binary_search_by_key(&(place, member), |&(position, _)| position).is_ok();
+        let is_taken =
+            |member: usize| objects.binary_search_by_key(&(place, member), |&(position, _)| position).is_ok();
         let members = archive.iter().flat_map(Archive::origins).enumerate();
         left_out.extend(members.filter(|&(member, _)| !is_taken(member)).map(|(_, origin)| origin));
     }
@@ -260,11 +264,7 @@ fn check_same_machine(objects: &[Object]) -> Result<(), Error> {
 }
 
 /// A warning for each patch that neither wraps a function nor defines one that another input defines.
-fn idle_patches(
-    objects: &[(Position, Object)],
-    globals: &Globals,
-    wrappers: &FxHashSet<Position>,
-) -> Vec<String> {
+fn idle_patches(objects: &[(Position, Object)], globals: &Globals, wrappers: &FxHashSet<Position>) -> Vec<String> {
     fn definitions(object: &Object) -> impl Iterator<Item = GlobalId> {
         object.symbols.iter().filter(|symbol| symbol.place != Place::Undefined).filter_map(|symbol| symbol.global)
     }
@@ -274,7 +274,8 @@ fn idle_patches(
     }
     let replaceable: FxHashSet<GlobalId> = others.iter().flat_map(|(_, object)| definitions(object)).collect();
     let patches = patches.iter().filter(|(position, _)| !wrappers.contains(position)).map(|(_, patch)| patch);
-    let idle = patches.filter(|patch| !definitions(patch).any(|id| replaceable.contains(&id) || globals[id].is_archived));
+    let idle =
+        patches.filter(|patch| !definitions(patch).any(|id| replaceable.contains(&id) || globals[id].is_archived));
     idle.map(|patch| format!("{}: replaces nothing: no other input defines any of its global symbols", patch.origin))
         .collect()
 }

@@ -88,7 +88,9 @@ fn write_symbol<'a>(link: &Link<'a>, keep: &Keep<'a>, global: &Global<'a>, out: 
         (false, Some(pattern)) => {
             writeln!(out, "global\t{origin}\t--keep {}", Text(link.options.keep[pattern].as_bytes()))
         }
-        (false, None) if global.is_program_wide() => writeln!(out, "global\t{origin}\tone copy serves the whole program"),
+        (false, None) if global.is_program_wide() => {
+            writeln!(out, "global\t{origin}\tone copy serves the whole program")
+        }
         (false, None) => writeln!(out, "global\t{origin}\tinput"),
     }
 }

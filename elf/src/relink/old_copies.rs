@@ -41,7 +41,8 @@ pub fn check(link: &mut Link, doubts: &FxHashMap<ObjectId, Vec<Doubt>>) -> Resul
         link.warnings.extend(uses);
         return Ok(());
     }
-    Error::all(&uses, String::clone).map_err(|list| Error::new(format!("the patch would be incomplete:\n{list}\n{ADVICE}")))
+    Error::all(&uses, String::clone)
+        .map_err(|list| Error::new(format!("the patch would be incomplete:\n{list}\n{ADVICE}")))
 }
 
 /// A patch in C++ brings a copy of each inline function and template that it uses. Those are taken to be the same as the
@@ -50,7 +51,12 @@ fn incidental_definitions(link: &Link) -> FxHashSet<GlobalId> {
     let (patches, others) = link.objects.split_at(link.objects.partition_point(Object::is_patch));
     let definitions = |object: &Object, is_grouped: bool| -> Vec<GlobalId> {
         let is_wanted = |home: SectionId| object.sections[home].group.is_some() == is_grouped;
-        object.symbols.iter().filter(|symbol| symbol.section().is_some_and(is_wanted)).filter_map(|it| it.global).collect()
+        object
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.section().is_some_and(is_wanted))
+            .filter_map(|it| it.global)
+            .collect()
     };
     let mut old: FxHashSet<GlobalId> = others.iter().flat_map(|object| definitions(object, false)).collect();
     old.extend(link.globals.iter().filter(|(_, global)| global.is_archived).map(|(id, _)| id));
@@ -75,7 +81,8 @@ impl<'l, 'a> Search<'l, 'a> {
     fn new(link: &'l Link<'a>, id: ObjectId, incidental: &'l FxHashSet<GlobalId>) -> Self {
         let (object, (starts, old, defined, uses)) = (&link.objects[id], Default::default());
         let mut search = Search { link, object, incidental, starts, old, defined, uses };
-        let placed = || object.symbol_ids().filter_map(|it| Some((it, (object.symbols[it].section()?, object.value(it)))));
+        let placed =
+            || object.symbol_ids().filter_map(|it| Some((it, (object.symbols[it].section()?, object.value(it)))));
         let is_global = |symbol: SymbolId| object.symbols[symbol].global.is_some();
         search.defined.extend(placed().filter(|&(symbol, _)| is_global(symbol)).map(|(symbol, _)| object.name(symbol)));
         // Global symbols come last, and so name the places that have several.
@@ -122,9 +129,14 @@ impl<'l, 'a> Search<'l, 'a> {
             let section = &object.sections[id];
             for relocation in section.relocations {
                 let (symbol, own) = (symbol_of(relocation), object.symbols[symbol_of(relocation)]);
-                let Some((home, bias)) = own.section().zip(replace::bias(machine, section, relocation)) else { continue };
-                let target = (home, object.value(symbol).wrapping_add_signed(relocation.r_addend.get(LE)).wrapping_add(bias));
-                if own.global.is_none() && self.starts.get(&target).is_some_and(|&it| object.symbols[it].global.is_none()) {
+                let Some((home, bias)) = own.section().zip(replace::bias(machine, section, relocation)) else {
+                    continue;
+                };
+                let target =
+                    (home, object.value(symbol).wrapping_add_signed(relocation.r_addend.get(LE)).wrapping_add(bias));
+                if own.global.is_none()
+                    && self.starts.get(&target).is_some_and(|&it| object.symbols[it].global.is_none())
+                {
                     self.reached((id, relocation.r_offset.get(LE)), target);
                 }
             }
@@ -162,7 +174,8 @@ impl<'l, 'a> Search<'l, 'a> {
         if self.link.machine() == elf::EM_X86_64 && doubt.shortfall > 0 {
             let start = self.holder(doubt.user).map_or(0, |((_, start), _)| start);
             let end = (field + 16).min(object.sections[section].size);
-            let instructions = if object.sections[section].is_code() { self.instructions(section, start..end) } else { Vec::new() };
+            let instructions =
+                if object.sections[section].is_code() { self.instructions(section, start..end) } else { Vec::new() };
             let own = instructions.iter().find(|(instruction, _)| instruction.contains(&field));
             if own.is_none_or(|(instruction, _)| instruction.end < field + 4 + doubt.shortfall) {
                 return;

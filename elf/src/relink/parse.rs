@@ -7,8 +7,8 @@ use object::{LittleEndian as LE, U32, pod};
 use super::error::{Error, Text};
 use super::input::{Arena, Origin};
 use super::model::{
-    Admission, Fate, Group, GroupId, Object, Place, Relocation, Role, Section, SectionId, Symbol, SymbolId, link_once_key, relocation,
-    symbol_of,
+    Admission, Fate, Group, GroupId, Object, Place, Relocation, Role, Section, SectionId, Symbol, SymbolId,
+    link_once_key, relocation, symbol_of,
 };
 use super::{compression, limits};
 
@@ -265,7 +265,12 @@ impl<'a> Parser<'a> {
                 section.group = Some(GroupId::new(object.groups.len()));
                 let start = object.group_members.len() as u32;
                 object.group_members.push(id);
-                object.groups.push(Group { signature_symbol: None, signature: None, members: start..start + 1, is_comdat: true });
+                object.groups.push(Group {
+                    signature_symbol: None,
+                    signature: None,
+                    members: start..start + 1,
+                    is_comdat: true,
+                });
             }
         }
     }

@@ -130,7 +130,7 @@ pub fn names_a_slot(machine: elf::Machine, kind: elf::RelocationType) -> bool {
 
 /// Whether the section merely describes code, so that its references to dropped code can be dropped too.
 fn only_describes(section: &Section) -> bool {
-    !section.is_allocated() || section.name.starts_with(b".gcc_except_table") 
+    !section.is_allocated() || section.name.starts_with(b".gcc_except_table")
 }
 
 /// Whether an address left as zero would end one of the section's lists early.

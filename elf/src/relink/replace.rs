@@ -6,10 +6,8 @@
 
 use std::collections::BTreeMap;
 
-
 use object::{LittleEndian as LE, elf};
 use rustc_hash::{FxHashMap, FxHashSet};
-
 
 use super::model::{
     In, Link, ObjectId, Relocation, Role, Section, SectionId, Symbol, SymbolId, relocation, symbol_of, type_of,

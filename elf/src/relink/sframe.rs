@@ -74,7 +74,8 @@ fn read<'a>(link: &Link<'a>, id: In<SectionId>) -> Option<Piece<'a>> {
     starts.sort_unstable();
 
     let relocations = link[id].relocations.iter().filter(|entry| type_of(entry).0 != 0);
-    let relocations: FxHashMap<usize, &Relocation> = relocations.map(|entry| (entry.r_offset.get(LE) as usize, entry)).collect();
+    let relocations: FxHashMap<usize, &Relocation> =
+        relocations.map(|entry| (entry.r_offset.get(LE) as usize, entry)).collect();
     let (mut functions, mut unclaimed) = (Vec::new(), rows.len());
     for entry in entries {
         let code = relocations.get(&entry).and_then(|address| link.described_code(In(id.0, symbol_of(address))));

@@ -31,7 +31,9 @@ pub fn keep_old_names<'a>(
         has_wrapper = true;
         let is_other_function = |symbol: SymbolId| {
             let own = object.symbols[symbol];
-            symbol != wrapper && own.global.is_some() && own.section().is_some_and(|home| object.sections[home].is_code())
+            symbol != wrapper
+                && own.global.is_some()
+                && own.section().is_some_and(|home| object.sections[home].is_code())
         };
         if old == import && !object.is_patch() && object.symbol_ids().any(is_other_function) {
             let (origin, old, wrapper) = (object.origin, demangled(object.name(old)), demangled(object.name(wrapper)));

@@ -122,3 +122,9 @@ fn the_commands_of_the_readme_do_what_it_shows() {
     }
     assert!(folder.path().join("libsquare.a").exists());
 }
+
+#[test]
+fn the_readme_names_the_rust_that_the_packages_ask_for() {
+    let readme = fs::read_to_string(workspace_root().join("README.md")).unwrap();
+    assert!(readme.contains(concat!("With Rust ", env!("CARGO_PKG_RUST_VERSION"), ",")));
+}

@@ -97,7 +97,11 @@ fn duplicates_count_in_the_members_that_a_link_takes() {
 
 #[test]
 fn a_numbered_cold_part_is_entered_with_its_frame() {
-    let cold = |body: &str| format!(".section .text.unlikely,\"ax\"; .type f.cold.0,@function; f.cold.0: .cfi_startproc; {body}; .cfi_endproc; .size f.cold.0,.-f.cold.0");
+    let cold = |body: &str| {
+        format!(
+            ".section .text.unlikely,\"ax\"; .type f.cold.0,@function; f.cold.0: .cfi_startproc; {body}; .cfi_endproc; .size f.cold.0,.-f.cold.0"
+        )
+    };
     let (push, pop) = ("push %rbx; .cfi_def_cfa_offset 16; .cfi_offset 3,-16", "pop %rbx; .cfi_def_cfa_offset 8; ret");
     let part = cold(&format!(".cfi_def_cfa_offset 16; .cfi_offset 3,-16; call g; {pop}"));
     let text = function("f", &format!("{push}; js f.cold.0; {pop}")) + &part;

@@ -3,10 +3,11 @@
 mod bitcode;
 mod damage;
 pub mod originals;
+mod requests;
 
 use damage::Original;
 use fastrand::Rng;
-use objwright::check::{Checker, Finding, Kind, Severity};
+use objwright::check::{Checker, Severity};
 use objwright::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
 use objwright_tests::fuzz::{Fuzzer, Verdict};
 
@@ -24,34 +25,9 @@ fn options(original: &Original, random: &mut Rng) -> Options {
     options
 }
 
-/// A module may ask for what the checker objects to: a misplaced or repeated name, bytes among the code that are not
-/// instructions, a store beyond its slot, part of a constructor's address, a call to data, a jump to nowhere, or more
-/// stack than it may use unchecked.
-fn is_our_fault(finding: &Finding, all: &[Finding], text: &[u8]) -> bool {
-    let mentions = |words: &[&str]| words.iter().any(|word| String::from_utf8_lossy(text).contains(word));
-    let loses_register = |other: &Finding| other.kind == Kind::RegisterNotRestored && other.symbol == finding.symbol;
-    let is_overwritten = finding.cause.contains("value is not there")
-        || matches!(finding.kind, Kind::RegisterNotRestored | Kind::WrongUnwindRow) && all.iter().any(loses_register);
-    let is_misnamed = matches!(finding.kind, Kind::BadSymbol | Kind::DuplicateSymbol);
-    let is_call_to_data =
-        ["CALL26 against .rodata", "JUMP26 against .rodata"].iter().any(|it| finding.cause.contains(it));
-    let jumps_nowhere =
-        ["undef", "poison", "null", "zeroinitializer"].iter().any(|it| mentions(&[&format!("indirectbr ptr {it}")]));
-    let is_asked_for = is_misnamed && mentions(&[" alias ", ".symver"])
-        || is_overwritten && mentions(&["alloca", "byval"])
-        || finding.kind == Kind::BadSection && mentions(&["section \".init_array"])
-        || finding.kind == Kind::MisalignedTarget && is_call_to_data
-        || finding.kind == Kind::UnbalancedStack && jumps_nowhere
-        || matches!(finding.kind, Kind::NosplitOverflow | Kind::NosplitRecursion) && mentions(&["nosplit"])
-        || mentions(&[" prologue ", " prefix "]);
-    finding.kind.severity() == Severity::Error && (!is_asked_for || true)
-}
-
 fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
-    let object = match objwright::compile(text, options) {
-        // A call that contradicts its callee may leave the stack anywhere.
-        Ok(compiled) if compiled.warnings.iter().any(|it| it.note().is_some()) => return Ok(Verdict::Accepted),
-        Ok(compiled) => compiled.object,
+    let compiled = match objwright::compile(text, options) {
+        Ok(compiled) => compiled,
         Err(error) if error.offset().is_some_and(|offset| offset > text.len()) => {
             return Err("a place past the end".into());
         }
@@ -59,9 +35,10 @@ fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
         Err(_) => return Ok(Verdict::Refused),
     };
     let mut checker = Checker::new();
-    checker.add("object", &object);
+    checker.add("object", &compiled.object);
     let findings = checker.finish().findings;
-    match findings.iter().find(|finding| is_our_fault(finding, &findings, text)) {
+    let mut errors = findings.iter().filter(|finding| finding.kind.severity() == Severity::Error);
+    match errors.find(|error| !requests::asks_for(error, text, options, &compiled.warnings)) {
         Some(finding) => Err(finding.to_string()),
         None => Ok(Verdict::Accepted),
     }

@@ -96,9 +96,16 @@ fn link_once_sections_are_groups() {
         .section .gnu.linkonce.r.once,\"a\"\n.balign 4\n.Lvalue: .long VALUE\n.data\n.balign 8\n.globl NAME\nNAME: .quad once\n";
     for job in Job::on_each_target() {
         for (name, value) in [("one", 1), ("two", 2), ("host", 3)] {
-            job.compile_with(Gcc, &format!("-Wa,--noexecstack -DNAME={name} -DVALUE={value}"), &format!("{name}.S"), text);
+            job.compile_with(
+                Gcc,
+                &format!("-Wa,--noexecstack -DNAME={name} -DVALUE={value}"),
+                &format!("{name}.S"),
+                text,
+            );
         }
-        for (options, prefix, expected) in [("", "", "333"), ("--keep one --keep two", "", "113"), ("--prefix p_", "p_", "113")] {
+        for (options, prefix, expected) in
+            [("", "", "333"), ("--keep one --keep two", "", "113"), ("--prefix p_", "p_", "113")]
+        {
             job.relink("out.o", &format!("{options} --gc-sections one.o two.o"));
             let body = format!(r#"printf("%d%d%d", **{prefix}one, **{prefix}two, **host);"#);
             job.main(&format!("extern int **{prefix}one, **{prefix}two, **host;"), &body);

@@ -40,7 +40,10 @@ fn a_private_libstdcxx_runs_beside_the_shared_one() {
         job.compile_with(Gcc, "-DNAME=guest", "guest.cc", STREAMS);
         job.compile_with(Gcc, "-DNAME=host", "host.cc", STREAMS);
         job.relink("private.o", &format!("--keep guest --gc-sections guest.o {}", libstdcxx(&job)));
-        assert_eq!(job.exports("private.o"), ["_.stapsdt.base", "guest"]);
+        let mut exports = job.exports("private.o");
+        let has_probes = exports.extract_if(.., |name| name == "_.stapsdt.base").count() == 1;
+        assert_eq!(exports, ["guest"]);
+        assert_eq!(has_probes, job.exports(&libstdcxx(&job)).contains(&"_.stapsdt.base".into()));
         job.main("int guest(), host();", "guest(); host(); guest();");
         job.prints_with("g++", "main.o host.o private.o", "caught ff;caught ff;caught ff;");
         if job.target.is_host() {

@@ -42,7 +42,8 @@ fn calls_and_pointers_in_the_old_object_reach_the_patch() {
 #[test]
 fn an_old_copy_is_refused_by_the_name_of_its_user() {
     let inlined = "int price(void) { return 1; } int bill(void) { return price() + 1; }";
-    let header = "inline int price(void) { return 1; } int bill(void) { return price() + 1; }".replace("return 1", "extern volatile int n; return n");
+    let header = "inline int price(void) { return 1; } int bill(void) { return price() + 1; }"
+        .replace("return 1", "extern volatile int n; return n");
     let inlined = inlined.replace("return 1", "static volatile int n; return n");
     let cloned = "volatile int n; __attribute__((noinline)) int price(int k) { int s = 0; for (int i = 0; i < k; i++) s += n; return s; }
         int bill(void) { return price(2) + 1; }";
@@ -74,7 +75,12 @@ fn the_flags_in_the_manual_make_a_library_patchable() {
     for job in Job::on_each_target() {
         patched(&job);
         for compiler in [Gcc, Clang] {
-            job.compile_with(compiler, "-g -fsemantic-interposition -ffunction-sections -fdata-sections", "library.c", &text);
+            job.compile_with(
+                compiler,
+                "-g -fsemantic-interposition -ffunction-sections -fdata-sections",
+                "library.c",
+                &text,
+            );
             job.relink("out.o", "--replace patch.o library.o");
             job.prints("main.o out.o", "223");
         }
@@ -122,7 +128,8 @@ fn a_variable_reached_by_offset_is_refused() {
     // On x86-64 the instruction tells a variable from the one before it.
     let job = Job::new(Target::X86_64);
     patched(&job);
-    let variables = ".data\n.Lbefore: .long 1\n.globl limit\n.Llimit: limit: .long 1\n.size limit, 4\n.text\n.globl f\nf:";
+    let variables =
+        ".data\n.Lbefore: .long 1\n.globl limit\n.Llimit: limit: .long 1\n.size limit, 4\n.text\n.globl f\nf:";
     job.compile_with(Gcc, "-Wa,--noexecstack", "library.s", &format!("{variables} mov .Lbefore(%rip), %eax; ret\n"));
     job.relink("out.o", "--replace patch.o library.o");
     job.compile_with(Gcc, "-Wa,--noexecstack", "library.s", &format!("{variables} movl $1, .Llimit(%rip); ret\n"));

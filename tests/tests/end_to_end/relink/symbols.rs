@@ -85,7 +85,8 @@ fn a_prefixed_name_meets_its_import() {
     job.compile("both.c", "int z_one(void); int one(void) { return 1; } int two(void) { return z_one() + 1; }");
     job.relink("out.o", "--prefix z_ both.o");
     assert!(!job.symbols("-u", "out.o").contains(&"z_one".into()));
-    job.refuses("--prefix z_ --rename two=z_one both.o", &["z_one"]);
+    job.compile("other.c", "int other;");
+    job.refuses("--prefix z_ --rename other=z_one both.o other.o", &["z_one"]);
 }
 
 #[test]

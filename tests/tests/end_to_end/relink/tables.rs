@@ -53,7 +53,8 @@ fn probes_share_one_base_and_go_with_their_code() {
             job.relink("out.o", &format!("{options} library.o"));
             job.tool("gcc", "main.o out.o -o program");
             let symbols = job.tool("nm", "program");
-            let base = format!("Base: 0x{}", &symbols.lines().find(|line| line.ends_with("stapsdt.base")).unwrap()[..16]);
+            let base =
+                format!("Base: 0x{}", &symbols.lines().find(|line| line.ends_with("stapsdt.base")).unwrap()[..16]);
             let notes = job.tool("readelf", "-n program");
             assert_eq!([&base, "Base: "].map(|text| notes.matches(text).count()), [count; 2], "{options}: {notes}");
             assert_eq!(symbols.matches("stapsdt.base").count(), 1, "{options}");
@@ -83,8 +84,11 @@ fn stack_traces_describe_exactly_the_code_that_stays() {
         };
         let expected = [functions("one.o"), functions("two.o")[1..].to_vec()].concat();
         assert_eq!((expected.len(), functions("out.o")), (3, expected.clone()));
-        job.compile("main.cc", r#"extern "C" int one(int), two(int), printf(const char *, ...);
-            int leaf(int x) { return x; } int main() { printf("%d", one(1) + two(2)); }"#);
+        job.compile(
+            "main.cc",
+            r#"extern "C" int one(int), two(int), printf(const char *, ...);
+            int leaf(int x) { return x; } int main() { printf("%d", one(1) + two(2)); }"#,
+        );
         job.prints("main.o out.o", "11");
         let linked = functions(&job.link("gcc", "main.o out.o")[0]);
         assert!(expected.iter().all(|rules| linked.contains(rules)), "{linked:?}");
@@ -103,7 +107,11 @@ fn a_static_program_keeps_its_exceptions_with_its_start_files_relinked() {
         };
         let (first, last) = (files("crt1.o crti.o crtbeginT.o"), files("crtend.o crtn.o"));
         job.command(&format!("-o first.o {first} main.o")).succeeds_quietly();
-        job.prints_with("g++", &format!("-static -nostartfiles first.o -lstdc++ -Wl,-(,-lgcc,-lgcc_eh,-lc,-) {last}"), "7");
+        job.prints_with(
+            "g++",
+            &format!("-static -nostartfiles first.o -lstdc++ -Wl,-(,-lgcc,-lgcc_eh,-lc,-) {last}"),
+            "7",
+        );
         let libraries = files("libstdc++.a libgcc.a libgcc_eh.a libc.a");
         job.command(&format!("-o all.o {first} main.o {last} {libraries}")).succeeds_quietly();
         job.prints("-static -nostdlib all.o", "7");
