@@ -2,6 +2,7 @@
 
 mod commands;
 mod diagnostics;
+mod fallback;
 mod files;
 mod host;
 mod jobserver;

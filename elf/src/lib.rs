@@ -1,5 +1,6 @@
 //! ELF objects: writing them, relinking them and checking them.
 
+pub mod archive;
 pub mod check;
 
 mod disassemble;

@@ -89,13 +89,19 @@ pub fn workspace_root() -> &'static Path {
 /// The variable `OBJWRIGHT` names another binary to test instead.
 pub fn objwright() -> Command {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build_objwright(!cfg!(debug_assertions)));
-    Command::new(&*BINARY)
+    without_fallback(&BINARY)
 }
 
 /// The same in the release profile, for measuring.
 pub fn release_objwright() -> Command {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build_objwright(true));
-    Command::new(&*BINARY)
+    without_fallback(&BINARY)
+}
+
+fn without_fallback(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
+    command.env("OBJWRIGHT_NO_FALLBACK", "1");
+    command
 }
 
 fn build_objwright(release: bool) -> PathBuf {

@@ -47,7 +47,17 @@ pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> 
 }
 
 /// Compiles, reports any faults in the text, and writes the object if there were none.
-pub fn compile_text(source: &Source, output: &Path, mut options: Options) -> Outcome {
+pub fn compile_text(source: &Source, output: &Path, options: Options) -> Outcome {
+    compile_text_or(source, output, options, |_| None)
+}
+
+/// The same, but that `instead` may take over after an error.
+pub fn compile_text_or(
+    source: &Source,
+    output: &Path,
+    mut options: Options,
+    instead: impl FnOnce(&objwright::Error) -> Option<Outcome>,
+) -> Outcome {
     if options.emit == Emit::Object && output == Path::new("-") && io::stdout().is_terminal() {
         return Err("an object is binary and standard output is a terminal; name a file with -o".into());
     }
@@ -56,6 +66,9 @@ pub fn compile_text(source: &Source, output: &Path, mut options: Options) -> Out
     let result = objwright::compile(source.text, &options);
     // A closed pipe ends the process without unwinding, so the slots go back before anything is written.
     drop(slots);
+    if let Some(outcome) = result.as_ref().err().and_then(instead) {
+        return outcome;
+    }
     let Ok(compiled) = result.inspect_err(|error| source.report(Severity::Error, error)) else {
         return Ok(ExitCode::FAILURE);
     };

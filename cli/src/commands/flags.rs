@@ -1,8 +1,10 @@
 //! The options that every compiling command takes.
 
+use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, FromArgMatches};
 use objwright::{Abi, Allocator, FramePointer, OptLevel, Options, RelocationModel, Target};
 
 #[derive(clap::Args)]
@@ -77,6 +79,12 @@ pub fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValuePars
 }
 
 impl CompileFlags {
+    /// Parses options that came from elsewhere than the command line. `source` names that place in messages.
+    pub fn parse(source: &'static str, words: &[impl AsRef<OsStr>]) -> Result<CompileFlags, clap::Error> {
+        let parser = CompileFlags::augment_args(clap::Command::new(source).no_binary_name(true));
+        CompileFlags::from_arg_matches(&parser.try_get_matches_from(words.iter().map(AsRef::as_ref))?)
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.level = self.level;

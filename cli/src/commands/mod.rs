@@ -1,5 +1,7 @@
 //! One module per subcommand.
 
+#[cfg(unix)]
+mod cargo;
 mod cc;
 mod check;
 mod compile;
@@ -41,6 +43,14 @@ pub enum Command {
     /// Compile and link C++ with g++'s flags; clang makes the IR
     #[command(name = "c++", after_help = "Example:\n  objwright c++ -O2 -std=c++17 main.cpp -o main")]
     Cxx(cc::Arguments),
+    /// Run cargo, with objwright in LLVM's place
+    #[command(after_help = "Example:\n  objwright cargo test --release")]
+    #[cfg(unix)]
+    Cargo(cargo::Arguments),
+    /// What cargo and rustc start under `objwright cargo`
+    #[command(skip)]
+    #[cfg(unix)]
+    StandIn(cargo::StandIn),
     /// Merge objects and archives into one object: hide, rename, trim and patch
     Relink(relink::Arguments),
     /// Check objects and archives from any compiler: structure, mixed inputs and unwind tables
@@ -61,6 +71,10 @@ impl Command {
     /// Parses the process's arguments, or exits.
     pub fn from_arguments() -> Command {
         let mut words: Vec<OsString> = std::env::args_os().collect();
+        #[cfg(unix)]
+        if let Some(stand_in) = cargo::StandIn::recognise(&words) {
+            return Command::StandIn(stand_in);
+        }
         // For tools that take a program but no arguments, a link called `objwright-cc` means `objwright cc`.
         let name = words.first().and_then(|path| Path::new(path).file_name()?.to_str()?.strip_prefix("objwright-"));
         let name = name.map(|name| name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(name));
@@ -82,6 +96,10 @@ impl Command {
             Command::Llc(arguments) => llc::run(arguments),
             Command::Cc(arguments) => cc::run(arguments, cc::Language::C),
             Command::Cxx(arguments) => cc::run(arguments, cc::Language::Cxx),
+            #[cfg(unix)]
+            Command::Cargo(arguments) => cargo::run(arguments),
+            #[cfg(unix)]
+            Command::StandIn(stand_in) => stand_in.run(),
             Command::Relink(arguments) => relink::run(arguments),
             Command::Check(arguments) => check::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),

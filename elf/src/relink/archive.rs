@@ -1,9 +1,9 @@
 //! Reading archives, and writing the one-member archive that holds a result.
 
 use std::cell::RefCell;
-use std::ffi::OsStr;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+
+use std::io;
+
 use std::path::PathBuf;
 
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
@@ -14,6 +14,7 @@ use super::Sink;
 use super::error::Error;
 use super::input::{Arena, Input, Origin, read_whole};
 use super::model::Link;
+use crate::archive::{Entry, write_entries};
 
 const HEADER: usize = size_of::<object::archive::Header>();
 
@@ -116,7 +117,11 @@ impl<'a> Archive<'a> {
     }
 
     fn path_of(&self, member: &ArchiveMember) -> PathBuf {
-        self.input.origin().path.with_file_name("").join(OsStr::from_bytes(member.name()))
+        #[cfg(unix)]
+        let name: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(member.name());
+        #[cfg(not(unix))]
+        let name = &*String::from_utf8_lossy(member.name());
+        self.input.origin().path.with_file_name("").join(name)
     }
 
     fn read(&self, path: PathBuf) -> io::Result<&'a [u8]> {
@@ -150,31 +155,16 @@ fn take_nested_offsets(thin: &mut [u8], nested: &mut FxHashMap<u64, u64>) -> Opt
     }
 }
 
-/// Writes a GNU archive with an index, and one member of `size` bytes. Dates and owners are zero.
+/// Writes an indexed archive with one member of `size` bytes.
 pub fn write_one_member(
     link: &Link,
     size: u64,
     out: &mut Sink,
-    contents: impl FnOnce(&mut Sink) -> io::Result<()>,
+    mut contents: impl FnMut(&mut Sink) -> io::Result<()>,
 ) -> io::Result<()> {
-    let header =
-        |out: &mut Sink, name: &str, size: u64| writeln!(out, "{name:16}{0:<12}{0:<6}{0:<6}{1:<8}{size:<10}`", 0, 644);
-
-    let (mut count, mut names) = (0u32, Vec::new());
+    let mut symbols: Vec<u8> = Vec::new();
     for (_, global) in link.globals.iter().filter(|(_, global)| global.is_present && global.is_exported()) {
-        count += 1;
-        names.extend([global.prefix(link.options), global.name, b"\0"].concat());
+        symbols.extend([global.prefix(link.options), global.name, b"\0"].concat());
     }
-    names.resize(names.len().next_multiple_of(2), 0);
-    let index_size = 4 + 4 * count as usize + names.len();
-    let member = u32::try_from(object::archive::MAGIC.len() + HEADER + index_size).map_err(io::Error::other)?;
-
-    out.write_all(&object::archive::MAGIC)?;
-    header(out, "/", index_size as u64)?;
-    out.write_all(&count.to_be_bytes())?;
-    (0..count).try_for_each(|_| out.write_all(&member.to_be_bytes()))?;
-    out.write_all(&names)?;
-    header(out, "relinked.o/", size)?;
-    // An object ends with its section headers, so its size is even and needs no padding.
-    contents(out)
+    write_entries(&[Entry { name: b"relinked.o", size, symbols }], out, |_, out| contents(out))
 }

@@ -3,12 +3,14 @@
 mod abi_matrix;
 mod bitcode;
 mod builtins;
+mod cargo;
 mod check;
 mod commands;
 mod compiler_driver;
 mod conventions;
 mod debugging;
 mod explain;
+mod fallback;
 mod hunt;
 mod layers;
 mod library;

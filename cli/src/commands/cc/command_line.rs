@@ -36,6 +36,7 @@ pub struct CommandLine {
     /// The level and what `-Wobjwright,` passes, as options of `objwright compile`.
     pub back_end_flags: Vec<OsString>,
     pub asks_for_lto: bool,
+    pub forbids_fallback: bool,
     writes_dependencies: bool,
     names_dependency_file: bool,
     names_dependency_target: bool,
@@ -56,9 +57,10 @@ impl CommandLine {
     /// Also returns the arguments less those that are ours alone, for when clang can do the whole job.
     pub fn parse(arguments: Vec<OsString>) -> Result<(CommandLine, Vec<OsString>), String> {
         let is_ours = |word: &OsString| word.as_encoded_bytes().starts_with(BACK_END_PREFIX.as_bytes());
-        let (ours, for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
+        let (ours, mut for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
 
         let mut line = CommandLine { back_end_flags: vec!["-O0".into()], ..CommandLine::default() };
+        line.forbids_fallback = for_clang.extract_if(.., |word| word == crate::fallback::FLAG).count() > 0;
         let mut language: Option<OsString> = None;
         let mut options_ended = false;
         let mut words = for_clang.iter();

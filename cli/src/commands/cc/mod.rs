@@ -11,13 +11,12 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 
-use clap::{Args, FromArgMatches};
-
 use self::clang::Clang;
 use self::command_line::{CommandLine, Goal, Input, Word};
 use super::flags::CompileFlags;
 use super::{Outcome, compile, usage_error};
 use crate::diagnostics::{self, Severity, Source};
+use crate::fallback::{self, Fallback};
 use crate::{files, response_files};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +28,8 @@ pub enum Language {
 #[derive(clap::Args)]
 #[command(disable_version_flag = true, disable_help_flag = true)]
 pub struct Arguments {
-    /// gcc's options and inputs. -Wobjwright,A,B passes A and B on as options of `objwright compile`
+    /// gcc's options and inputs. -Wobjwright,A,B passes A and B on as options of `objwright compile`.
+    /// --no-fallback makes it an error that a file needs LLVM
     #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
     /// Print help
@@ -74,8 +74,7 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
 }
 
 fn parse_flags(words: &[OsString]) -> Result<CompileFlags, clap::Error> {
-    let parser = CompileFlags::augment_args(clap::Command::new("-Wobjwright").no_binary_name(true));
-    CompileFlags::from_arg_matches(&parser.try_get_matches_from(words)?)
+    CompileFlags::parse("-Wobjwright", words)
 }
 
 fn hand_over(clang: &Clang, arguments: &[OsString]) -> Outcome {
@@ -133,13 +132,40 @@ impl Job {
             Ok(unit) => unit,
             Err(status) => return Ok(status),
         };
-        let flags = parse_flags(&[requests::translate(&unit.step)?, self.line.back_end_flags.clone()].concat())?;
+        let fallback = Fallback::new(self.line.forbids_fallback);
+        let requests = match requests::translate(&unit.step) {
+            Err(cause) if fallback == Fallback::Allowed => return self.fall_back(input, &unit.ir, object, &cause),
+            requests => requests?,
+        };
+        let flags = parse_flags(&[requests, self.line.back_end_flags.clone()].concat())?;
         let name = format!("{} (IR)", input.path.display());
-        let status = compile::compile_text(&Source { name: &name, text: &unit.ir }, object, flags.options())?;
+        let instead = |error: &objwright::Error| {
+            fallback.covers(error).then(|| self.fall_back(input, &unit.ir, object, error.message()))
+        };
+        let status =
+            compile::compile_text_or(&Source { name: &name, text: &unit.ir }, object, flags.options(), instead)?;
         if status != ExitCode::SUCCESS {
             diagnostics::print(Severity::Note, "add -S -emit-llvm to this command to see the IR");
         }
         Ok(status)
+    }
+
+    /// Has clang compile the file by itself. It has already given its warnings.
+    fn fall_back(&self, input: &Input, ir: &[u8], object: &Path, cause: &str) -> Outcome {
+        fallback::announce(input.path.display(), cause);
+        let goal = if self.line.goal == Goal::Assembly { "-S" } else { "-c" };
+        let mut arguments: Vec<OsString> = self.line.options().cloned().collect();
+        arguments.extend(self.line.dependency_options(input));
+        arguments.extend([QUIET_ABOUT_UNUSED.into(), "-w".into(), goal.into(), "-o".into(), object.into()]);
+        if input.path != Path::new("-") && input.path.is_file() {
+            return hand_over(&self.clang, &[&arguments[..], &input.arguments()].concat());
+        }
+        // A pipe cannot be read twice, so clang goes on from its IR.
+        let (copy, _watch) = files::temporaries::make(tempfile::NamedTempFile::new)?;
+        std::fs::write(&copy, ir)?;
+        arguments.extend(["-Xclang", "-disable-llvm-passes"].map(OsString::from));
+        arguments.extend(Input { path: copy.path().into(), language: Some("ir".into()) }.arguments());
+        hand_over(&self.clang, &arguments)
     }
 }
 

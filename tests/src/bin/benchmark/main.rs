@@ -1,6 +1,7 @@
 //! The benchmark: objwright beside its peers, as ratios from one run. Each table is a module.
 
 mod builds;
+mod cargo;
 mod code_size;
 mod compile_cost;
 mod instructions;
@@ -48,6 +49,8 @@ const TABLES: &[(&str, Table)] = &[
     ("text", code_size::text),
     ("frames", code_size::frames),
     ("relink", relink::cost),
+    ("cargo-release", cargo::release),
+    ("cargo-dev", cargo::dev),
 ];
 
 /// Measures a release build of objwright, or the binary that OBJWRIGHT names, beside its peers.
