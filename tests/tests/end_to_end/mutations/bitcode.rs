@@ -3,8 +3,8 @@
 use std::fs;
 
 use fastrand::Rng;
-use objwright::check::Checker;
-use objwright::{Emit, ErrorKind, OptLevel, Options};
+
+use objwright::{ErrorKind, OptLevel, Options};
 use objwright_tests::fuzz::{Fuzzer, Verdict};
 
 use crate::bitcode::{file_tests, front_end_samples};
@@ -29,26 +29,14 @@ fn damaged(original: &[u8], random: &mut Rng) -> Vec<u8> {
     bytes
 }
 
-fn judge(bytes: &[u8], mut options: Options) -> Result<Verdict, String> {
+fn judge(bytes: &[u8], options: Options) -> Result<Verdict, String> {
     let compiled = match objwright::compile(bytes, &options) {
         Ok(compiled) => compiled,
         Err(error) if error.kind() == ErrorKind::Internal => return Err(error.to_string()),
         Err(error) if error.offset().is_some() => return Err(format!("an offset in bitcode: {error}")),
         Err(_) => return Ok(Verdict::Refused),
     };
-    let mut checker = Checker::new();
-    checker.add("object", &compiled.object);
-    let findings = checker.finish().findings;
-    // A call that contradicts its callee may leave the stack anywhere.
-    if findings.is_empty() || !compiled.warnings.is_empty() {
-        return Ok(Verdict::Accepted);
-    }
-    options.emit = Emit::Ir;
-    let text = objwright::compile(bytes, &options).map(|printed| printed.object).unwrap_or_default();
-    match findings.iter().find(|finding| super::is_our_fault(finding, &findings, &text)) {
-        Some(finding) => Err(finding.to_string()),
-        None => Ok(Verdict::Accepted),
-    }
+    super::check(&compiled, bytes, &options)
 }
 
 #[test]

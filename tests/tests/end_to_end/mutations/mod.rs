@@ -34,11 +34,15 @@ fn judge(text: &[u8], options: &Options) -> Result<Verdict, String> {
         Err(error) if error.kind() == objwright::ErrorKind::Internal => return Err(error.to_string()),
         Err(_) => return Ok(Verdict::Refused),
     };
+    check(&compiled, text, options)
+}
+
+fn check(compiled: &objwright::Compiled, input: &[u8], options: &Options) -> Result<Verdict, String> {
     let mut checker = Checker::new();
     checker.add("object", &compiled.object);
     let findings = checker.finish().findings;
     let mut errors = findings.iter().filter(|finding| finding.kind.severity() == Severity::Error);
-    match errors.find(|error| !requests::asks_for(error, text, options, &compiled.warnings)) {
+    match errors.find(|error| !requests::asks_for(error, input, options, &compiled.warnings)) {
         Some(finding) => Err(finding.to_string()),
         None => Ok(Verdict::Accepted),
     }

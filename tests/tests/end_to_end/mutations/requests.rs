@@ -103,6 +103,11 @@ fn jumps_nowhere(function: &Function) -> bool {
 
 /// The warning about such a call is the only one with a note. The call may leave the stack anywhere.
 fn contradicts_callee_in(module: &Module, id: FunctionId, warning: &Error) -> bool {
+    if warning.offset().is_none() {
+        // In bitcode the message has the place, and the note is gone.
+        let name = module.symbols[module.functions[id].symbol].display_name();
+        return warning.message().starts_with(&format!("in `@{name}`, at instruction")) ;
+    }
     let start = |id: FunctionId| module.symbols[module.functions[id].symbol].position as usize;
     let before = module.functions.ids().filter(|&other| Some(start(other)) <= warning.offset());
     warning.note().is_some() && before.max_by_key(|&other| start(other)) == Some(id)
