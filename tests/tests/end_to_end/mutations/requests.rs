@@ -106,7 +106,7 @@ fn contradicts_callee_in(module: &Module, id: FunctionId, warning: &Error) -> bo
     if warning.offset().is_none() {
         // In bitcode the message has the place, and the note is gone.
         let name = module.symbols[module.functions[id].symbol].display_name();
-        return warning.message().starts_with(&format!("in `@{name}`, at instruction")) ;
+        return warning.message().starts_with(&format!("in `@{name}`, at instruction"));
     }
     let start = |id: FunctionId| module.symbols[module.functions[id].symbol].position as usize;
     let before = module.functions.ids().filter(|&other| Some(start(other)) <= warning.offset());
