@@ -41,7 +41,7 @@ pub fn compile(ir: &[u8], options: &Options) -> Result<Compiled, Error> {
 /// Compiles a module that has been read or built, taking its functions from `bodies`.
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
     if options.emit == Emit::Ir {
-        let text = guarded("while printing the module", || print_module(module, bodies))?;
+        let text = guarded("while printing the module", || print_module(module, bodies, options))?;
         return Ok(Compiled { object: text.into_bytes(), warnings: Vec::new(), statistics: Statistics::default() });
     }
     let is_coff = module.target.platform.is_windows();

@@ -7,6 +7,7 @@ pub mod id;
 pub mod image;
 pub mod input;
 pub mod ir;
+pub mod optimize;
 pub mod options;
 pub mod statistics;
 pub mod target;

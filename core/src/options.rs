@@ -11,7 +11,9 @@ use crate::triple::{Platform, Target};
 pub enum OptLevel {
     /// Compile as fast as possible.
     O0,
-    /// Make the best code.
+    /// The full back end without the optimiser, for IR that is already optimised.
+    O1,
+    /// Optimise first: the best code from a front end's own IR.
     #[default]
     O2,
 }
@@ -89,7 +91,9 @@ pub struct Options {
     pub emit: Emit,
     /// By default `O2`.
     pub level: OptLevel,
-    /// By default colouring at `O2` and linear scan at `O0`.
+    /// At `O2`, does only what makes the code no longer, as if every function were marked `optsize`.
+    pub for_size: bool,
+    /// By default colouring at `O1` and `O2` and linear scan at `O0`.
     pub allocator: Option<Allocator>,
     /// Limits the registers that the allocator may choose freely in each class; at least 4.
     pub registers: Option<u8>,
@@ -109,7 +113,7 @@ pub struct Options {
     pub function_sections: bool,
     /// The same for each variable.
     pub data_sections: bool,
-    /// Proves every register allocation with the symbolic checker.
+    /// Validates the IR after every pass, and proves every register allocation with the symbolic checker.
     pub verify: bool,
     /// Times each pass, for `Statistics::passes`.
     pub time_passes: bool,

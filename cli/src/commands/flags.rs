@@ -10,16 +10,16 @@ use objwright::{Abi, Allocator, FramePointer, OptLevel, Options, RelocationModel
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct CompileFlags {
-    /// 0 compiles fastest; 2 makes the best code, and 1, 3, s and z mean 2
+    /// 0 compiles fastest; 1 is the back end alone; 2 optimises first, as 3 does; s and z do so for size
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = one_of(LEVELS))]
-    level: OptLevel,
+    level: (OptLevel, bool),
     /// x86_64-linux-gnu or aarch64-linux-gnu [default: the module's, else the host's]
     #[arg(long, value_name = "TRIPLE", value_parser = Target::from_triple)]
     target: Option<Target>,
     /// The most threads to use [default: the free job slots under make or cargo, else one per core]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// The register allocator [default: coloring at -O2, linear-scan at -O0]
+    /// The register allocator [default: coloring, linear-scan at -O0]
     #[arg(long, value_name = "ALLOCATOR", value_parser = one_of(ALLOCATORS))]
     regalloc: Option<Allocator>,
     /// Let the allocator choose among only N registers of each class, at least 4
@@ -49,7 +49,7 @@ pub struct CompileFlags {
     /// Give each variable its own section
     #[arg(long)]
     data_sections: bool,
-    /// Prove every register allocation with the symbolic checker
+    /// Validate the IR after every pass, and prove every register allocation with the symbolic checker
     #[arg(long)]
     verify: bool,
     /// Print time per pass and allocation figures on standard error
@@ -60,7 +60,13 @@ pub struct CompileFlags {
 /// A value's spellings, the documented one first.
 pub type Choices<T> = &'static [(&'static [&'static str], T)];
 
-const LEVELS: Choices<OptLevel> = &[(&["0"], OptLevel::O0), (&["2", "1", "3", "s", "z"], OptLevel::O2)];
+/// Each with whether it is for size.
+const LEVELS: Choices<(OptLevel, bool)> = &[
+    (&["0"], (OptLevel::O0, false)),
+    (&["1"], (OptLevel::O1, false)),
+    (&["2", "3"], (OptLevel::O2, false)),
+    (&["s", "z"], (OptLevel::O2, true)),
+];
 const ALLOCATORS: Choices<Allocator> = &[
     (&["coloring", "greedy", "basic", "pbqp"], Allocator::Coloring),
     (&["linear-scan", "fast"], Allocator::LinearScan),
@@ -87,7 +93,7 @@ impl CompileFlags {
 
     pub fn options(&self) -> Options {
         let mut options = Options::default();
-        options.level = self.level;
+        (options.level, options.for_size) = self.level;
         if let Some(target) = self.target {
             options.set_target(target);
         }

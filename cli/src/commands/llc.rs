@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use objwright::{Abi, Architecture};
+use objwright::{Abi, Architecture, OptLevel};
 
 use super::flags::CompileFlags;
 use super::{Outcome, compile};
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Only small is supported
     #[arg(long, value_name = "MODEL", value_parser = code_model)]
     code_model: Option<()>,
+    /// Run objwright's optimiser first, at any level but 0
+    #[arg(long)]
+    optimize: bool,
     #[command(flatten)]
     flags: CompileFlags,
 }
@@ -59,7 +62,7 @@ fn code_model(name: &str) -> Result<(), &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { input, mut output, filetype, march, flags, code_model: _ } = arguments;
+    let Arguments { input, mut output, filetype, march, optimize, flags, code_model: _ } = arguments;
     // llc's own default is assembly, so a command line that relies on it must not get an object in silence.
     if filetype.is_none() && output.as_ref().is_some_and(|path| path.extension() == Some("s".as_ref())) {
         return Err(super::usage_error(NO_ASSEMBLY));
@@ -69,6 +72,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     let mut options = flags.options();
     options.target = options.target.or(march);
+    if options.level != OptLevel::O0 {
+        options.level = if optimize { OptLevel::O2 } else { OptLevel::O1 };
+    }
     // It stands in for llc, so its objects must link with llc's.
     options.abi = flags.abi.unwrap_or(Abi::Llvm19);
     compile::compile_file(&input, output, options)

@@ -5,9 +5,11 @@ pub mod explain;
 mod input;
 mod pipeline;
 mod print;
+mod threads;
+mod whole_module;
 
 use std::cmp::Reverse;
-use std::num::NonZeroUsize;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Error, Result};
@@ -16,17 +18,17 @@ use crate::image::{CompiledFunction, Image, ImageBuilder};
 
 use crate::ir::debug::DebugSource;
 use crate::ir::{Function, FunctionId, Module, SymbolId};
-use crate::options::Options;
+use crate::options::{OptLevel, Options};
 use crate::statistics::Statistics;
 use crate::target::backend_of;
 
 pub use input::{Input, read};
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 pub use print::print_module;
+use threads::{FirstFault, on_threads, useful_threads};
+use whole_module::OptimizedModule;
 
-/// A thread pays for itself from about this many bytes of function bodies.
-const BYTES_PER_THREAD: usize = 96 << 10;
-const THREAD_STACK: usize = 8 << 20;
+
 pub const LEAST_REGISTERS: u8 = 4;
 
 /// Where function bodies come from: a file, or a builder.
@@ -61,50 +63,45 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     if options.registers.is_some_and(|limit| limit < LEAST_REGISTERS) {
         return Err(Error::new(format!("the allocator needs at least {LEAST_REGISTERS} registers in each class")));
     }
-    let mut queue: Vec<FunctionId> = module.functions.ids().collect();
-    let useful = (queue.iter().map(|&id| bodies.size(id)).sum::<usize>() / BYTES_PER_THREAD).min(queue.len());
-    let allowed = || options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let threads = if useful > 1 { useful.min(allowed()) } else { 1 };
+    let optimized = optimize(module, bodies, options)?;
+    let unused: &[bool] = optimized.as_ref().map_or(&[], |optimized| &optimized.unused);
+    let is_needed = |id: &FunctionId| unused.get(module.functions[*id].symbol.index()) != Some(&true);
+    let mut queue: Vec<FunctionId> = module.functions.ids().filter(is_needed).collect();
+    let threads = useful_threads(bodies, queue.iter().copied(), options);
     // Largest first: no thread is left with a long job at the end, and scratch memory grows once.
     queue.sort_by_key(|&id| Reverse(bodies.size(id).max(1).ilog2()));
 
-    let (next, first_fault) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
-    let work = || {
+    let (next, fault) = (AtomicUsize::new(0), FirstFault::default());
+    let shares = on_threads(threads, || {
         let mut worker: Worker<B> = Worker::new(module, bodies, options);
-        let mut done: Vec<(FunctionId, Result<CompiledFunction>)> = Vec::new();
+        if let Some(optimized) = &optimized {
+            worker = worker.knowing(&optimized.program, unused);
+        }
+        let mut done: Vec<(FunctionId, CompiledFunction)> = Vec::new();
         while let Some(&id) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
-            if id.index() < first_fault.load(Ordering::Relaxed) {
-                let outcome =
-                    worker.compile(id).inspect_err(|_| _ = first_fault.fetch_min(id.index(), Ordering::Relaxed));
-                done.push((id, outcome));
+            if !fault.is_before(id) {
+                done.extend(fault.note(id, worker.compile(id)).map(|function| (id, function)));
             }
         }
         (done, worker.finish())
-    };
-    let shares = std::thread::scope(|scope| {
-        // A thread that the system refuses only leaves more for the others.
-        let spawn = |_| std::thread::Builder::new().stack_size(THREAD_STACK).spawn_scoped(scope, work).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let own = work();
-        let joined = helpers.into_iter().map(|helper| helper.join().expect("workers catch their panics"));
-        [own].into_iter().chain(joined).collect::<Vec<_>>()
     });
+    fault.check()?;
 
-    let mut compiled = CompiledModule::default();
-    compiled.functions.resize_with(queue.len(), CompiledFunction::default);
+    let OptimizedModule { unused, warnings, statistics, .. } = optimized.unwrap_or_default();
+    let mut compiled = CompiledModule { functions: IdVec::default(), unused, warnings, statistics };
+    compiled.functions.resize_with(module.functions.len(), CompiledFunction::default);
     for (done, (warnings, statistics)) in shares {
         compiled.warnings.extend(warnings);
         compiled.statistics.merge(&statistics);
-        for (id, outcome) in done {
-            match outcome {
-                Ok(function) => compiled.functions[id] = function,
-                Err(error) if id.index() == first_fault.load(Ordering::Relaxed) => return Err(error),
-                Err(_) => {}
-            }
-        }
+        done.into_iter().for_each(|(id, function)| compiled.functions[id] = function);
     }
     compiled.warnings.sort_by_key(Error::offset);
     Ok(compiled)
+}
+
+/// Runs the optimiser over the module, if the level asks for it.
+fn optimize<B: Bodies>(module: &Module, bodies: &B, options: &Options) -> Result<Option<OptimizedModule>> {
+    (options.level == OptLevel::O2).then(|| OptimizedModule::new(module, bodies, options)).transpose()
 }
 
 /// Lays a compiled module out. `describe` adds the unwind tables and debug information.
@@ -125,6 +122,9 @@ pub fn build_image<'a>(
 
 #[cfg(test)]
 mod tests {
+    use std::num::NonZeroUsize;
+
+    use super::threads::BYTES_PER_THREAD;
     use super::*;
 
     /// Gives the second function no blocks, which no reader or builder does.

@@ -1,27 +1,26 @@
 //! Prints the bodies that a compilation would take.
 
-use super::Bodies;
+use super::{Bodies, Worker};
+use crate::options::Options;
 use crate::error::Result;
-use crate::ir::analysis::ControlFlow;
+
 use crate::ir::print::{self, Contents};
-use crate::ir::{Function, FunctionId, Instruction, Module, Opcode, validate};
+use crate::ir::{Function, FunctionId, Instruction, Module, Opcode, SymbolId};
 use crate::target::{backend_of, intrinsics};
 
 struct Loader<'a, B: Bodies> {
     module: &'a Module,
-    bodies: &'a B,
-    scratch: B::Scratch,
-    flow: ControlFlow,
-    validator: validate::Scratch,
+    worker: Worker<'a, B>,
+    unused: &'a [bool],
 }
 
 impl<B: Bodies> Contents for Loader<'_, B> {
     fn load(&mut self, id: FunctionId, function: &mut Function) -> Result<()> {
-        let loaded = self.bodies.load(self.module, id, function, &mut self.scratch);
-        let checked =
-            loaded.and_then(|()| validate::validate(self.module, function, &mut self.flow, &mut self.validator));
-        let position = self.module.symbols[self.module.functions[id].symbol].position;
-        checked.map_err(|error| function.origins.locate(error).or_at(position))
+        self.worker.optimized_body(id, function)
+    }
+
+    fn is_unused(&self, symbol: SymbolId) -> bool {
+        self.unused.get(symbol.index()) == Some(&true)
     }
 
     fn intrinsic_name(&self, instruction: &Instruction) -> String {
@@ -34,7 +33,12 @@ impl<B: Bodies> Contents for Loader<'_, B> {
 }
 
 /// The module as LLVM IR.
-pub fn print_module<B: Bodies>(module: &Module, bodies: &B) -> Result<String> {
-    let (scratch, flow, validator) = Default::default();
-    print::print(module, bodies.debug(), &mut Loader { module, bodies, scratch, flow, validator })
+pub fn print_module<B: Bodies>(module: &Module, bodies: &B, options: &Options) -> Result<String> {
+    let optimized = super::optimize(module, bodies, options)?;
+    let mut loader = Loader { module, worker: Worker::new(module, bodies, options), unused: &[] };
+    if let Some(optimized) = &optimized {
+        loader.unused = &optimized.unused;
+        loader.worker = loader.worker.knowing(&optimized.program, &optimized.unused);
+    }
+    print::print(module, bodies.debug(), &mut loader)
 }

@@ -83,6 +83,8 @@ pub struct Attributes {
 pub struct ModuleFlags {
     /// `PIE Level`: the code is for an executable.
     pub executable: bool,
+    /// `SemanticInterposition`: another module may replace a function that is not `dso_local` by a different one.
+    pub semantic_interposition: bool,
     /// `RtLibUseGOT`: runtime functions are called through the GOT.
     pub runtime_through_got: bool,
     /// `cf-protection-branch`.

@@ -20,6 +20,11 @@ impl ConventionNumber {
     pub const VECTORCALL: ConventionNumber = ConventionNumber(80);
     pub const SWIFT_TAIL: ConventionNumber = ConventionNumber(20);
 
+    /// Whether it only says how to pass values, so that code means the same under any such convention.
+    pub fn is_plain(self) -> bool {
+        matches!(self.0, 0 | 8 | 9 | 14 | 15 | 78 | 79)
+    }
+
     /// The conventions that LLVM's text spells with a keyword.
     pub const KEYWORDS: &[(&str, u32)] = &[
         ("ccc", 0),
@@ -135,6 +140,10 @@ bitflags::bitflags! {
         const NO_DUPLICATE = 1 << 27;
         /// `notail`.
         const NEVER_TAIL = 1 << 28;
+        /// Of the memory that the module can see, it reaches only `errno` and what its arguments point to.
+        const ERRNO_ONLY = 1 << 29;
+        /// It came with an inlined body, so its callee may have more calls than were counted.
+        const COPIED = 1 << 30;
     }
 }
 
@@ -209,6 +218,23 @@ pub struct Exceptions {
     pub handlers: crate::id::IdVec<HandlerId, Handler>,
     /// `None` catches everything.
     pub type_infos: Vec<Option<SymbolId>>,
+    /// The routine that the optimiser found the function to need, since it may have taken in another's handlers.
+    pub personality: Option<SymbolId>,
+}
+
+impl Exceptions {
+    pub fn selector(&mut self, type_info: Option<SymbolId>) -> u32 {
+        let place = self.type_infos.iter().position(|&known| known == type_info).unwrap_or_else(|| {
+            self.type_infos.push(type_info);
+            self.type_infos.len() - 1
+        });
+        place as u32 + 1
+    }
+
+    pub fn intern(&mut self, handler: Handler) -> HandlerId {
+        let known = self.handlers.iter().rposition(|known| *known == handler);
+        known.map_or_else(|| self.handlers.push(handler), HandlerId::new)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -69,6 +69,12 @@ impl<'f> Cursor<'f> {
         self.function.create(Instruction::constant(ty, bits))
     }
 
+    /// A scalar constant of at most 128 bits.
+    pub fn number(&mut self, ty: Type, bits: u128) -> Value {
+        let constant = self.function.numeral(ty, bits);
+        self.function.create(constant)
+    }
+
     pub fn undefined(&mut self, ty: Type) -> Value {
         self.function.create(Instruction::new(Opcode::Undefined, ty, &[]))
     }
@@ -166,9 +172,8 @@ impl<'f> Cursor<'f> {
         self.function.pooled(Opcode::Call, result.ty, &operands).with_immediate(2, call.0)
     }
 
-    /// Ends the block by unwinding on with `exception`, the `{ ptr, i32 }` that a landing pad caught.
-    pub fn resume_unwinding(&mut self, module: &super::Module, exception: Value) {
-        let pointer = self.add(Instruction::extract_member(Type::POINTER, exception, 0));
+    /// Ends the block by unwinding on with the exception at `pointer`.
+    pub fn resume_unwinding(&mut self, module: &super::Module, pointer: Value) {
         let callee = module.symbols.runtime("_Unwind_Resume", true);
         let call = self.runtime_call(callee, Parameter::default(), [Parameter::new(Type::POINTER)], &[pointer]);
         self.function.calls[call.call()].flags = CallFlags::NO_RETURN | CallFlags::COLD;

@@ -114,6 +114,7 @@ impl Function {
         self.labels.clear();
         self.exceptions.handlers.clear();
         self.exceptions.type_infos.clear();
+        self.exceptions.personality = None;
         self.assemblies.clear();
         self.guard_slot = None;
         self.roots.clear();
@@ -127,6 +128,35 @@ impl Function {
         self.arguments.clear();
         self.words.clear();
         self.indices.clear();
+    }
+
+    /// As `clone_from` would, if deriving it kept the memory.
+    pub fn copy_from(&mut self, source: &Function) {
+        let mut pools = std::mem::take(self);
+        pools.values.clone_from(&source.values);
+        pools.order.clone_from(&source.order);
+        pools.lists.clone_from(&source.lists);
+        pools.edges.clone_from(&source.edges);
+        pools.blocks.clone_from(&source.blocks);
+        pools.calls.clone_from(&source.calls);
+        pools.arguments.clone_from(&source.arguments);
+        pools.origins.sources.clone_from(&source.origins.sources);
+        pools.origins.inlined_calls.clone_from(&source.origins.inlined_calls);
+        *self = Function {
+            id: source.id,
+            slots: source.slots.clone(),
+            labels: source.labels.clone(),
+            exceptions: source.exceptions.clone(),
+            assemblies: source.assemblies.clone(),
+            guard_slot: source.guard_slot,
+            roots: source.roots.clone(),
+            opcodes: source.opcodes,
+            debug: source.debug.clone(),
+            cases: source.cases.clone(),
+            words: source.words.clone(),
+            indices: source.indices.clone(),
+            ..pools
+        };
     }
 
     /// Makes a value without placing it in a block.
@@ -182,6 +212,15 @@ impl Function {
     #[inline]
     pub fn list(&mut self, values: &[Value]) -> Span {
         Span::append(&mut self.lists, values.iter().copied())
+    }
+
+    /// A scalar constant of at most 128 bits, yet to be created.
+    pub fn numeral(&mut self, ty: Type, bits: u128) -> Instruction {
+        if ty.bits() <= 64 {
+            return Instruction::constant(ty, bits as u64);
+        }
+        let high = (bits >> 64) as u64 & u64::MAX >> (128 - ty.bits());
+        Instruction::new(Opcode::WideConstant, ty, &[]).with_span(Span::append(&mut self.words, [bits as u64, high]))
     }
 
     pub fn new_block(&mut self) -> Block {

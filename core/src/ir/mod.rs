@@ -8,6 +8,7 @@ mod attributes;
 mod call;
 mod cursor;
 pub mod debug;
+pub mod edit;
 mod facts;
 mod function;
 mod instruction;

@@ -151,6 +151,11 @@ impl Instruction {
         self.immediate(2) != 0
     }
 
+    #[inline]
+    pub fn without_flags(self) -> Instruction {
+        Instruction { flags: super::Flags::empty(), ..self }
+    }
+
     /// Replaces the first operand.
     #[inline]
     pub fn with_operand(mut self, operand: Value) -> Instruction {

@@ -113,7 +113,7 @@ impl CommandLine {
                 (self.writes_dependencies, self.names_dependency_file) = (true, true)
             }
             "-O0" => self.back_end_flags.push("-O0".into()),
-            _ if option.starts_with("-O") => self.back_end_flags.push("-O2".into()),
+            _ if option.starts_with("-O") => self.back_end_flags.push("-O1".into()),
             _ => {}
         }
     }

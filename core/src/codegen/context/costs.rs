@@ -16,6 +16,11 @@ bitflags::bitflags! {
         /// Registers and arithmetic for 80-bit floats.
         const EXTENDED_FLOATS = 1;
         const COUNT_ONES = 1 << 1;
+        /// One instruction multiplies lanes of 32 bits, and one takes their least or greatest.
+        const WORD_VECTORS = 1 << 29;
+        const WIDE_LANE_COMPARISONS = 1 << 30;
+        /// Each lane can be shifted by an amount of its own.
+        const LANE_SHIFTS = 1 << 31;
         const REVERSE_BITS = 1 << 2;
         const HALF_CONVERSIONS = 1 << 3;
         /// Between floats and unsigned integers, and saturating.

@@ -13,7 +13,7 @@ mod lines;
 
 mod intervals;
 mod operands;
-mod promoted;
+
 mod residences;
 mod scopes;
 mod state;
@@ -22,7 +22,7 @@ mod variables;
 use crate::image::debug::*;
 pub use expression::{append_fragment, global_formula};
 
-pub use promoted::Promoted;
+
 
 use self::scopes::LocationId;
 use self::state::Program;
@@ -108,7 +108,7 @@ impl Describer {
         machine: &mut MachineFunction,
     ) -> Result<()> {
         let Facts { scopes, variables, names, first_spill_slot, .. } = &mut self.facts;
-        scopes.begin(nodes, function.debug.subprogram)?;
+        scopes.begin(nodes, function)?;
         variables.clear();
         *first_spill_slot = machine.slots.len();
         if function.debug.records.is_empty() {
@@ -166,7 +166,7 @@ impl Describer {
         for index in machine.blocks.iter().flat_map(|block| block.instructions.range()) {
             if std::mem::replace(&mut origin, machine.instructions[index].origin) != origin {
                 location = match function.origins.sources[origin].location.get() {
-                    Some(node) => self.facts.scopes.location(nodes, node)?,
+                    Some(node) => self.facts.scopes.location(nodes, node, function.origins.sources[origin].inlined_at)?,
                     None => LocationId::NONE,
                 };
             }

@@ -7,6 +7,7 @@ use crate::image::debug::{Point, Scope, ScopeId};
 use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::debug::{LexicalBlock, Node, NodeId, Nodes};
+use crate::ir::{Function, InlinedCall, Source};
 
 /// Scopes that nest deeper count as one, which shows no variables.
 const MOST_DEPTH: u32 = 500;
@@ -17,11 +18,18 @@ crate::id! {
     pub struct LocationId = "location";
 }
 
+/// The call that some code was inlined at. The front end's chain comes first, and then our own optimiser's.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct CallSite {
+    node: NodeId,
+    then: InlinedCall,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Location {
     pub point: Point,
     pub scope: ScopeId,
-    pub inlined_at: NodeId,
+    pub inlined_at: CallSite,
 }
 
 /// A `DISubprogram`, `DILexicalBlock` or `DILexicalBlockFile`.
@@ -39,14 +47,15 @@ pub struct Scopes {
     pub depths: IdVec<ScopeId, u32>,
     /// The first is the function's opening brace.
     pub locations: IdVec<LocationId, Location>,
-    location_ids: FxHashMap<NodeId, LocationId>,
+    location_ids: FxHashMap<(NodeId, InlinedCall), LocationId>,
+    inlined_calls: IdVec<InlinedCall, Source>,
     /// By node and the call that it was inlined at.
-    instances: FxHashMap<(NodeId, NodeId), ScopeId>,
+    instances: FxHashMap<(NodeId, CallSite), ScopeId>,
     /// For each scope, the call that it was inlined at.
-    pub calls: IdVec<ScopeId, NodeId>,
+    pub calls: IdVec<ScopeId, CallSite>,
     /// Kept from function to function.
     nodes: FxHashMap<NodeId, ScopeNode>,
-    path: Vec<((NodeId, NodeId), bool, Option<Point>)>,
+    path: Vec<((NodeId, CallSite), bool, Option<Point>)>,
 }
 
 impl LocationId {
@@ -62,17 +71,19 @@ pub fn empty<K, V>(map: &mut FxHashMap<K, V>) {
 }
 
 impl Scopes {
-    pub fn begin(&mut self, nodes: Nodes, subprogram: NodeId) -> Result<()> {
+    pub fn begin(&mut self, nodes: Nodes, function: &Function) -> Result<()> {
+        let subprogram = function.debug.subprogram;
+        self.inlined_calls.clone_from(&function.origins.inlined_calls);
         empty(&mut self.location_ids);
         empty(&mut self.instances);
         self.scopes.reset(1, Scope { node: subprogram, parent: ScopeId::NONE, call: None, ranges: Span::default() });
         self.depths.reset(1, 0);
-        self.calls.reset(1, NodeId::NONE);
-        self.instances.insert((subprogram, NodeId::NONE), ScopeId::FUNCTION);
+        self.calls.reset(1, CallSite::default());
+        self.instances.insert((subprogram, CallSite::default()), ScopeId::FUNCTION);
         let node = nodes.subprogram(subprogram)?;
         let line = if node.scope_line == 0 { node.head.line } else { node.scope_line };
         let point = Point { file: node.head.file, line, column: 0 };
-        self.locations.reset(1, Location { point, scope: ScopeId::FUNCTION, inlined_at: NodeId::NONE });
+        self.locations.reset(1, Location { point, scope: ScopeId::FUNCTION, inlined_at: CallSite::default() });
         Ok(())
     }
 
@@ -89,21 +100,21 @@ impl Scopes {
     }
 
     #[inline]
-    pub fn location(&mut self, nodes: Nodes, id: NodeId) -> Result<LocationId> {
-        if let Some(&known) = self.location_ids.get(&id) {
+    pub fn location(&mut self, nodes: Nodes, id: NodeId, then: InlinedCall) -> Result<LocationId> {
+        if let Some(&known) = self.location_ids.get(&(id, then)) {
             return Ok(known);
         }
-        let (point, scope, inlined_at) = self.read_location(nodes, id)?;
+        let (point, scope, inlined_at) = self.read_location(nodes, id, then)?;
         let scope = self.instance(nodes, scope, inlined_at)?;
         let location = self.locations.push(Location { point, scope, inlined_at });
-        self.location_ids.insert(id, location);
+        self.location_ids.insert((id, then), location);
         Ok(location)
     }
 
-    fn read_location(&mut self, nodes: Nodes, id: NodeId) -> Result<(Point, NodeId, NodeId)> {
+    fn read_location(&mut self, nodes: Nodes, id: NodeId, then: InlinedCall) -> Result<(Point, NodeId, CallSite)> {
         let location = nodes.location(id)?;
         let file = self.node(nodes, location.scope).map_err(|error| nodes.locate(id, error))?.file;
-        Ok((Point { file, line: location.line, column: location.column }, location.scope, location.inlined_at))
+        Ok((Point { file, line: location.line, column: location.column }, location.scope, CallSite { node: location.inlined_at, then }))
     }
 
     #[inline]
@@ -123,12 +134,18 @@ impl Scopes {
         Ok(scope)
     }
 
+    /// The location of the call, and what that in turn was inlined at.
+    fn call_at(&self, site: CallSite) -> Option<(NodeId, InlinedCall)> {
+        let own = || site.then.get().map(|call| (self.inlined_calls[call].location, self.inlined_calls[call].inlined_at));
+        site.node.get().map(|node| (node, site.then)).or_else(own)
+    }
+
     /// The scope, if some location or variable lies in it.
-    pub fn known_instance(&self, node: NodeId, inlined_at: NodeId) -> Option<ScopeId> {
+    pub fn known_instance(&self, node: NodeId, inlined_at: CallSite) -> Option<ScopeId> {
         self.instances.get(&(node, inlined_at)).copied()
     }
 
-    pub fn instance(&mut self, nodes: Nodes, node: NodeId, inlined_at: NodeId) -> Result<ScopeId> {
+    pub fn instance(&mut self, nodes: Nodes, node: NodeId, inlined_at: CallSite) -> Result<ScopeId> {
         let mut key = (node, inlined_at);
         let mut scope = loop {
             if let Some(&known) = self.instances.get(&key) {
@@ -138,9 +155,9 @@ impl Scopes {
                 return Err(nodes.locate(key.0, Error::new("this scope lies within itself")));
             }
             let ScopeNode { parent, only_names_file, .. } = self.node(nodes, key.0)?;
-            let (outer, call) = match (parent.get(), key.1.get()) {
+            let (outer, call) = match (parent.get(), self.call_at(key.1)) {
                 (Some(parent), _) => ((parent, key.1), None),
-                (None, Some(call)) => self.read_location(nodes, call).map(|it| ((it.1, it.2), Some(it.0)))?,
+                (None, Some((call, then))) => self.read_location(nodes, call, then).map(|it| ((it.1, it.2), Some(it.0)))?,
                 (None, None) => break ScopeId::FUNCTION,
             };
             self.path.push((std::mem::replace(&mut key, outer), only_names_file, call));

@@ -1,21 +1,21 @@
 //! Sorts a function's records into variables, and gives each machine block the assignments that happen in it.
 
-use std::cmp::Reverse;
+
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::expression::{Formula, Name, OpenTerm, Term};
 use crate::image::debug::{ScopeId, Variable};
 
 use super::operands::Operands;
-use super::scopes::{Scopes, empty};
+use super::scopes::{CallSite, Scopes, empty};
 use crate::codegen::machine::{Anchor, MachineFunction};
 use crate::error::Result;
 use crate::id::{IdVec, Span};
-use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes, Record, RecordKind, Site, Sites};
+use crate::ir::debug::{Fragment, NodeId, NodeKind, Nodes, Record, RecordKind, Site};
 use crate::ir::{Block, Origin};
 
 /// How many followed values one formula may need.
@@ -76,7 +76,7 @@ pub struct PendingLabel {
     pub origin: Origin,
 }
 
-/// A record, digested, at one of its sites.
+/// A record, digested.
 #[derive(Clone, Copy)]
 struct Entry {
     variable: u32,
@@ -98,7 +98,7 @@ pub struct Variables {
     /// What `MachineBlock::assignments` refers to.
     pub assignments: Vec<Assignment>,
     pub labels: Vec<PendingLabel>,
-    instances: FxHashMap<(NodeId, NodeId), u32>,
+    instances: FxHashMap<(NodeId, CallSite), u32>,
     interned: HashTable<BindingId>,
     formula: Formula,
     entries: Vec<Entry>,
@@ -132,17 +132,17 @@ impl Variables {
         ends: &[(Origin, Block)],
     ) -> Result<()> {
         let debug = &operands.function.debug;
-        let (mut finder, mut sites) = (debug.source_blocks.finder(ends), Sites::new());
+        
         for record in &debug.records {
-            let is_found = finder.find(record.origin, &mut sites).is_some();
-            let location = scopes.location(nodes, record.location)?;
+            let site = debug.source_blocks.site(ends, record.origin);
+            let call = operands.function.origins.sources[record.origin].inlined_at;
+            let location = scopes.location(nodes, record.location, call)?;
             let (node, inlined_at) = (record.subject, scopes.locations[location].inlined_at);
             if record.kind == RecordKind::Label {
                 let scope = scopes.instance(nodes, nodes.label(node)?.scope, inlined_at)?;
                 // gdb looks for a label in its function's outermost scope only.
                 let scope = scopes.function_of(scope);
-                let site = sites.first().filter(|_| is_found);
-                self.labels.extend(site.map(|&Site { block, origin, .. }| PendingLabel { node, scope, block, origin }));
+                self.labels.extend(site.block.get().map(|block| PendingLabel { node, scope, block, origin: site.origin }));
                 continue;
             }
             let variable = match self.instances.get(&(node, inlined_at)) {
@@ -156,23 +156,14 @@ impl Variables {
                 continue;
             }
             let (fragment, binding) = self.bind(nodes, operands, record)?;
-            if !is_found || sites.is_empty() {
-                sites = smallvec![Site { block: Block::NONE, origin: record.origin, distance: 0, is_sure: true }];
-            }
+            
             let (is_address, piece) = (record.kind.is_address(), PieceId::NONE);
-            self.entries.extend(sites.iter().map(|&site| Entry {
-                variable,
-                fragment,
-                binding,
-                is_address,
-                site,
-                piece,
-            }));
+            self.entries.push(Entry { variable, fragment, binding, is_address, site, piece });
         }
         Ok(())
     }
 
-    fn add(&mut self, node: NodeId, inlined_at: NodeId, scope: ScopeId, argument: u32) -> u32 {
+    fn add(&mut self, node: NodeId, inlined_at: CallSite, scope: ScopeId, argument: u32) -> u32 {
         let index = self.variables.len() as u32;
         self.variables.push(Variable { node, scope, argument, rank: u32::MAX, residences: Span::default() });
         self.instances.insert((node, inlined_at), index);
@@ -265,12 +256,12 @@ impl Variables {
             first_origins[site.block] = first_origins[site.block].min(site.origin);
         }
         self.entries.sort_by_key(|&Entry { site, .. }| {
-            (first_origins[site.block], site.block, site.origin, Reverse(site.distance))
+            (first_origins[site.block], site.block, site.origin)
         });
         for &Entry { site, piece, binding, .. } in &self.entries {
             let (span, end) = (&mut machine.blocks[site.block].assignments, self.assignments.len() as u32 + 1);
             *span = Span { start: if span.is_empty() { end - 1 } else { span.start }, end };
-            let binding = if site.is_sure { binding } else { BindingId::NONE };
+            
             self.assignments.push(Assignment { origin: site.origin, piece, binding });
         }
     }

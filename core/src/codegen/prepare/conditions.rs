@@ -2,7 +2,7 @@
 //!
 //! Each comparison then sets the flags for its own jump, where otherwise both would be put in registers and combined.
 
-use super::edit::{count_uses, ends_in, retain, weighted};
+use crate::ir::edit::{count_uses, ends_in, retain, weighted};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;

@@ -3,7 +3,7 @@
 //! Code guarded by `__builtin_constant_p` may name functions that do not exist, and counts on being dropped.
 
 use super::Scratch;
-use super::edit::refresh_graph;
+use crate::ir::edit::refresh_graph;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

@@ -1,6 +1,6 @@
 //! Readies a function for what its convention promises: guaranteed tail calls, or a stack that can be moved.
 
-use super::edit::{count_uses, cut, may_run, place_all};
+use crate::ir::edit::{count_uses, cut, may_run, place_all};
 use super::returns::last_action;
 use crate::codegen::context::Context;
 use crate::codegen::parts::holds_pointers;

@@ -2,7 +2,7 @@
 //!
 //! It runs at every level, since it costs little and a division takes tens of cycles.
 
-use super::edit::rewrite;
+use crate::ir::edit::rewrite;
 use crate::codegen::context::Context;
 use crate::codegen::legalize::reciprocal;
 use crate::error::Result;

@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use super::edit::append_to_blocks;
+use crate::ir::edit::append_to_blocks;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;

@@ -4,7 +4,7 @@
 //! several instructions, of which some may be invariant. An address is regrouped so that its invariant terms come
 //! first. A loop that makes calls is left alone: few registers survive one.
 
-use super::edit::{append_to_blocks, retain};
+use crate::ir::edit::{append_to_blocks, retain};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;

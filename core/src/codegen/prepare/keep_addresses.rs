@@ -4,7 +4,7 @@
 //! debugger needs that address after its last use too. This is done with or without debug information, which must
 //! not change the code.
 
-use super::edit::{place_all, rewrite};
+use crate::ir::edit::{place_all, rewrite};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::edit::{constant_at, may_run, rewrite, weighted};
+use crate::ir::edit::{constant_at, may_run, rewrite, weighted};
 use super::memory::{Piece, Pieces, cover};
 use crate::codegen::context::Context;
 use crate::codegen::legalize::is_selectable;

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::edit::{constant_at, rewrite};
+use crate::ir::edit::{constant_at, rewrite};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

@@ -9,14 +9,14 @@ mod conditions;
 mod constant_branches;
 mod conventions;
 mod division;
-mod edit;
+
 mod hoist;
 mod invariants;
 mod keep_addresses;
 mod library;
 mod memory;
 mod merge;
-mod naive;
+
 mod pending;
 mod returns;
 mod safepoints;
@@ -39,7 +39,7 @@ pub struct Scratch {
     hoist: hoist::Scratch,
     invariants: invariants::Scratch,
     merge: merge::Scratch,
-    naive: naive::Scratch,
+    
     sink: sink::Scratch,
     switch: switch::Scratch,
 }
@@ -49,12 +49,15 @@ pub struct Pass {
     pub run: fn(&Context, &mut Function, &mut ControlFlow, &mut Scratch) -> Result<()>,
 }
 
-/// Run after validation and before legalization, on any types.
-pub const EARLY: &[Pass] = &[
+/// Run after validation, and before slots are promoted.
+pub const FIRST: &[Pass] = &[
     Pass { name: "pending operations", run: pending::run },
     Pass { name: "constant branches", run: constant_branches::run },
     Pass { name: "computed goto", run: computed_goto::run },
-    Pass { name: "naive IR", run: naive::run },
+    ];
+
+/// Run before legalization, on any types.
+pub const EARLY: &[Pass] = &[
     Pass { name: "safepoints", run: safepoints::run },
     Pass { name: "keep addresses", run: keep_addresses::run },
     Pass { name: "library calls", run: library::run },

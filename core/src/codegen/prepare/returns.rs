@@ -1,6 +1,6 @@
 //! Copies a shared return into each predecessor that ends in a `tail` call, so that the call can become a jump.
 
-use super::edit::ends_in;
+use crate::ir::edit::ends_in;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

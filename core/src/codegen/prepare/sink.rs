@@ -2,7 +2,7 @@
 //!
 //! Only a value with at most one operand in a register moves, so no more values are live on the way than before.
 
-use super::edit::{cut, place_all, retain};
+use crate::ir::edit::{cut, place_all, retain};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::edit::{cut, may_run, place_all, weighted};
+use crate::ir::edit::{cut, may_run, place_all, weighted};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

@@ -113,7 +113,12 @@ pub fn explain(
     let mut observer = |context: &Context, pass: &'static str, leaves: Leaves, memory: &Memory| {
         recorder.after(context, pass, leaves, memory)
     };
-    let compiled = Worker::new(module, source, options).observed_by(&mut observer).compile(id)?;
+    let optimized = super::optimize(module, source, options)?;
+    let mut worker = Worker::new(module, source, options);
+    if let Some(optimized) = &optimized {
+        worker = worker.knowing(&optimized.program, &optimized.unused);
+    }
+    let compiled = worker.observed_by(&mut observer).compile(id)?;
 
     let Recorder { mut explanation, values, emitted, .. } = recorder;
     explanation.name = symbol.display_name().into_owned();
@@ -130,6 +135,9 @@ pub fn explain(
 
 impl Recorder<'_> {
     fn after(&mut self, context: &Context, name: &'static str, leaves: Leaves, memory: &Memory) {
+        if let Some(optimizer) = memory.optimizer.as_ref().filter(|_| name == crate::optimize::RENUMBERING) {
+            self.values.renumber(|value| optimizer.renumbered(value), &memory.function);
+        }
         if let Leaves::Ir = leaves {
             self.values.follow(&memory.function);
         }

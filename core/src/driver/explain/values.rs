@@ -109,6 +109,18 @@ impl Values {
         index
     }
 
+    /// Follows a pass that has given every value a new number, or none.
+    pub fn renumber(&mut self, renumbered: impl Fn(Value) -> Option<Value>, function: &Function) {
+        let mut moved: Vec<(Value, usize)> = self.of_ir.drain().filter_map(|(old, index)| Some((renumbered(old)?, index))).collect();
+        moved.sort_unstable();
+        self.list.iter_mut().for_each(|named| named.listed_names.clear());
+        for (value, index) in moved {
+            self.of_ir.insert(value, index);
+            let name = whole_slot(function, value).map_or_else(|| format!("{value:?}"), |slot| format!("{slot:?}"));
+            self.list[index].listed_names.push(name);
+        }
+    }
+
     /// Follows the values that an IR pass has replaced or split.
     pub fn follow(&mut self, function: &Function) {
         for value in function.values.ids() {

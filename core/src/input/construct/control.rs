@@ -157,7 +157,8 @@ impl Constructor<'_> {
         if self.module.keeps_facts {
             return Ok(self.terminate(Instruction::new(Opcode::Resume, Type::VOID, &[exception])));
         }
-        self.cursor.resume_unwinding(self.module, exception);
+        let pointer = self.cursor.add(Instruction::extract_member(Type::POINTER, exception, 0));
+        self.cursor.resume_unwinding(self.module, pointer);
         self.block = Block::NONE;
         Ok(Value::NONE)
     }

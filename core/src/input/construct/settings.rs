@@ -25,6 +25,7 @@ pub fn set_target(
         }
         None => options.choose_target(None)?,
     };
+    module.keeps_facts = options.level == OptLevel::O2;
     let context = Context::new(tables(module.target), options.level != OptLevel::O0);
     layout.map_or(Ok(()), |layout| obey_layout(module, context.target.data_layout, layout))?;
     Ok(context)
@@ -77,6 +78,7 @@ pub fn apply_module_flags<'t, 'n>(
         };
         let is_on = value != Operand::Integer(0);
         match (name, value) {
+            (b"SemanticInterposition", _) => flags.semantic_interposition = is_on,
             (b"PIE Level", _) => flags.executable = is_on,
             (b"RtLibUseGOT", _) => flags.runtime_through_got = is_on,
             (b"cf-protection-branch", _) => flags.protect_branches = is_on,

@@ -3,11 +3,13 @@
 mod dominators;
 mod frequency;
 mod graph;
+mod incoming;
 mod loops;
 
 pub use dominators::Dominators;
 pub use frequency::Frequencies;
 pub use graph::Graph;
+pub use incoming::{Arrival, Incoming};
 pub use loops::{Loop, LoopId, Loops};
 
 use crate::ir::{Block, Function};

@@ -10,4 +10,4 @@ pub use expression::*;
 pub use nodes::*;
 pub use records::*;
 pub use source::*;
-pub use source_blocks::{Site, Sites, SourceBlocks};
+pub use source_blocks::{Site, SourceBlocks};

@@ -133,7 +133,7 @@ pub fn settle(function: &mut Function) {
         }
         !is_dead(function, record.block) && record.subject != NodeId::NONE && record.location != NodeId::NONE
     });
-    debug.source_blocks.note(function, debug.records.iter().map(|record| (record.block, record.origin)));
+    debug.source_blocks.note(function);
     debug.settle_assignments();
     function.debug = debug;
 }

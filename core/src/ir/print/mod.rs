@@ -28,6 +28,11 @@ const LONGEST_LITERAL_TYPE: usize = 160;
 
 /// What the printer needs beyond the module.
 pub trait Contents {
+    /// Whether the definition is to be left out, since nothing uses it.
+    fn is_unused(&self, _: SymbolId) -> bool {
+        false
+    }
+
     /// Clears `function` and fills it with a valid body.
     fn load(&mut self, id: FunctionId, function: &mut Function) -> Result<()>;
 
@@ -64,17 +69,18 @@ pub fn print(module: &Module, debug: Option<&dyn DebugSource>, contents: &mut dy
 
     // Any function may name a block of a later one.
     let mut function = Function::default();
-    for id in module.labels.iter().copied().collect::<FxHashSet<FunctionId>>() {
+    let is_needed = |contents: &dyn Contents, id: FunctionId| !contents.is_unused(module.functions[id].symbol);
+    for id in module.labels.iter().copied().filter(|&id| is_needed(contents, id)).collect::<FxHashSet<FunctionId>>() {
         contents.load(id, &mut function)?;
         printer.labels.extend(function.labels.iter().copied());
     }
     let mut definitions = String::new();
-    for id in module.functions.ids() {
+    for id in module.functions.ids().filter(|&id| is_needed(contents, id)).collect::<Vec<FunctionId>>() {
         contents.load(id, &mut function)?;
         definitions += &printer.function(&function, contents)?;
     }
 
-    let (variables, declarations) = (printer.variables(), printer.declarations());
+    let (variables, declarations) = (printer.variables(contents), printer.declarations());
     let metadata = printer.finish_metadata()?;
     let types = lines(std::mem::take(&mut printer.type_definitions));
     let parts = [printer.settings(), types, variables, definitions.trim_start().into(), declarations, metadata];

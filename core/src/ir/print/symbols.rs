@@ -88,11 +88,12 @@ impl Printer<'_> {
     }
 
     /// Variables, aliases, and the lists that instruct the compiler.
-    pub(super) fn variables(&mut self) -> String {
+    pub(super) fn variables(&mut self, contents: &dyn super::Contents) -> String {
         let (module, mut all) = (self.module, Vec::<String>::new());
         for id in self.symbol_ids() {
             let symbol = &module.symbols[id];
             let definition = match symbol.definition {
+                _ if contents.is_unused(id) => continue,
                 Definition::Function(_) => continue,
                 Definition::Elsewhere if symbol.is_function => continue,
                 Definition::Elsewhere => joined(["global [0 x i8]".into()].into_iter().chain(self.placement(symbol))),

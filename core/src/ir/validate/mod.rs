@@ -31,6 +31,14 @@ struct Validator<'a> {
     function: &'a Function,
     flow: &'a ControlFlow,
     scratch: &'a mut Scratch,
+    checks_types: bool,
+}
+
+/// Checks dominance, terminators and edges alone: what still holds once the back end has put in operations of its own.
+pub fn validate_structure(module: &Module, function: &Function, flow: &mut ControlFlow, scratch: &mut Scratch) -> Result<()> {
+    flow.invalidate();
+    flow.require_dominators(function);
+    Validator { module, header: &module.functions[function.id], function, flow, scratch, checks_types: false }.check()
 }
 
 /// Leaves the graph and dominators in `flow` up to date.
@@ -49,7 +57,7 @@ pub fn validate_with_header(
     flow.invalidate();
     flow.require_dominators(function);
     let known_warnings = scratch.warnings.len();
-    let outcome = Validator { module, header, function, flow, scratch }.check();
+    let outcome = Validator { module, header, function, flow, scratch, checks_types: true }.check();
     for warning in &mut scratch.warnings[known_warnings..] {
         *warning = function.origins.locate(warning.clone());
     }
@@ -118,11 +126,12 @@ impl Validator<'_> {
                 }
             };
             match instruction.opcode {
+                _ if !self.checks_types => function.results(value).for_each(|result| self.scratch.homes[result].0 = block),
                 Opcode::Call | Opcode::Invoke => self.check_call(value, &instructions[index + 1..])?,
                 _ if self.is_well_typed(value, instruction, types) => {}
                 _ => return Err(self.ill_typed(instruction)),
             }
-            if instruction.is_atomic() {
+            if instruction.is_atomic() && self.checks_types {
                 self.check_atomic(instruction, types)?;
             }
             self.scratch.homes[value].0 = block;
@@ -171,7 +180,8 @@ impl Validator<'_> {
                 return Err(Error::at(position, "this leads to the entry block, or passes the wrong number of values"));
             }
             for (&argument, &parameter) in arguments.iter().zip(parameters) {
-                if self.check_use(argument, block, function[parameter].origin)? != function[parameter].ty {
+                let (passed, taken) = (self.check_use(argument, block, function[parameter].origin)?, function[parameter].ty);
+                if passed != taken && (self.checks_types || passed.total_bits() != taken.total_bits()) {
                     return Err(Error::at(position, "this branch passes a value of the wrong type"));
                 }
             }

@@ -18,6 +18,9 @@ pub const COSTS: Costs = Costs {
 
 pub fn capabilities(features: Features) -> Capabilities {
     let mut capabilities = Capabilities::COUNT_ONES
+        | Capabilities::WORD_VECTORS
+        | Capabilities::WIDE_LANE_COMPARISONS
+        | Capabilities::LANE_SHIFTS
         | Capabilities::REVERSE_BITS
         | Capabilities::HALF_CONVERSIONS
         | Capabilities::UNSIGNED_CONVERSIONS

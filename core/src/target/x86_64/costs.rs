@@ -16,6 +16,8 @@ pub const COSTS: Costs = Costs {
 
 pub fn capabilities(features: Features) -> Capabilities {
     let mut capabilities = Capabilities::EXTENDED_FLOATS;
+    capabilities.set(Capabilities::WORD_VECTORS, features.contains(Features::SSE4_1));
+    capabilities.set(Capabilities::WIDE_LANE_COMPARISONS, features.contains(Features::SSE4_2));
     capabilities.set(Capabilities::COUNT_ONES, features.contains(Features::POPCNT));
     capabilities.set(Capabilities::ROUNDING, features.contains(Features::SSE4_1));
     capabilities.set(Capabilities::ATOMIC_PAIRS, features.contains(Features::CX16));

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::split;
-use crate::codegen::prepare::edit::rewrite;
+use crate::ir::edit::rewrite;
 use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
 
 /// How many instructions before the last `Or` the first load may be.

@@ -25,7 +25,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
     }
     let joins_bytes = [Opcode::Or, Opcode::ShiftLeft].iter().all(|&opcode| function.opcodes.contains(opcode));
     for block in function.blocks.ids() {
-        if super::edit::may_run(function, flow, block) {
+        if crate::ir::edit::may_run(function, flow, block) {
             all.merge.stores.run(context, function, block);
             if joins_bytes {
                 all.merge.loads.run(function, block);

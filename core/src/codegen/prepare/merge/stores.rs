@@ -2,7 +2,7 @@
 
 use super::{Base, split};
 use crate::codegen::context::Context;
-use crate::codegen::prepare::edit::rewrite;
+use crate::ir::edit::rewrite;
 use crate::ir::{Block, Cursor, Function, Opcode, Type, Value};
 
 /// How many stores may wait to be merged.

@@ -11,7 +11,7 @@ mod liveness;
 mod rewrite;
 
 use self::bases::Bases;
-use super::edit::{cut, place_all, retain};
+use crate::ir::edit::{cut, place_all, retain};
 use crate::codegen::context::Context;
 use crate::error::{Error, Result};
 use crate::ir::analysis::ControlFlow;

@@ -8,7 +8,7 @@ mod wide;
 
 use clusters::{Clusters, Range, TableRules};
 
-use super::edit::{ends_in, reopen};
+use crate::ir::edit::{ends_in, reopen};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::clusters::{Cluster, Clusters, Method, Range};
-use crate::codegen::prepare::edit::weighted;
+use crate::ir::edit::weighted;
 use crate::id::Span;
 use crate::ir::{Block, Cursor, Edge, Instruction, Opcode, Predicate, Type, Value};
 

@@ -1,6 +1,6 @@
 //! Lowers a switch on more than 64 bits to a binary search. These are rare, and never worth a table.
 
-use crate::codegen::prepare::edit::weighted;
+use crate::ir::edit::weighted;
 use crate::id::Span;
 use crate::ir::{Case, Cursor, Edge, Predicate, Value};
 

@@ -3,13 +3,26 @@
 //! Both frontiers and liveness can grow with the square of a function's size. So the search has a budget in
 //! proportion to that size, and a slot that it does not reach stays in memory.
 
-use super::survey::Usage;
+
 use crate::id::{Id, IdVec};
 use crate::ir::analysis::ControlFlow;
-use crate::ir::{Block, Function, Opcode, Slot};
+use crate::ir::{Block, Function, Opcode, Slot, Type, Value};
 
-const STEPS_PER_VALUE: usize = 32;
+const STEPS_PER_BLOCK: usize = 256;
+const STEPS_PER_ACCESS: usize = 64;
 const END: u32 = u32::MAX;
+
+/// The slot that `value` loads, stores or marks, if it is being promoted.
+#[inline]
+pub fn accessed_variable(function: &Function, types: &IdVec<Slot, Type>, value: Value) -> Option<Slot> {
+    let instruction = &function[value];
+    let naming = match instruction.opcode {
+        Opcode::Load | Opcode::Store => Some(&function[instruction.address()]).filter(|it| it.opcode == Opcode::SlotAddress)?,
+        Opcode::LifetimeStart | Opcode::LifetimeEnd => instruction,
+        _ => return None,
+    };
+    Some(naming.slot()).filter(|&slot| types[slot] != Type::VOID)
+}
 
 /// A list of blocks for each key, linked through one pool.
 struct Lists<K> {
@@ -69,18 +82,20 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn compute(&mut self, function: &Function, flow: &ControlFlow, usages: &mut IdVec<Slot, Usage>) {
-        let mut budget = STEPS_PER_VALUE * function.values.len();
+    pub fn compute(&mut self, function: &Function, flow: &ControlFlow, types: &mut IdVec<Slot, Type>) {
+        
         self.parameters.clear();
         self.marks.reset(function.blocks.len(), Marks::default());
-        self.find_accesses(function, flow, usages);
+        self.find_accesses(function, flow, types);
+        let accesses = self.stores.links.len() + self.early_loads.links.len();
+        let mut budget = STEPS_PER_BLOCK * flow.graph.order.len() + STEPS_PER_ACCESS * accesses;
         self.find_frontiers(flow, &mut budget);
-        for slot in usages.ids() {
+        for slot in types.ids() {
             if self.early_loads.latest(slot).is_none() || self.stores.of(slot).all(|block| block == Block::ENTRY) {
                 continue;
             }
             if budget == 0 {
-                usages[slot] = Usage::Fixed;
+                types[slot] = Type::VOID;
             } else {
                 budget = budget.saturating_sub(self.find_liveness(flow, slot) + self.place(slot));
             }
@@ -88,15 +103,15 @@ impl Placement {
         self.parameters.sort_unstable();
     }
 
-    fn find_accesses(&mut self, function: &Function, flow: &ControlFlow, usages: &IdVec<Slot, Usage>) {
-        self.stores.reset(usages.len());
-        self.early_loads.reset(usages.len());
+    fn find_accesses(&mut self, function: &Function, flow: &ControlFlow, types: &IdVec<Slot, Type>) {
+        self.stores.reset(types.len());
+        self.early_loads.reset(types.len());
         for &block in &flow.graph.order {
             for &value in function.instructions(block) {
-                let Some(slot) = super::promote::accessed_variable(function, usages, value) else { continue };
-                if function[value].opcode == Opcode::Store {
+                let Some(slot) = accessed_variable(function, types, value) else { continue };
+                if matches!(function[value].opcode, Opcode::Store | Opcode::LifetimeStart) {
                     self.stores.add(slot, block);
-                } else if self.stores.latest(slot) != Some(block) {
+                } else if function[value].opcode == Opcode::Load && self.stores.latest(slot) != Some(block) {
                     self.early_loads.add(slot, block);
                 }
             }

@@ -1,5 +1,7 @@
 //! The passes that one function goes through, and the memory that a thread reuses between functions.
 
+mod stages;
+
 use std::time::Instant;
 
 use super::Bodies;
@@ -14,6 +16,7 @@ use crate::image::CompiledFunction;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::debug::Nodes;
 use crate::ir::{Function, FunctionId, Module, validate};
+use crate::optimize::{Optimizer, Program};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
 
@@ -24,6 +27,9 @@ pub(crate) struct Worker<'a, B: Bodies> {
     module: &'a Module,
     bodies: &'a B,
     options: &'a Options,
+    /// What the optimiser knows of the module, once it has read it, and the definitions that it has found unused.
+    program: Option<&'a Program>,
+    unused: &'a [bool],
     reading: B::Scratch,
     memory: Memory,
     /// The pass that is running, for an internal error to name.
@@ -39,6 +45,9 @@ pub(crate) struct Memory {
     pub function: Function,
     flow: ControlFlow,
     validate: validate::Scratch,
+    /// Checks between passes keep apart from what the passes use.
+    checking: (ControlFlow, validate::Scratch),
+    pub optimizer: Option<Box<Optimizer>>,
     prepare: prepare::Scratch,
     legalize: legalize::Scratch,
     pub select: select::Scratch,
@@ -59,6 +68,9 @@ pub(crate) struct Memory {
 /// What a pass leaves behind.
 #[derive(Clone, Copy)]
 pub(crate) enum Leaves {
+    /// IR that obeys every rule that the input does.
+    TypedIr,
+    /// IR in which a pointer and an `i64` may stand for each other, and which may hold the back end's operations.
     Ir,
     MachineIr,
     Nothing,
@@ -67,7 +79,7 @@ pub(crate) enum Leaves {
 impl Memory {
     pub fn listing(&self, context: &Context, leaves: Leaves) -> Option<String> {
         match leaves {
-            Leaves::Ir => Some(self.function.listing(context.module)),
+            Leaves::Ir | Leaves::TypedIr => Some(self.function.listing(context.module)),
             Leaves::MachineIr => Some(self.machine.listing(context)),
             Leaves::Nothing => None,
         }
@@ -78,7 +90,11 @@ impl<'a, B: Bodies> Worker<'a, B> {
     pub fn new(module: &'a Module, bodies: &'a B, options: &'a Options) -> Self {
         let dumped = if cfg!(debug_assertions) { std::env::var_os("OBJWRIGHT_DUMP") } else { None };
         let (reading, memory) = (B::Scratch::default(), Memory::default());
-        Worker { module, bodies, options, reading, memory, pass: "", started: Instant::now(), dumped, observer: None }
+        Worker { module, bodies, options, program: None, unused: &[], reading, memory, pass: "", started: Instant::now(), dumped, observer: None }
+    }
+
+    pub fn knowing(self, program: &'a Program, unused: &'a [bool]) -> Self {
+        Worker { program: Some(program), unused, ..self }
     }
 
     /// Also makes the allocator and the emitter record what they do.
@@ -93,8 +109,18 @@ impl<'a, B: Bodies> Worker<'a, B> {
     }
 
     pub fn compile(&mut self, id: FunctionId) -> Result<CompiledFunction> {
+        self.guarded(id, |worker, context| worker.run_passes(context, id))
+    }
+
+    /// Turns a panic into an error, and gives each error its place.
+    fn guarded<T>(&mut self, id: FunctionId, work: impl FnOnce(&mut Self, &Context) -> Result<T>) -> Result<T> {
+        let (module, options) = (self.module, self.options);
+        let machine = crate::target::backend_of(module.target).machine;
+        if options.time_passes {
+            self.started = Instant::now();
+        }
         let symbol = &self.module.symbols[self.module.functions[id].symbol];
-        let outcome = catch_panic(|| self.run_passes(id))
+        let outcome = catch_panic(|| work(self, &Context::new(module, options, machine, id)?))
             .unwrap_or_else(|cause| Err(internal_error(self.module, id, self.pass, &cause)));
         let outcome = outcome.map_err(|error| self.memory.function.origins.locate(error));
         if outcome.is_err() {
@@ -104,21 +130,31 @@ impl<'a, B: Bodies> Worker<'a, B> {
         outcome.map_err(|error| error.or_at(symbol.position))
     }
 
-    fn run_passes(&mut self, id: FunctionId) -> Result<CompiledFunction> {
+    fn read(&mut self, context: &Context, id: FunctionId) -> Result<()> {
         let (module, bodies) = (self.module, self.bodies);
-        let backend = crate::target::backend_of(module.target);
-        let context = &Context::new(module, self.options, backend.machine, id)?;
-        self.memory.flow.invalidate();
-        self.memory.statistics.functions += 1;
-
         self.pass = "read bodies";
         bodies.load(module, id, &mut self.memory.function, &mut self.reading)?;
-        self.end_pass(context, Leaves::Nothing);
+        self.end_pass(context, Leaves::Nothing)?;
         self.run(context, "validate", Leaves::Ir, |it| {
             validate::validate(module, &it.function, &mut it.flow, &mut it.validate)?;
             disputes::warn_of_disputes(context, &it.function, &it.flow, &mut it.validate.warnings);
             Ok(())
-        })?;
+        })
+    }
+
+    fn run_passes(&mut self, context: &Context, id: FunctionId) -> Result<CompiledFunction> {
+        let (module, bodies) = (self.module, self.bodies);
+        let backend = crate::target::backend_of(module.target);
+        self.memory.statistics.functions += 1;
+        self.load(context, id)?;
+        self.prepare(context, prepare::FIRST)?;
+        // The optimiser leaves no slot to promote, but computed gotos may have made some since.
+        let function = &self.memory.function;
+        if !context.optimize && function.slots.iter().any(|slot| slot.is_variable) {
+            self.optimize(context, None, |run| run.promote_variables())?;
+        } else if context.optimize && !function.slots.is_empty() && (self.program.is_none() || !function.labels.is_empty()) {
+            self.optimize(context, None, |run| run.replace_slots())?;
+        }
         self.prepare(context, prepare::EARLY)?;
         self.run(context, "legalize", Leaves::Ir, |it| {
             legalize::legalize(context, backend.vectors, &mut it.function, &mut it.flow, &mut it.legalize)
@@ -222,17 +258,20 @@ impl<'a, B: Bodies> Worker<'a, B> {
     ) -> Result<()> {
         self.pass = name;
         pass(&mut self.memory)?;
-        self.end_pass(context, leaves);
-        Ok(())
+        self.end_pass(context, leaves)
     }
 
-    fn end_pass(&mut self, context: &Context, leaves: Leaves) {
+    fn is_watched(&self) -> bool {
+        self.options.time_passes || self.options.verify || self.observer.is_some() || self.dumped.is_some()
+    }
+
+    fn end_pass(&mut self, context: &Context, leaves: Leaves) -> Result<()> {
         if self.options.time_passes {
             let now = Instant::now();
             self.memory.statistics.add_time(self.pass, now - std::mem::replace(&mut self.started, now));
         }
         if let Some(observer) = &mut self.observer {
-            observer(context, self.pass, leaves, &self.memory);
+            observer(context, self.pass, if let Leaves::TypedIr = leaves { Leaves::Ir } else { leaves }, &self.memory);
         }
         if let Some(name) = &self.dumped
             && *name.as_encoded_bytes() == *self.module.symbols[context.header.symbol].name
@@ -240,6 +279,14 @@ impl<'a, B: Bodies> Worker<'a, B> {
         {
             eprintln!("; after {}\n{listing}", self.pass);
         }
+        let Memory { function, checking: (flow, scratch), .. } = &mut self.memory;
+        let outcome = match leaves {
+            Leaves::TypedIr if self.options.verify => validate::validate(self.module, function, flow, scratch),
+            Leaves::Ir if self.options.verify => validate::validate_structure(self.module, function, flow, scratch),
+            _ => return Ok(()),
+        };
+        scratch.warnings.clear();
+        outcome.map_err(|fault| internal_error(self.module, function.id, self.pass, fault.message()))
     }
 }
 

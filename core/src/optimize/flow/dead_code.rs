@@ -1,28 +1,28 @@
 //! Removes the instructions and block parameters that no effect depends on, cycles of them included.
 
-use super::incoming::Incoming;
-use crate::codegen::prepare::edit::retain;
+use crate::optimize::measure::is_needed;
+use crate::ir::edit::retain;
 use crate::id::{IdVec, Span};
-use crate::ir::analysis::Graph;
+use crate::ir::analysis::{Graph, Incoming};
 use crate::ir::{Block, Function, Opcode, Value};
 
 #[derive(Default)]
-pub struct Scratch {
+pub struct DeadCode {
     /// How many uses each value has left.
-    pub uses: IdVec<Value, u32>,
+    uses: IdVec<Value, u32>,
     /// Each parameter's block, and its place there.
     owners: IdVec<Value, (Block, u32)>,
     work: Vec<Value>,
 }
 
-impl Scratch {
+impl DeadCode {
     pub fn run(&mut self, function: &mut Function, graph: &Graph, incoming: &Incoming) {
         self.mark(function, graph, incoming);
         for &block in &graph.order {
-            retain(function, block, |function, value| self.uses[value] > 0 || function[value].has_effect());
+            retain(function, block, |function, value| self.uses[value] > 0 || is_needed(function, value));
             if block != Block::ENTRY && function.parameters(block).iter().any(|&parameter| self.uses[parameter] == 0) {
                 let parameters = function.blocks[block].parameters;
-                for edge in incoming.edges(block) {
+                for edge in incoming.of(block).iter().map(|arrival| arrival.edge()) {
                     function.edges[edge].arguments =
                         self.live_part(function, parameters, function.edges[edge].arguments);
                 }
@@ -51,12 +51,12 @@ impl Scratch {
                 .iter()
                 .zip(0..)
                 .for_each(|(&parameter, place)| self.owners[parameter] = (block, place));
-            self.work.extend(function.instructions(block).iter().filter(|&&value| function[value].has_effect()));
+            self.work.extend(function.instructions(block).iter().filter(|&&value| is_needed(function, value)));
         }
         while let Some(user) = self.work.pop() {
             let mut note = |used: Value| {
                 self.uses[used] += 1;
-                if self.uses[used] == 1 && !function[used].is_constant() && !function[used].has_effect() {
+                if self.uses[used] == 1 && !function[used].is_constant() && !is_needed(function, used) {
                     self.work.push(used);
                 }
             };
