@@ -18,6 +18,8 @@ pub enum Program {
     Zlib,
     /// C++ on libstdc++.
     Stl,
+    /// Numeric loops in C, which only an optimiser makes fast.
+    Loops,
     /// Rust on std. It is built for the host alone, since another target's std may not be installed.
     Std,
 }
@@ -29,6 +31,8 @@ pub enum IrLevel {
     O2,
     /// Unoptimised but not marked `optnone`, as a new language's front end writes it.
     Naive,
+    /// What a front end hands to LLVM's optimiser at `-O2`.
+    Raw,
 }
 
 /// How a program becomes IR.
@@ -53,6 +57,7 @@ impl FrontEnd {
             IrLevel::O0 => &["-O0"][..],
             IrLevel::O2 => &["-O2"],
             IrLevel::Naive => &["-O0", "-Xclang", "-disable-O0-optnone"],
+            IrLevel::Raw => &["-O2", "-Xclang", "-disable-llvm-passes"],
         });
         clang
     }
@@ -60,14 +65,18 @@ impl FrontEnd {
     fn rustc(self, emit: &str) -> Command {
         assert!(self.target.is_host(), "the Rust program is built for the host only");
         let mut rustc = Command::new("rustc");
-        rustc.arg(if self.level == IrLevel::O2 { "-Copt-level=3" } else { "-Copt-level=0" });
+        rustc.args(match self.level {
+            IrLevel::O0 | IrLevel::Naive => &["-Copt-level=0"][..],
+            IrLevel::O2 => &["-Copt-level=3"],
+            IrLevel::Raw => &["-Copt-level=3", "-Cno-prepopulate-passes"],
+        });
         rustc.args(["-Ccodegen-units=1", emit]).args(self.debug_info.then_some("-g"));
         rustc
     }
 }
 
 impl Program {
-    pub const ALL: [Program; 5] = [Program::Sqlite, Program::Lua, Program::Zlib, Program::Stl, Program::Std];
+    pub const ALL: [Program; 6] = [Program::Sqlite, Program::Lua, Program::Zlib, Program::Stl, Program::Loops, Program::Std];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -88,7 +97,7 @@ impl Program {
             Program::Sqlite => Some(crate_folder("libsqlite3-sys").join("sqlite3")),
             Program::Lua => Some(crate_folder("lua-src").join("lua-5.4.9")),
             Program::Zlib => Some(crate_folder("libz-sys").join("src/zlib")),
-            Program::Stl | Program::Std => None,
+            Program::Stl | Program::Loops | Program::Std => None,
         }
     }
 
@@ -109,6 +118,7 @@ impl Program {
             Program::Lua => &["-DLUA_USE_LINUX", "-Dluai_makeseed(L)=1"],
             Program::Zlib => &["-DHAVE_UNISTD_H", "-D_LARGEFILE64_SOURCE"],
             Program::Stl => &["-std=c++17"],
+            Program::Loops => &["-ffp-contract=off"],
             Program::Std => &["--crate-name=std_prog", "--edition=2021"],
         };
         let include = self.library_folder().map(|folder| format!("-I{}", folder.display()));
@@ -145,7 +155,8 @@ impl Program {
 
     /// rustc's own object for the Rust program, whose IR is too new for Debian's llc.
     pub fn rustc_object(front_end: FrontEnd) -> PathBuf {
-        Program::Std.build_cached("std.o", front_end.rustc("--emit=obj"), &Program::Std.sources(), &[])
+        let level = if front_end.level == IrLevel::Raw { IrLevel::O2 } else { front_end.level };
+        Program::Std.build_cached("std.o", FrontEnd { level, ..front_end }.rustc("--emit=obj"), &Program::Std.sources(), &[])
     }
 
     /// Compiles the program's IR with objwright, which must say nothing, into objects in `folder`.

@@ -75,7 +75,7 @@ fn configurations(target: Target, random: &mut Rng) -> [String; 4] {
         let features = random.choice(features).unwrap();
         format!("{level} --regalloc {allocator} --registers {registers} --frame-pointer {frame} --features={features}")
     };
-    let (coloring, scanning) = (varied("-O2", "coloring"), varied("-O2", "linear-scan"));
+    let (coloring, scanning) = (varied("-O1", "coloring"), varied("-O2", "linear-scan"));
     let unoptimized = [varied("-O0", "coloring"), varied("-O0", "linear-scan"), "-O0".to_owned(), "-O0".to_owned()];
     ["-O2".to_owned(), random.choice(unoptimized).unwrap(), coloring, scanning]
 }

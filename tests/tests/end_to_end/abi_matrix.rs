@@ -13,7 +13,7 @@ const RANDOM_SIGNATURES: usize = 100;
 const OUR_BUILDS: [(&str, IrLevel, &[&str]); 3] = [
     ("objwright_O2", IrLevel::O2, &["-O2"]),
     ("objwright_O0", IrLevel::O0, &["-O0"]),
-    ("objwright_four_registers", IrLevel::O2, &["-O2", "--registers=4"]),
+    ("objwright_four_registers", IrLevel::O2, &["-O1", "--registers=4"]),
 ];
 
 /// Where gcc and clang disagree, our builds must all side with the same one of them.

@@ -23,7 +23,7 @@ fn check(target: Target, default_seed: u64, features: &str) {
     let mut folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("ours.ll"), operations.module("ours", "theirs")).unwrap();
     folder.disable_cleanup(true);
-    for level in ["-O2", "-O0"] {
+    for level in ["-O1", "-O0"] {
         let options = ["compile", "--verify", level, "--target", &target.triple(), &format!("--features={features}")];
         objwright().current_dir(&folder).args(options).args(["ours.ll", "-o", "ours.o"]).succeeds_quietly();
         let mut link = target.tool("gcc");

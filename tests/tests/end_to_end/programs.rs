@@ -19,9 +19,10 @@ macro_rules! builds {
         mod $module {
             use crate::programs::*;
 
-            builds!(@test optimised, $program, $target, O2, ["-O2"]);
+            builds!(@test optimised, $program, $target, Raw, ["-O2"]);
+            builds!(@test back_end_alone, $program, $target, O2, ["-O1"]);
             builds!(@test unoptimised, $program, $target, O0, ["-O0"]);
-            builds!(@test four_registers, $program, $target, O2, ["-O2", "--registers=4"]);
+            builds!(@test four_registers, $program, $target, O2, ["-O1", "--registers=4"]);
             $(builds!(@test $name, $program, $target, $level, $flags);)*
         }
     };
@@ -43,9 +44,10 @@ macro_rules! on_both_targets {
 }
 
 on_both_targets!(sqlite, Sqlite);
-on_both_targets!(lua, Lua, naive_ir: Naive ["-O2"], scanned: O2 ["-O0", "--registers=4"]);
+on_both_targets!(lua, Lua, naive_ir: Naive ["-O1"], optimised_twice: O2 ["-O2"], scanned: O2 ["-O0", "--registers=4"]);
 on_both_targets!(zlib, Zlib, naive_ir: Naive ["-O2"]);
 on_both_targets!(stl, Stl, scanned: O2 ["-O0", "--registers=4"]);
+on_both_targets!(loops, Loops, optimised_twice: O2 ["-O2"], for_size: Raw ["-Os"]);
 builds!(rust_std, Std, Target::host());
 
 #[test]
@@ -59,9 +61,9 @@ fn lua_from_the_typed_pointers_of_clang_14() {
 fn objects_are_the_same_at_any_thread_count() {
     let folder = tempfile::tempdir().unwrap();
     for (program, target) in [Program::Lua, Program::Stl].into_iter().flat_map(|p| Target::ALL.map(|t| (p, t))) {
-        for level in ["-O2", "-O0"] {
+        for (ir_level, level) in [(IrLevel::Raw, "-O2"), (IrLevel::O0, "-O0")] {
             let [one, two, many] = ["-j1", "-j2", "-j7"].map(|threads| -> Vec<Vec<u8>> {
-                let objects = program.compile(FrontEnd::new(target, IrLevel::O2), &[level, threads], folder.path());
+                let objects = program.compile(FrontEnd::new(target, ir_level), &[level, threads], folder.path());
                 objects.iter().map(|object| fs::read(object).unwrap()).collect()
             });
             assert!(one == two && one == many, "{program:?} for {target:?} at {level} depends on the thread count");

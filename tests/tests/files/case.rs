@@ -11,8 +11,10 @@ use crate::directives::{Directives, Expectation, Located};
 use crate::driver;
 
 /// Listings are checked in the first alone, since registers and folding differ between the others.
-const CONFIGURATIONS: [&[&str]; 4] =
-    [&["-O2"], &["-O0"], &["-O2", "--registers=4"], &["-O2", "--regalloc=linear-scan", "--registers=4"]];
+const CONFIGURATIONS: [&[&str]; 5] =
+    [&["-O1"], &["-O0"], &["-O1", "--registers=4"], &["-O1", "--regalloc=linear-scan", "--registers=4"], OPTIMIZED];
+/// Not for a module that expects a message, since the optimiser may remove its cause.
+const OPTIMIZED: &[&str] = &["-O2"];
 
 const SECONDS_ALLOWED: u32 = 60;
 
@@ -41,7 +43,7 @@ impl Case<'_> {
         }
 
         let mut seen: Vec<Vec<u8>> = Vec::new();
-        for (index, configuration) in CONFIGURATIONS.into_iter().enumerate() {
+        for (index, configuration) in CONFIGURATIONS.into_iter().filter(|&it| it != OPTIMIZED || !has_diagnostic).enumerate() {
             let object = self.work.join(format!("{index}.o"));
             let mut attempt = || -> Result<(), String> {
                 let Some(bytes) = self.compile(configuration, &source, &object)? else { return Ok(()) };

@@ -13,6 +13,8 @@ mod library;
 mod memory;
 mod ranges;
 mod selects;
+#[cfg(test)]
+mod tests;
 
 pub use comparisons::implies;
 pub use ranges::is_plainly_non_zero;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use objwright_tests::programs::{FrontEnd, Program};
+use objwright_tests::programs::{CLANG, FrontEnd, IrLevel, Program};
 use objwright_tests::{Run, Target, cached, identity, release_objwright, version};
 use tempfile::TempDir;
 
@@ -23,6 +23,11 @@ impl BackEnd {
 
     /// Both back ends get the same arguments.
     pub fn command(self, level: &str, target: Target, source: &Path, object: &Path) -> Command {
+        if self == BackEnd::Llc && level == OPTIMIZE {
+            let mut clang = Command::new(CLANG);
+            clang.args(["-O2", "-c", "-w", "-fPIC", &format!("--target={}", target.triple())]).arg(source).arg("-o").arg(object);
+            return clang;
+        }
         let mut command = if self == BackEnd::Ours { release_objwright() } else { Command::new(LLC) };
         command.args((self == BackEnd::Ours).then_some("llc"));
         command.args([level, "-filetype=obj", "-relocation-model=pic", &format!("-mtriple={}", target.triple())]);
@@ -31,7 +36,10 @@ impl BackEnd {
     }
 }
 
-/// A program's IR and the back end's level, `-O0` or `-O2`.
+/// The level that runs each side's optimiser too. LLVM's then runs with its back end in one process, which is clang.
+pub const OPTIMIZE: &str = "--optimize";
+
+/// A program's IR and the back end's level, `-O0`, `-O2` or [`OPTIMIZE`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Job {
     pub program: Program,
@@ -106,9 +114,10 @@ impl Builds {
 }
 
 impl crate::Bench {
-    /// A job for each chosen program that clang compiles.
+    /// A job for each chosen program that clang compiles. The numeric loops are there to measure optimisers.
     pub fn clang_jobs(&self, front_end: FrontEnd, level: &'static str) -> Vec<Job> {
-        let programs = self.programs.iter().filter(|program| **program != Program::Std);
+        let is_fit = |program: &&Program| **program != Program::Std && (**program != Program::Loops || front_end.level == IrLevel::Raw);
+        let programs = self.programs.iter().filter(is_fit);
         programs.map(|&program| Job { program, front_end, level }).collect()
     }
 }

@@ -10,7 +10,7 @@ use crate::Bench;
 use crate::builds::{BackEnd, Job};
 use crate::report::{Figures, Goal};
 
-fn figures(bench: &mut Bench, job: Job, bytes_in: fn(Target, &Path) -> u64) -> Figures {
+pub fn figures(bench: &mut Bench, job: Job, bytes_in: fn(Target, &Path) -> u64) -> Figures {
     let total =
         |objects: Vec<PathBuf>| objects.iter().map(|object| bytes_in(job.front_end.target, object)).sum::<u64>();
     let [ours, peer] = BackEnd::BOTH.map(|back_end| total(bench.builds.objects(job, back_end)) as f64);
@@ -35,7 +35,7 @@ pub fn frames(bench: &mut Bench) {
     }
 }
 
-fn text_bytes(target: Target, object: &Path) -> u64 {
+pub fn text_bytes(target: Target, object: &Path) -> u64 {
     let sections = target.tool("size").arg("-A").arg(object).succeeds();
     let code = sections.lines().filter(|line| line.starts_with(".text"));
     code.map(|line| line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()).sum()

@@ -11,13 +11,17 @@ use crate::measure::{best_of, measure};
 use crate::report::{Figures, Goal};
 
 pub fn threads(bench: &mut Bench) {
-    let source = Program::Sqlite.ir(FrontEnd::new(Target::host(), IrLevel::O2)).pop().unwrap();
+    second_thread(bench, "Two threads", IrLevel::O2, "-O2", 1.7);
+}
+
+pub fn second_thread(bench: &mut Bench, title: &str, ir_level: IrLevel, level: &str, goal: f64) {
+    let source = Program::Sqlite.ir(FrontEnd::new(Target::host(), ir_level)).pop().unwrap();
     let object = bench.builds.scratch().join("sqlite.o");
     let compile =
-        |threads: &&str| measure(BackEnd::Ours.command("-O2", Target::host(), &source, &object).arg(threads)).0;
+        |threads: &&str| measure(BackEnd::Ours.command(level, Target::host(), &source, &object).arg(threads)).0;
     let [ours, peer] = best_of(bench.runs * 2, ["-j2", "-j1"], compile).map(|cost| cost.wall);
     let row = Figures { subject: Program::Sqlite.name(), ours, peer };
-    bench.report.table("Two threads", "one thread", "wall seconds", Goal::TimesAsFast(1.7), &[row]);
+    bench.report.table(title, "one thread", "wall seconds", Goal::TimesAsFast(goal), &[row]);
 }
 
 const TEN_LINES: &str = "\

@@ -7,6 +7,7 @@ mod compile_cost;
 mod instructions;
 mod latency;
 mod measure;
+mod optimizer;
 mod plot;
 mod relink;
 mod report;
@@ -48,6 +49,10 @@ const TABLES: &[(&str, Table)] = &[
     ("instructions", instructions::executed),
     ("text", code_size::text),
     ("frames", code_size::frames),
+    ("optimizer-compile", optimizer::compile_cost),
+    ("optimizer-run", optimizer::run_time),
+    ("optimizer-text", optimizer::text),
+    ("optimizer-threads", optimizer::threads),
     ("relink", relink::cost),
     ("cargo-release", cargo::release),
     ("cargo-dev", cargo::dev),
@@ -59,7 +64,7 @@ struct Arguments {
     /// The tables to measure [default: all, or none with --plot]
     #[arg(value_parser = PossibleValuesParser::new(TABLES.iter().map(|(name, _)| name)))]
     tables: Vec<String>,
-    #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,stl,std", value_parser = program_named)]
+    #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,stl,loops,std", value_parser = program_named)]
     programs: Vec<Program>,
     /// For the tables that cover both
     #[arg(long, value_delimiter = ',', default_value = "x86_64,aarch64", value_parser = target_named)]

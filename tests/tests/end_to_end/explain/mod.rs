@@ -12,7 +12,7 @@ use objwright_tests::{Run, Target, objwright};
 use serde_json::Value;
 
 /// The level at which the sample's loop reaches the whole back end as it was written.
-const BACK_END: &str = "-O2";
+const BACK_END: &str = "-O1";
 
 const ODD_NAME: &str = r#"</script><img src=x onerror=document.title=1>"\&lt;"#;
 
