@@ -29,13 +29,14 @@ pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFuncti
             continue;
         }
         let (code, lead) = (builder.functions[id], builder.lead(id));
-        let handlers = match function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty()) {
-            Some(personality) => Some(Handlers {
-                personality: pointer_to(builder, personality, true, &mut pointers)?,
-                exception_table: add_exception_table(builder, id, function, &mut pointers)?,
-            }),
-            None => None,
-        };
+        let handlers =
+            match function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty()) {
+                Some(personality) => Some(Handlers {
+                    personality: pointer_to(builder, personality, true, &mut pointers)?,
+                    exception_table: add_exception_table(builder, id, function, &mut pointers)?,
+                }),
+                None => None,
+            };
         table.add(function, address_of(Place { offset: code.offset - lead, ..code }), lead as u32, handlers);
     }
     let section =

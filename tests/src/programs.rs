@@ -76,7 +76,8 @@ impl FrontEnd {
 }
 
 impl Program {
-    pub const ALL: [Program; 6] = [Program::Sqlite, Program::Lua, Program::Zlib, Program::Stl, Program::Loops, Program::Std];
+    pub const ALL: [Program; 6] =
+        [Program::Sqlite, Program::Lua, Program::Zlib, Program::Stl, Program::Loops, Program::Std];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -156,7 +157,12 @@ impl Program {
     /// rustc's own object for the Rust program, whose IR is too new for Debian's llc.
     pub fn rustc_object(front_end: FrontEnd) -> PathBuf {
         let level = if front_end.level == IrLevel::Raw { IrLevel::O2 } else { front_end.level };
-        Program::Std.build_cached("std.o", FrontEnd { level, ..front_end }.rustc("--emit=obj"), &Program::Std.sources(), &[])
+        Program::Std.build_cached(
+            "std.o",
+            FrontEnd { level, ..front_end }.rustc("--emit=obj"),
+            &Program::Std.sources(),
+            &[],
+        )
     }
 
     /// Compiles the program's IR with objwright, which must say nothing, into objects in `folder`.

@@ -35,7 +35,8 @@ pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFuncti
         if function.unwind.prologue.is_empty() && !is_matched_by_name {
             continue;
         }
-        let personality = function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty());
+        let personality =
+            function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty());
         let bytes = describe(&function.unwind.prologue, personality.is_some()).map_err(builder.blame(header.symbol))?;
         let [descriptions, ranges] =
             [".xdata", ".pdata"].map(|name| section_for(builder, id, name, is_matched_by_name));

@@ -22,7 +22,14 @@ impl fmt::Display for Module {
     fn fmt(&self, output: &mut fmt::Formatter<'_>) -> fmt::Result {
         let input = Input::new(self);
         // Each function was checked as it was added.
-        output.write_str(&print_module(input.ir(), &input, &crate::options::Options { level: crate::options::OptLevel::O0, ..Default::default() }).map_err(|_| fmt::Error)?)
+        output.write_str(
+            &print_module(
+                input.ir(),
+                &input,
+                &crate::options::Options { level: crate::options::OptLevel::O0, ..Default::default() },
+            )
+            .map_err(|_| fmt::Error)?,
+        )
     }
 }
 

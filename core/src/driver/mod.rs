@@ -28,7 +28,6 @@ pub use print::print_module;
 use threads::{FirstFault, on_threads, useful_threads};
 use whole_module::OptimizedModule;
 
-
 pub const LEAST_REGISTERS: u8 = 4;
 
 /// Where function bodies come from: a file, or a builder.

@@ -1,8 +1,8 @@
 //! Prints the bodies that a compilation would take.
 
 use super::{Bodies, Worker};
-use crate::options::Options;
 use crate::error::Result;
+use crate::options::Options;
 
 use crate::ir::print::{self, Contents};
 use crate::ir::{Function, FunctionId, Instruction, Module, Opcode, SymbolId};

@@ -13,7 +13,11 @@ pub const BYTES_PER_THREAD: usize = 96 << 10;
 const THREAD_STACK: usize = 8 << 20;
 
 /// How many threads help with these functions.
-pub fn useful_threads(bodies: &impl Bodies, functions: impl ExactSizeIterator<Item = FunctionId>, options: &Options) -> usize {
+pub fn useful_threads(
+    bodies: &impl Bodies,
+    functions: impl ExactSizeIterator<Item = FunctionId>,
+    options: &Options,
+) -> usize {
     let count = functions.len();
     let useful = (functions.map(|id| bodies.size(id)).sum::<usize>() / BYTES_PER_THREAD).min(count);
     let allowed = || options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);

@@ -56,7 +56,13 @@ impl OptimizedModule {
     }
 
     /// The body of a function that nothing reaches is never read.
-    fn read_needed<'a, B: Bodies>(&mut self, module: &'a Module, bodies: &B, options: &Options, threads: usize) -> Result<Search<'a>> {
+    fn read_needed<'a, B: Bodies>(
+        &mut self,
+        module: &'a Module,
+        bodies: &B,
+        options: &Options,
+        threads: usize,
+    ) -> Result<Search<'a>> {
         let mut search = Search { reacher: Reacher::new(module, true), bodies: IdVec::default(), busy: 0 };
         search.bodies.resize_with(module.functions.len(), || None);
         let (search, has_news, fault) = (Mutex::new(search), Condvar::new(), FirstFault::default());

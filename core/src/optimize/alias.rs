@@ -120,7 +120,8 @@ impl Aliasing {
                 facts if facts.contains(PointerFacts::NO_ALIAS) || is_by_value => Role::Own,
                 _ => Role::Argument,
             };
-            let bytes = if is_by_value { size_of(setting, parameter.pointee) } else { parameter.dereferenceable.into() };
+            let bytes =
+                if is_by_value { size_of(setting, parameter.pointee) } else { parameter.dereferenceable.into() };
             self.dereferenceable.extend((bytes != 0).then_some((value, bytes)));
         }
         let loops = &flow.loops;
@@ -139,8 +140,11 @@ impl Aliasing {
                 is_traced &= self.visit(function, value, place);
             }
             for edge in function.edges(block) {
-                is_orderly &= loops.place[edge.target] as usize > index || flow.dominators.dominates(edge.target, block);
-                for (&argument, &parameter) in function.edge_arguments(edge).iter().zip(function.parameters(edge.target)) {
+                is_orderly &=
+                    loops.place[edge.target] as usize > index || flow.dominators.dominates(edge.target, block);
+                for (&argument, &parameter) in
+                    function.edge_arguments(edge).iter().zip(function.parameters(edge.target))
+                {
                     is_traced &= self.roles[parameter] != Role::Plain || self.escape(function, argument, place);
                 }
             }
@@ -216,7 +220,9 @@ impl Aliasing {
                         || self.escape(function, argument, place);
                 }
             }
-            _ => function.operands(value).iter().for_each(|&operand| is_traced &= self.escape(function, operand, place)),
+            _ => {
+                function.operands(value).iter().for_each(|&operand| is_traced &= self.escape(function, operand, place))
+            }
         }
         is_traced
     }
@@ -317,7 +323,8 @@ impl Aliasing {
     }
 
     pub fn is_immutable(&self, setting: &Setting, object: Object) -> bool {
-        matches!(object, Object::Frozen(_)) || matches!(object, Object::Global(id) if setting.constant_variable(id).is_some())
+        matches!(object, Object::Frozen(_))
+            || matches!(object, Object::Global(id) if setting.constant_variable(id).is_some())
     }
 
     /// Whether reading the location can never fault.
@@ -345,7 +352,10 @@ impl Aliasing {
             Call | Invoke => return self.reach_of_call(function, value, true),
             Note | Prefetch | InvokeResult | Caught | StackSave | DynamicAllocate | Load => {}
             StackRestore => reach.is_total = true,
-            opcode => reach.is_open = opcode.class() == OpcodeClass::Effect || instruction.is_pooled() && instruction.has_effect(),
+            opcode => {
+                reach.is_open =
+                    opcode.class() == OpcodeClass::Effect || instruction.is_pooled() && instruction.has_effect()
+            }
         }
         reach
     }
@@ -378,7 +388,9 @@ impl Aliasing {
                 || !is_writing && super::measure::may_stop(function, value);
         }
         let is_skipped = is_writing && call.flags.contains(CallFlags::NO_WRITE);
-        for (&argument, parameter) in function.operands(value)[1..].iter().zip(&function.arguments[call.arguments.range()]) {
+        for (&argument, parameter) in
+            function.operands(value)[1..].iter().zip(&function.arguments[call.arguments.range()])
+        {
             let only_reads =
                 parameter.facts.contains(PointerFacts::READ_ONLY) || parameter.flags.contains(ParameterFlags::BY_VALUE);
             if parameter.ty.lane() == Type::POINTER && !is_skipped && !(is_writing && only_reads) {

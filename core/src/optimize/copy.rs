@@ -106,7 +106,8 @@ impl Copier {
     fn call(&mut self, source: &Function, target: &mut Function, id: CallId, has_handler: bool) -> CallId {
         if self.calls[id] == CallId::NONE {
             let call = source.calls[id];
-            let arguments = Span::append(&mut target.arguments, source.arguments[call.arguments.range()].iter().copied());
+            let arguments =
+                Span::append(&mut target.arguments, source.arguments[call.arguments.range()].iter().copied());
             let handler = if has_handler { self.handler(source, target, call.handler) } else { HandlerId::NONE };
             self.calls[id] = target.calls.push(Call { arguments, handler, ..call });
         }

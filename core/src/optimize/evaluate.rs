@@ -120,6 +120,7 @@ pub fn edge_taken(function: &Function, terminator: Value, tested: u128) -> usize
     if function[terminator].opcode == Opcode::Branch {
         return usize::from(tested == 0);
     }
-    let case = function.cases(terminator).iter().find(|case| number(function, function.resolved(case.value)) == Some(tested));
+    let case =
+        function.cases(terminator).iter().find(|case| number(function, function.resolved(case.value)) == Some(tested));
     case.map_or(0, |case| case.edge as usize)
 }

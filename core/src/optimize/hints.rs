@@ -6,7 +6,7 @@ use super::measure::returns_twice;
 use super::setting::Setting;
 use crate::ir::analysis::ControlFlow;
 
-use crate::ir::{Block, CallFlags,  Function, Instruction, Opcode, ParameterFlags, Value};
+use crate::ir::{Block, CallFlags, Function, Instruction, Opcode, ParameterFlags, Value};
 
 const EXPECTED_ODDS: u32 = 2000;
 
@@ -39,16 +39,20 @@ fn expected(function: &Function, value: Value, depth: u32) -> Option<u128> {
     let (instruction, depth) = (&function[value], depth.checked_sub(1)?);
     match instruction.opcode {
         Opcode::Expect => number(function, instruction.right()),
-        _ => number(function, value).or_else(|| evaluate(function, instruction, |operand| expected(function, operand, depth))),
+        _ => number(function, value)
+            .or_else(|| evaluate(function, instruction, |operand| expected(function, operand, depth))),
     }
 }
 
 /// Gives the parameters that every call passes the same constant for that value.
 pub fn apply_constant_arguments(setting: &Setting, function: &mut Function) -> bool {
-    let Some(uses) = setting.program.map(|it| &it.uses[setting.header.symbol]).filter(|uses| !uses.is_exposed) else { return false };
+    let Some(uses) = setting.program.map(|it| &it.uses[setting.header.symbol]).filter(|uses| !uses.is_exposed) else {
+        return false;
+    };
     let mut has_changed = false;
     for (place, (constant, described)) in uses.arguments.iter().zip(&setting.header.signature.parameters).enumerate() {
-        let is_fit = |constant: &Instruction| constant.ty == described.ty && !described.flags.contains(ParameterFlags::BY_VALUE);
+        let is_fit =
+            |constant: &Instruction| constant.ty == described.ty && !described.flags.contains(ParameterFlags::BY_VALUE);
         if let Some(constant) = constant.filter(is_fit).filter(|_| setting.permits()) {
             let index = function.blocks[Block::ENTRY].parameters.start as usize + place;
             let (old, constant) = (function.lists[index], function.create(constant.at(Default::default())));
@@ -66,13 +70,22 @@ pub fn apply_constant_arguments(setting: &Setting, function: &mut Function) -> b
 /// Marks the calls that can reach none of the caller's frame, which the back end may then make jumps.
 pub fn mark_tail_calls(setting: &Setting, function: &mut Function, flow: &ControlFlow, aliasing: &Aliasing) {
     let has_copies = setting.header.signature.parameters.iter().any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
-    if has_copies || returns_twice(function) || function.opcodes.contains_any(&[Opcode::DynamicAllocate, Opcode::VariadicStart, Opcode::FrameAddress, Opcode::StackSave]) {
+    if has_copies
+        || returns_twice(function)
+        || function.opcodes.contains_any(&[
+            Opcode::DynamicAllocate,
+            Opcode::VariadicStart,
+            Opcode::FrameAddress,
+            Opcode::StackSave,
+        ])
+    {
         return;
     }
     for (place, &block) in flow.loops.order.iter().enumerate() {
         let last = super::measure::body(function, block).rfind(|&it| function[it].opcode != Opcode::LifetimeEnd);
         let Some(call) = last.filter(|&call| function[call].opcode == Opcode::Call) else { continue };
-        let is_in_frame = |&argument: &Value| matches!(aliasing.object_of(function, argument), Object::Slot(_) | Object::Unknown);
+        let is_in_frame =
+            |&argument: &Value| matches!(aliasing.object_of(function, argument), Object::Slot(_) | Object::Unknown);
         let id = function[call].call();
         if matches!(function[function.terminator(block)].opcode, Opcode::Return | Opcode::Jump)
             && !function.calls[id].flags.contains(CallFlags::NEVER_TAIL)
@@ -84,5 +97,3 @@ pub fn mark_tail_calls(setting: &Setting, function: &mut Function, flow: &Contro
         }
     }
 }
-
-

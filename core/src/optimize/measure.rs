@@ -78,7 +78,8 @@ pub fn is_cheap(function: &Function, value: Value) -> bool {
     is_speculable(function, value)
         && !is_slow
         && (matches!(instruction.opcode, ExtractMember | InsertMember | Truncate)
-            || fits_register(instruction.ty) && function.operands(value).iter().all(|&it| fits_register(function[it].ty)))
+            || fits_register(instruction.ty)
+                && function.operands(value).iter().all(|&it| fits_register(function[it].ty)))
 }
 
 /// Whether a second copy of it may stand elsewhere in the function.

@@ -11,8 +11,8 @@ mod calls;
 mod copy;
 mod evaluate;
 mod flow;
-mod loops;
 mod hints;
+mod loops;
 mod measure;
 mod notes;
 mod program;
@@ -144,7 +144,8 @@ impl Run<'_> {
             self.pass("constant arguments", |it| hints::apply_constant_arguments(it.setting, it.function))?;
         }
         for round in 0..MOST_INLINING_ROUNDS {
-            let has_inlined = self.pass("inline", |it| it.tools.inliner.run(it.setting, it.function, it.flow, &mut it.tools.copier))?;
+            let has_inlined =
+                self.pass("inline", |it| it.tools.inliner.run(it.setting, it.function, it.flow, &mut it.tools.copier))?;
             if !self.is_wanted() || !has_inlined && round > 0 {
                 break;
             }
@@ -174,7 +175,7 @@ impl Run<'_> {
                 hints::mark_tail_calls(it.setting, it.function, it.flow, &it.tools.aliasing);
             })?;
         }
-        
+
         self.hand_over()
     }
 
@@ -327,7 +328,13 @@ impl Run<'_> {
             return Ok(());
         }
         let mut has_changed = self.loop_pass("rotate", |setting, function, nest, tools| {
-            Change::GraphAndSlots.only_if(loops::rotate(setting, function, nest, &mut tools.slots, &mut tools.duplicator))
+            Change::GraphAndSlots.only_if(loops::rotate(
+                setting,
+                function,
+                nest,
+                &mut tools.slots,
+                &mut tools.duplicator,
+            ))
         })?;
         for _ in 0..MOST_UNROLLING_ROUNDS {
             if has_changed {
@@ -335,7 +342,13 @@ impl Run<'_> {
             }
             has_changed = self.has_loops()
                 && self.loop_pass("unroll", |setting, function, nest, tools| {
-                    Change::GraphAndSlots.only_if(loops::unroll(setting, function, nest, &mut tools.slots, &mut tools.duplicator))
+                    Change::GraphAndSlots.only_if(loops::unroll(
+                        setting,
+                        function,
+                        nest,
+                        &mut tools.slots,
+                        &mut tools.duplicator,
+                    ))
                 })?;
             if !has_changed {
                 break;
@@ -343,7 +356,9 @@ impl Run<'_> {
         }
         if self.has_loops() {
             has_changed |= self.hoist()?;
-            has_changed |= self.loop_pass("idle loops", |setting, function, nest, _| Change::Graph.only_if(loops::delete_idle_loops(setting, function, nest)))?;
+            has_changed |= self.loop_pass("idle loops", |setting, function, nest, _| {
+                Change::Graph.only_if(loops::delete_idle_loops(setting, function, nest))
+            })?;
         }
         if has_changed { self.clean_up(2) } else { Ok(()) }
     }
@@ -352,7 +367,9 @@ impl Run<'_> {
         if !self.has_loops() {
             return Ok(());
         }
-        if self.loop_pass("widen counters", |setting, function, nest, _| Change::Values.only_if(loops::widen_counters(setting, function, nest)))? {
+        if self.loop_pass("widen counters", |setting, function, nest, _| {
+            Change::Values.only_if(loops::widen_counters(setting, function, nest))
+        })? {
             self.simplify(true)?;
             self.remove_dead_code()?;
             self.hoist()?;

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::program::{Finished, Program};
 use crate::ir::{
-    Definition, Function, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, Opcode, Remarks, Subject, Symbol, SymbolId, Value,
-    Variable,
+    Definition, Function, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, Opcode, Remarks, Subject, Symbol,
+    SymbolId, Value, Variable,
 };
 
 /// All that the optimiser knows of a target.

@@ -43,7 +43,9 @@ impl Case<'_> {
         }
 
         let mut seen: Vec<Vec<u8>> = Vec::new();
-        for (index, configuration) in CONFIGURATIONS.into_iter().filter(|&it| it != OPTIMIZED || !has_diagnostic).enumerate() {
+        for (index, configuration) in
+            CONFIGURATIONS.into_iter().filter(|&it| it != OPTIMIZED || !has_diagnostic).enumerate()
+        {
             let object = self.work.join(format!("{index}.o"));
             let mut attempt = || -> Result<(), String> {
                 let Some(bytes) = self.compile(configuration, &source, &object)? else { return Ok(()) };

@@ -22,8 +22,6 @@ mod variables;
 use crate::image::debug::*;
 pub use expression::{append_fragment, global_formula};
 
-
-
 use self::scopes::LocationId;
 use self::state::Program;
 use self::variables::PieceId;
@@ -166,7 +164,9 @@ impl Describer {
         for index in machine.blocks.iter().flat_map(|block| block.instructions.range()) {
             if std::mem::replace(&mut origin, machine.instructions[index].origin) != origin {
                 location = match function.origins.sources[origin].location.get() {
-                    Some(node) => self.facts.scopes.location(nodes, node, function.origins.sources[origin].inlined_at)?,
+                    Some(node) => {
+                        self.facts.scopes.location(nodes, node, function.origins.sources[origin].inlined_at)?
+                    }
                     None => LocationId::NONE,
                 };
             }

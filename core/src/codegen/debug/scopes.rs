@@ -114,7 +114,11 @@ impl Scopes {
     fn read_location(&mut self, nodes: Nodes, id: NodeId, then: InlinedCall) -> Result<(Point, NodeId, CallSite)> {
         let location = nodes.location(id)?;
         let file = self.node(nodes, location.scope).map_err(|error| nodes.locate(id, error))?.file;
-        Ok((Point { file, line: location.line, column: location.column }, location.scope, CallSite { node: location.inlined_at, then }))
+        Ok((
+            Point { file, line: location.line, column: location.column },
+            location.scope,
+            CallSite { node: location.inlined_at, then },
+        ))
     }
 
     #[inline]
@@ -136,7 +140,8 @@ impl Scopes {
 
     /// The location of the call, and what that in turn was inlined at.
     fn call_at(&self, site: CallSite) -> Option<(NodeId, InlinedCall)> {
-        let own = || site.then.get().map(|call| (self.inlined_calls[call].location, self.inlined_calls[call].inlined_at));
+        let own =
+            || site.then.get().map(|call| (self.inlined_calls[call].location, self.inlined_calls[call].inlined_at));
         site.node.get().map(|node| (node, site.then)).or_else(own)
     }
 
@@ -157,7 +162,9 @@ impl Scopes {
             let ScopeNode { parent, only_names_file, .. } = self.node(nodes, key.0)?;
             let (outer, call) = match (parent.get(), self.call_at(key.1)) {
                 (Some(parent), _) => ((parent, key.1), None),
-                (None, Some((call, then))) => self.read_location(nodes, call, then).map(|it| ((it.1, it.2), Some(it.0)))?,
+                (None, Some((call, then))) => {
+                    self.read_location(nodes, call, then).map(|it| ((it.1, it.2), Some(it.0)))?
+                }
                 (None, None) => break ScopeId::FUNCTION,
             };
             self.path.push((std::mem::replace(&mut key, outer), only_names_file, call));

@@ -1,6 +1,5 @@
 //! Sorts a function's records into variables, and gives each machine block the assignments that happen in it.
 
-
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
@@ -132,7 +131,7 @@ impl Variables {
         ends: &[(Origin, Block)],
     ) -> Result<()> {
         let debug = &operands.function.debug;
-        
+
         for record in &debug.records {
             let site = debug.source_blocks.site(ends, record.origin);
             let call = operands.function.origins.sources[record.origin].inlined_at;
@@ -142,7 +141,12 @@ impl Variables {
                 let scope = scopes.instance(nodes, nodes.label(node)?.scope, inlined_at)?;
                 // gdb looks for a label in its function's outermost scope only.
                 let scope = scopes.function_of(scope);
-                self.labels.extend(site.block.get().map(|block| PendingLabel { node, scope, block, origin: site.origin }));
+                self.labels.extend(site.block.get().map(|block| PendingLabel {
+                    node,
+                    scope,
+                    block,
+                    origin: site.origin,
+                }));
                 continue;
             }
             let variable = match self.instances.get(&(node, inlined_at)) {
@@ -156,7 +160,7 @@ impl Variables {
                 continue;
             }
             let (fragment, binding) = self.bind(nodes, operands, record)?;
-            
+
             let (is_address, piece) = (record.kind.is_address(), PieceId::NONE);
             self.entries.push(Entry { variable, fragment, binding, is_address, site, piece });
         }
@@ -255,13 +259,11 @@ impl Variables {
         for Entry { site, .. } in &self.entries {
             first_origins[site.block] = first_origins[site.block].min(site.origin);
         }
-        self.entries.sort_by_key(|&Entry { site, .. }| {
-            (first_origins[site.block], site.block, site.origin)
-        });
+        self.entries.sort_by_key(|&Entry { site, .. }| (first_origins[site.block], site.block, site.origin));
         for &Entry { site, piece, binding, .. } in &self.entries {
             let (span, end) = (&mut machine.blocks[site.block].assignments, self.assignments.len() as u32 + 1);
             *span = Span { start: if span.is_empty() { end - 1 } else { span.start }, end };
-            
+
             self.assignments.push(Assignment { origin: site.origin, piece, binding });
         }
     }

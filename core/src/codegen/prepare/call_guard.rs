@@ -3,10 +3,10 @@
 //! Most calls go through the dispatcher, which verifies and jumps at once. It takes registers that only C's
 //! convention leaves free, so any other call is preceded by one to the checker.
 
-use crate::ir::edit::rewrite;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::rewrite;
 use crate::ir::{
     CallFlags, ConventionNumber, Cursor, Function, Instruction, Opcode, Parameter, ParameterFlags, Type, Value,
 };

@@ -6,11 +6,11 @@
 //! Merging several branches adds paths that never run but that break dominance. The values affected travel through
 //! stack slots, which promotion turns back into registers at `-O2`.
 
-use crate::ir::edit::{ends_in, reopen};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{ends_in, reopen};
 use crate::ir::{Block, Cursor, Edge, Function, Instruction, Opcode, Type, Types, Value};
 
 #[derive(Default)]

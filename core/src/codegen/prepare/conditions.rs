@@ -2,11 +2,11 @@
 //!
 //! Each comparison then sets the flags for its own jump, where otherwise both would be put in registers and combined.
 
-use crate::ir::edit::{count_uses, ends_in, retain, weighted};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{count_uses, ends_in, retain, weighted};
 use crate::ir::{Block, Cursor, Edge, Function, Instruction, Opcode, Type, Value};
 
 /// Both branches take one of the edges, and so both set its arguments.

@@ -3,10 +3,10 @@
 //! Code guarded by `__builtin_constant_p` may name functions that do not exist, and counts on being dropped.
 
 use super::Scratch;
-use crate::ir::edit::refresh_graph;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::refresh_graph;
 use crate::ir::{Function, Instruction, Opcode, Type};
 
 pub fn run(_: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut Scratch) -> Result<()> {

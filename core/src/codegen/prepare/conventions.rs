@@ -1,12 +1,12 @@
 //! Readies a function for what its convention promises: guaranteed tail calls, or a stack that can be moved.
 
-use crate::ir::edit::{count_uses, cut, may_run, place_all};
 use super::returns::last_action;
 use crate::codegen::context::Context;
 use crate::codegen::parts::holds_pointers;
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{count_uses, cut, may_run, place_all};
 use crate::ir::{
     Block, CallFlags, Cursor, Flags, Function, FunctionFlags, Instruction, Opcode, ParameterFlags, Slot,
     ThreadLocalModel, Type, Value,

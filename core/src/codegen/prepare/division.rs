@@ -2,7 +2,6 @@
 //!
 //! It runs at every level, since it costs little and a division takes tens of cycles.
 
-use crate::ir::edit::rewrite;
 use crate::codegen::context::Context;
 use crate::codegen::legalize::reciprocal;
 use crate::error::Result;
@@ -12,6 +11,7 @@ use crate::ir::Opcode::{
     ZeroExtend,
 };
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::rewrite;
 use crate::ir::{Cursor, Flags, Function, Opcode, Predicate, Type, Value};
 
 const OPCODES: [Opcode; 4] = [UnsignedDivide, SignedDivide, UnsignedRemainder, SignedRemainder];

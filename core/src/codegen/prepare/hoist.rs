@@ -6,11 +6,11 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::edit::append_to_blocks;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, Frequencies, LoopId, Loops};
+use crate::ir::edit::append_to_blocks;
 use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
 
 /// A use must run this many times as often as the block before its loop.

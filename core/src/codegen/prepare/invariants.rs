@@ -4,11 +4,11 @@
 //! several instructions, of which some may be invariant. An address is regrouped so that its invariant terms come
 //! first. A loop that makes calls is left alone: few registers survive one.
 
-use crate::ir::edit::{append_to_blocks, retain};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, LoopId};
+use crate::ir::edit::{append_to_blocks, retain};
 use crate::ir::{Block, Function, Instruction, Opcode, Type, Value};
 
 /// How many of the instructions last moved are searched for one that does the same.

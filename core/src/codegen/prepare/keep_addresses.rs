@@ -4,10 +4,10 @@
 //! debugger needs that address after its last use too. This is done with or without debug information, which must
 //! not change the code.
 
-use crate::ir::edit::{place_all, rewrite};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{place_all, rewrite};
 use crate::ir::{Block, ConventionNumber, Cursor, Function, FunctionFlags, Opcode, ParameterFlags, Type, Value};
 
 /// How far into the function a parameter's own store is looked for.

@@ -5,12 +5,12 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::edit::{constant_at, may_run, rewrite, weighted};
 use super::memory::{Piece, Pieces, cover};
 use crate::codegen::context::Context;
 use crate::codegen::legalize::is_selectable;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{constant_at, may_run, rewrite, weighted};
 use crate::ir::{
     CallFlags, Cursor, Edge, FloatPredicate, Function, FunctionFlags, Instruction, MathFunction, Opcode, Predicate,
     Type, Value,

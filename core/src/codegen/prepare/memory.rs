@@ -4,10 +4,10 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::edit::{constant_at, rewrite};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{constant_at, rewrite};
 use crate::ir::{Cursor, Edge, Flags, Function, FunctionFlags, Instruction, Opcode, Parameter, Predicate, Type, Value};
 
 const OPCODES: [Opcode; 3] = [Opcode::MemoryCopy, Opcode::MemoryMove, Opcode::MemorySet];

@@ -39,7 +39,7 @@ pub struct Scratch {
     hoist: hoist::Scratch,
     invariants: invariants::Scratch,
     merge: merge::Scratch,
-    
+
     sink: sink::Scratch,
     switch: switch::Scratch,
 }
@@ -54,7 +54,7 @@ pub const FIRST: &[Pass] = &[
     Pass { name: "pending operations", run: pending::run },
     Pass { name: "constant branches", run: constant_branches::run },
     Pass { name: "computed goto", run: computed_goto::run },
-    ];
+];
 
 /// Run before legalization, on any types.
 pub const EARLY: &[Pass] = &[

@@ -1,9 +1,9 @@
 //! Copies a shared return into each predecessor that ends in a `tail` call, so that the call can become a jump.
 
-use crate::ir::edit::ends_in;
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::ends_in;
 use crate::ir::{Block, Call, CallFlags, Function, FunctionFlags, Instruction, Opcode, Type, Value};
 
 /// How many lifetime markers may stand before the return.

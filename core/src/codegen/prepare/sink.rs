@@ -2,11 +2,11 @@
 //!
 //! Only a value with at most one operand in a register moves, so no more values are live on the way than before.
 
-use crate::ir::edit::{cut, place_all, retain};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, Frequencies};
+use crate::ir::edit::{cut, place_all, retain};
 use crate::ir::{Block, Cursor, Function, Opcode, OpcodeClass, Type, Value};
 
 /// A value moves to a block that runs at most this often, for each run of its own.

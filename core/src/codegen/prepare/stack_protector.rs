@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::edit::{cut, may_run, place_all, weighted};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{cut, may_run, place_all, weighted};
 use crate::ir::{
     Block, CallFlags, Cursor, Edge, Flags, Function, FunctionFlags, Instruction, MachineState, Opcode, Parameter,
     Predicate, Shape, Type, Types, Value,

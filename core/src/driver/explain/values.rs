@@ -111,7 +111,8 @@ impl Values {
 
     /// Follows a pass that has given every value a new number, or none.
     pub fn renumber(&mut self, renumbered: impl Fn(Value) -> Option<Value>, function: &Function) {
-        let mut moved: Vec<(Value, usize)> = self.of_ir.drain().filter_map(|(old, index)| Some((renumbered(old)?, index))).collect();
+        let mut moved: Vec<(Value, usize)> =
+            self.of_ir.drain().filter_map(|(old, index)| Some((renumbered(old)?, index))).collect();
         moved.sort_unstable();
         self.list.iter_mut().for_each(|named| named.listed_names.clear());
         for (value, index) in moved {

@@ -90,7 +90,19 @@ impl<'a, B: Bodies> Worker<'a, B> {
     pub fn new(module: &'a Module, bodies: &'a B, options: &'a Options) -> Self {
         let dumped = if cfg!(debug_assertions) { std::env::var_os("OBJWRIGHT_DUMP") } else { None };
         let (reading, memory) = (B::Scratch::default(), Memory::default());
-        Worker { module, bodies, options, program: None, unused: &[], reading, memory, pass: "", started: Instant::now(), dumped, observer: None }
+        Worker {
+            module,
+            bodies,
+            options,
+            program: None,
+            unused: &[],
+            reading,
+            memory,
+            pass: "",
+            started: Instant::now(),
+            dumped,
+            observer: None,
+        }
     }
 
     pub fn knowing(self, program: &'a Program, unused: &'a [bool]) -> Self {
@@ -152,7 +164,10 @@ impl<'a, B: Bodies> Worker<'a, B> {
         let function = &self.memory.function;
         if !context.optimize && function.slots.iter().any(|slot| slot.is_variable) {
             self.optimize(context, None, |run| run.promote_variables())?;
-        } else if context.optimize && !function.slots.is_empty() && (self.program.is_none() || !function.labels.is_empty()) {
+        } else if context.optimize
+            && !function.slots.is_empty()
+            && (self.program.is_none() || !function.labels.is_empty())
+        {
             self.optimize(context, None, |run| run.replace_slots())?;
         }
         self.prepare(context, prepare::EARLY)?;

@@ -80,7 +80,13 @@ impl Printer<'_> {
         parts.extend(self.placement(&self.module.symbols[header.symbol]));
         parts.extend(header.prefix.as_ref().map(|data| format!("prefix {}", self.data(data, 0))));
         parts.extend(header.prologue.as_ref().map(|data| format!("prologue {}", self.data(data, 0))));
-        parts.extend(function.exceptions.personality.or(header.personality).map(|symbol| format!("personality ptr {}", self.name(symbol))));
+        parts.extend(
+            function
+                .exceptions
+                .personality
+                .or(header.personality)
+                .map(|symbol| format!("personality ptr {}", self.name(symbol))),
+        );
         parts.extend(self.subprogram(function).map(|node| format!("!dbg {}", self.metadata.reference(node))));
         words(parts)
     }

@@ -35,7 +35,12 @@ struct Validator<'a> {
 }
 
 /// Checks dominance, terminators and edges alone: what still holds once the back end has put in operations of its own.
-pub fn validate_structure(module: &Module, function: &Function, flow: &mut ControlFlow, scratch: &mut Scratch) -> Result<()> {
+pub fn validate_structure(
+    module: &Module,
+    function: &Function,
+    flow: &mut ControlFlow,
+    scratch: &mut Scratch,
+) -> Result<()> {
     flow.invalidate();
     flow.require_dominators(function);
     Validator { module, header: &module.functions[function.id], function, flow, scratch, checks_types: false }.check()
@@ -126,7 +131,9 @@ impl Validator<'_> {
                 }
             };
             match instruction.opcode {
-                _ if !self.checks_types => function.results(value).for_each(|result| self.scratch.homes[result].0 = block),
+                _ if !self.checks_types => {
+                    function.results(value).for_each(|result| self.scratch.homes[result].0 = block)
+                }
                 Opcode::Call | Opcode::Invoke => self.check_call(value, &instructions[index + 1..])?,
                 _ if self.is_well_typed(value, instruction, types) => {}
                 _ => return Err(self.ill_typed(instruction)),
@@ -180,7 +187,8 @@ impl Validator<'_> {
                 return Err(Error::at(position, "this leads to the entry block, or passes the wrong number of values"));
             }
             for (&argument, &parameter) in arguments.iter().zip(parameters) {
-                let (passed, taken) = (self.check_use(argument, block, function[parameter].origin)?, function[parameter].ty);
+                let (passed, taken) =
+                    (self.check_use(argument, block, function[parameter].origin)?, function[parameter].ty);
                 if passed != taken && (self.checks_types || passed.total_bits() != taken.total_bits()) {
                     return Err(Error::at(position, "this branch passes a value of the wrong type"));
                 }

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use crate::id::IdVec;
 use crate::ir::{
-    Block, ComdatId, Data, Definition, DllStorage, Function, FunctionId, Instruction, Module, Opcode, Referent, SymbolId,
-    Value,
+    Block, ComdatId, Data, Definition, DllStorage, Function, FunctionId, Instruction, Module, Opcode, Referent,
+    SymbolId, Value,
 };
 use crate::optimize::program::{Program, Uses};
 use crate::optimize::setting::direct_callee;
@@ -25,7 +25,10 @@ fn is_root(module: &Module, id: SymbolId) -> bool {
 
 fn named_by_module(module: &Module) -> impl Iterator<Item = SymbolId> {
     let initializers = module.constructors.iter().chain(&module.destructors);
-    initializers.flat_map(|it| [Some(it.function), it.associated]).flatten().chain(module.symbol_versions.iter().map(|it| it.symbol))
+    initializers
+        .flat_map(|it| [Some(it.function), it.associated])
+        .flatten()
+        .chain(module.symbol_versions.iter().map(|it| it.symbol))
 }
 
 fn named_by_data<'a>(module: &'a Module, data: &'a Data) -> impl Iterator<Item = SymbolId> + 'a {
@@ -72,7 +75,13 @@ pub struct Reacher<'a> {
 
 impl<'a> Reacher<'a> {
     pub fn new(module: &'a Module, reaches_copies: bool) -> Reacher<'a> {
-        let mut reacher = Reacher { module, is_reached: IdVec::default(), waiting: Vec::new(), members: IdVec::default(), reaches_copies };
+        let mut reacher = Reacher {
+            module,
+            is_reached: IdVec::default(),
+            waiting: Vec::new(),
+            members: IdVec::default(),
+            reaches_copies,
+        };
         reacher.is_reached.reset(module.symbols.declared.len(), false);
         reacher.members.reset(module.comdats.len(), Vec::new());
         for (id, symbol) in module.symbols.declared.entries() {
@@ -105,14 +114,22 @@ impl<'a> Reacher<'a> {
 }
 
 /// Given the bodies that were reached, returns what is known of the program and its functions in turn.
-pub fn plan(module: &Module, is_reached: &IdVec<SymbolId, bool>, bodies: &IdVec<FunctionId, Option<Function>>) -> (Program, Vec<FunctionId>) {
+pub fn plan(
+    module: &Module,
+    is_reached: &IdVec<SymbolId, bool>,
+    bodies: &IdVec<FunctionId, Option<Function>>,
+) -> (Program, Vec<FunctionId>) {
     let mut program = Program::default();
     program.uses.reset(module.symbols.declared.len(), Uses::default());
     for id in module.symbols.declared.ids().filter(|&id| is_reached[id]) {
         let symbol = &module.symbols[id];
         // A variable in a section of its own may be found through the section's bounds.
-        program.uses[id].is_exposed |= !symbol.is_local() || is_root(module, id) || !symbol.is_function && symbol.section.is_some();
-        named_by_definition(module, id).into_iter().chain(symbol.local_copy).for_each(|named| program.uses[named].is_exposed = true);
+        program.uses[id].is_exposed |=
+            !symbol.is_local() || is_root(module, id) || !symbol.is_function && symbol.section.is_some();
+        named_by_definition(module, id)
+            .into_iter()
+            .chain(symbol.local_copy)
+            .for_each(|named| program.uses[named].is_exposed = true);
     }
     named_by_module(module).for_each(|named| program.uses[named].is_exposed = true);
     bodies.iter().flatten().for_each(|body| note_uses(module, body, &mut program.uses));
@@ -126,7 +143,9 @@ fn note_uses(module: &Module, body: &Function, uses: &mut IdVec<SymbolId, Uses>)
         while matches!(body[value].opcode, Opcode::Offset | Opcode::Index) {
             value = body[value].operand();
         }
-        if matches!(body[value].opcode, Opcode::Symbol | Opcode::ThreadLocalAddress) && !module.symbols.is_runtime(body[value].symbol()) {
+        if matches!(body[value].opcode, Opcode::Symbol | Opcode::ThreadLocalAddress)
+            && !module.symbols.is_runtime(body[value].symbol())
+        {
             uses[body[value].symbol()].is_exposed = true;
         }
     };
@@ -136,24 +155,31 @@ fn note_uses(module: &Module, body: &Function, uses: &mut IdVec<SymbolId, Uses>)
             Opcode::Offset | Opcode::Index => 0,
             Opcode::Load if !instruction.is_ordered() => 0,
             Opcode::MemoryCopy | Opcode::MemoryMove if !instruction.is_ordered() => 1,
-            Opcode::Call | Opcode::Invoke => match direct_callee(body, user).filter(|&it| !module.symbols.is_runtime(it)) {
-                Some(callee) if module.symbols[callee].is_function => {
-                    note_call(body, &operands[1..], &mut uses[callee]);
-                    0
+            Opcode::Call | Opcode::Invoke => {
+                match direct_callee(body, user).filter(|&it| !module.symbols.is_runtime(it)) {
+                    Some(callee) if module.symbols[callee].is_function => {
+                        note_call(body, &operands[1..], &mut uses[callee]);
+                        0
+                    }
+                    _ => usize::MAX,
                 }
-                _ => usize::MAX,
-            },
+            }
             _ => usize::MAX,
         };
         let others = operands.iter().enumerate().filter(|&(place, _)| place != harmless);
         others.for_each(|(_, &operand)| expose(uses, operand));
     }
-    body.blocks.ids().flat_map(|block: Block| body.edges(block)).flat_map(|edge| body.edge_arguments(edge)).for_each(|&it| expose(uses, it));
+    body.blocks
+        .ids()
+        .flat_map(|block: Block| body.edges(block))
+        .flat_map(|edge| body.edge_arguments(edge))
+        .for_each(|&it| expose(uses, it));
     body.exceptions.personality.into_iter().for_each(|personality| uses[personality].is_exposed = true);
 }
 
 fn note_call(body: &Function, arguments: &[Value], uses: &mut Uses) {
-    let constant = |&argument: &Value| Some(body[argument]).filter(|it| matches!(it.opcode, Opcode::Constant | Opcode::Symbol));
+    let constant =
+        |&argument: &Value| Some(body[argument]).filter(|it| matches!(it.opcode, Opcode::Constant | Opcode::Symbol));
     uses.calls += 1;
     if uses.is_exposed {
         return;
@@ -171,9 +197,11 @@ fn take_turns(module: &Module, bodies: &IdVec<FunctionId, Option<Function>>, pro
     const OPEN: u32 = u32::MAX;
     let callees_of = |id: FunctionId| -> Vec<FunctionId> {
         let named = bodies[id].iter().flat_map(|body| named_by_body(module, body));
-        let defined = named.filter_map(|symbol| match module.symbols[module.symbols[symbol].local_copy.unwrap_or(symbol)].definition {
-            Definition::Alias { target, .. } => Some(module.symbols[target].definition),
-            definition => Some(definition),
+        let defined = named.filter_map(|symbol| {
+            match module.symbols[module.symbols[symbol].local_copy.unwrap_or(symbol)].definition {
+                Definition::Alias { target, .. } => Some(module.symbols[target].definition),
+                definition => Some(definition),
+            }
         });
         defined.filter_map(|it| if let Definition::Function(callee) = it { Some(callee) } else { None }).collect()
     };

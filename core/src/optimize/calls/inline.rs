@@ -10,7 +10,8 @@ use crate::id::{IdVec, Span};
 use crate::ir::analysis::{ControlFlow, Frequencies};
 use crate::ir::edit::{cut, refresh_graph, retain};
 use crate::ir::{
-    Block, CallFlags, Cursor, Edge, Function, HandlerId, Instruction, Opcode, ParameterFlags, Slot, SlotData, Type, Value,
+    Block, CallFlags, Cursor, Edge, Function, HandlerId, Instruction, Opcode, ParameterFlags, Slot, SlotData, Type,
+    Value,
 };
 use crate::optimize::copy::{Copier, locations_for};
 use crate::optimize::measure::cost;
@@ -43,9 +44,18 @@ struct Exits {
 
 impl Inliner {
     /// Returns whether it inlined anything.
-    pub fn run(&mut self, setting: &Setting, function: &mut Function, flow: &mut ControlFlow, copier: &mut Copier) -> bool {
-        let is_call = |function: &Function, value: Value| matches!(function[value].opcode, Opcode::Call | Opcode::Invoke);
-        let callee_of = |function: &Function, value: Value| is_call(function, value).then(|| setting.finished(direct_callee(function, value)?))?;
+    pub fn run(
+        &mut self,
+        setting: &Setting,
+        function: &mut Function,
+        flow: &mut ControlFlow,
+        copier: &mut Copier,
+    ) -> bool {
+        let is_call =
+            |function: &Function, value: Value| matches!(function[value].opcode, Opcode::Call | Opcode::Invoke);
+        let callee_of = |function: &Function, value: Value| {
+            is_call(function, value).then(|| setting.finished(direct_callee(function, value)?))?
+        };
         flow.require_loops(function);
         let all = || flow.loops.order.iter().flat_map(|&block| function.instructions(block));
         if !all().any(|&value| callee_of(function, value).is_some()) {
@@ -78,7 +88,9 @@ impl Inliner {
                 }
                 self.inline(setting, &mut cursor, &site, old.edges, copier);
                 caller_size += site.callee.summary.size;
-                self.absorptions = self.absorptions.max(site.callee.summary.absorptions + u32::from(site.is_sole && site.callee.summary.size > 60));
+                self.absorptions = self
+                    .absorptions
+                    .max(site.callee.summary.absorptions + u32::from(site.is_sole && site.callee.summary.size > 60));
                 has_inlined = true;
             }
         }
@@ -93,7 +105,8 @@ impl Inliner {
         let verdict = self.judge.judge(setting, function, site);
         setting.remark(crate::ir::Subject::Value(site.call), || {
             let name = setting.module.symbols[setting.module.functions[site.id].symbol].display_name();
-            let (outcome, reason) = verdict.map_or_else(|reason| ("is not inlined", reason), |reason| ("is inlined", reason));
+            let (outcome, reason) =
+                verdict.map_or_else(|reason| ("is not inlined", reason), |reason| ("is inlined", reason));
             format!("`{name}`, of size {}, {outcome}: {reason}", site.callee.summary.size)
         });
         verdict.is_ok() && setting.permits()
@@ -108,9 +121,17 @@ impl Inliner {
         cursor.function.exceptions.personality = cursor.function.exceptions.personality.or(body.exceptions.personality);
         cursor.origin = call.origin;
         let own_slots = self.pass_arguments(setting, cursor, site, copier);
-        let saved_stack = body.opcodes.contains(Opcode::DynamicAllocate).then(|| cursor.add(Instruction::new(Opcode::StackSave, Type::POINTER, &[])));
+        let saved_stack = body
+            .opcodes
+            .contains(Opcode::DynamicAllocate)
+            .then(|| cursor.add(Instruction::new(Opcode::StackSave, Type::POINTER, &[])));
 
-        let mut exits = Exits { after: Block::NONE, pad: Block::NONE, handler: described.handler, is_tail: described.flags.contains(CallFlags::TAIL) };
+        let mut exits = Exits {
+            after: Block::NONE,
+            pad: Block::NONE,
+            handler: described.handler,
+            is_tail: described.flags.contains(CallFlags::TAIL),
+        };
         if call.opcode == Opcode::Invoke {
             exits.pad = cursor.function.edges[edges.start as usize + 1].target;
             open_with_parameter(cursor.function, exits.pad);
@@ -121,10 +142,16 @@ impl Inliner {
 
         cursor.origin = call.origin;
         own_slots.iter().for_each(|&slot| _ = cursor.add(Instruction::lifetime(Opcode::LifetimeEnd, slot)));
-        saved_stack.into_iter().for_each(|pointer| _ = cursor.add(Instruction::new(Opcode::StackRestore, Type::VOID, &[pointer])));
+        saved_stack
+            .into_iter()
+            .for_each(|pointer| _ = cursor.add(Instruction::new(Opcode::StackRestore, Type::VOID, &[pointer])));
         if call.opcode == Opcode::Invoke {
             let normal = cursor.function.edges[edges.start as usize].target;
-            let arguments = if open_with_parameter(cursor.function, normal) { cursor.function.list(&[result]) } else { Span::default() };
+            let arguments = if open_with_parameter(cursor.function, normal) {
+                cursor.function.list(&[result])
+            } else {
+                Span::default()
+            };
             cursor.jump(Edge { arguments, ..Edge::to(normal) });
         } else if call.ty != Type::VOID {
             cursor.function.replace(site.call, result);
@@ -132,11 +159,20 @@ impl Inliner {
     }
 
     /// Also starts the lifetimes of the callee's slots that have none of their own, and returns those.
-    fn pass_arguments(&mut self, setting: &Setting, cursor: &mut Cursor, site: &Site, copier: &mut Copier) -> SmallVec<[Slot; 8]> {
+    fn pass_arguments(
+        &mut self,
+        setting: &Setting,
+        cursor: &mut Cursor,
+        site: &Site,
+        copier: &mut Copier,
+    ) -> SmallVec<[Slot; 8]> {
         let (body, types) = (&site.callee.body, &setting.module.types);
         self.is_marked.reset(body.slots.len(), false);
         if !body.slots.is_empty() {
-            body.values.iter().filter(|it| it.opcode == Opcode::LifetimeStart).for_each(|marker| self.is_marked[marker.slot()] = true);
+            body.values
+                .iter()
+                .filter(|it| it.opcode == Opcode::LifetimeStart)
+                .for_each(|marker| self.is_marked[marker.slot()] = true);
         }
         let unmarked = body.slots.ids().filter(|&slot| !self.is_marked[slot] && body.slots[slot].size != 0);
         let mut slots: SmallVec<[Slot; 8]> = unmarked.map(|slot| copier.slot(body, cursor.function, slot)).collect();
@@ -146,8 +182,16 @@ impl Inliner {
             let mut argument = cursor.function.operands(site.call)[1 + place];
             if described.flags.contains(ParameterFlags::BY_VALUE) {
                 let (size, stated) = (types.size(described.pointee), 1 << described.stack_alignment.unwrap_or(0));
-                let slot = cursor.function.slots.push(SlotData::new(size.max(1), types.alignment(described.pointee).max(stated), described.pointee));
-                let operands = [cursor.function.create(Instruction::slot_address(slot, 0)), argument, cursor.constant(Type::I64, size)];
+                let slot = cursor.function.slots.push(SlotData::new(
+                    size.max(1),
+                    types.alignment(described.pointee).max(stated),
+                    described.pointee,
+                ));
+                let operands = [
+                    cursor.function.create(Instruction::slot_address(slot, 0)),
+                    argument,
+                    cursor.constant(Type::I64, size),
+                ];
                 cursor.add(Instruction::lifetime(Opcode::LifetimeStart, slot));
                 cursor.add(Instruction::new(Opcode::MemoryCopy, Type::VOID, &operands));
                 slots.push(slot);
@@ -159,7 +203,14 @@ impl Inliner {
     }
 
     /// Returns the result, or none if it is void.
-    fn copy_body(&mut self, setting: &Setting, cursor: &mut Cursor, body: &Function, mut exits: Exits, copier: &mut Copier) -> Value {
+    fn copy_body(
+        &mut self,
+        setting: &Setting,
+        cursor: &mut Cursor,
+        body: &Function,
+        mut exits: Exits,
+        copier: &mut Copier,
+    ) -> Value {
         let (ty, types) = (setting.module.functions[body.id].signature.result.ty, &setting.module.types);
         let is_flat = ty.is_aggregate() && types.aggregate(ty).members() <= MOST_MEMBERS;
         let members: SmallVec<[Type; 4]> = match ty {
@@ -168,7 +219,11 @@ impl Inliner {
             _ => smallvec::smallvec![ty],
         };
         // A copy of a parameter that is passed by value lies in the caller's frame.
-        exits.is_tail &= !setting.module.functions[body.id].signature.parameters.iter().any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
+        exits.is_tail &= !setting.module.functions[body.id]
+            .signature
+            .parameters
+            .iter()
+            .any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
         let is_straight = body.blocks.len() == 1 && body[body.terminator(Block::ENTRY)].opcode == Opcode::Return;
         body.blocks.ids().skip(1).for_each(|block| copier.declare_block(body, cursor.function, block));
         if !is_straight {
@@ -185,9 +240,17 @@ impl Inliner {
                 }
                 let copy = copier.translate(body, cursor.function, value);
                 match copy.opcode {
-                    Opcode::Return if is_straight => return if ty == Type::VOID { Value::NONE } else { copy.operand() },
+                    Opcode::Return if is_straight => {
+                        return if ty == Type::VOID { Value::NONE } else { copy.operand() };
+                    }
                     Opcode::Return => {
-                        let member = |(&ty, index)| if is_flat { cursor.add(Instruction::extract_member(ty, copy.operand(), index)) } else { copy.operand() };
+                        let member = |(&ty, index)| {
+                            if is_flat {
+                                cursor.add(Instruction::extract_member(ty, copy.operand(), index))
+                            } else {
+                                copy.operand()
+                            }
+                        };
                         let results: SmallVec<[Value; 4]> = members.iter().zip(0..).map(member).collect();
                         jump_with(cursor, exits.after, &results);
                     }
@@ -211,7 +274,10 @@ impl Inliner {
             return parameters.first().copied().unwrap_or(Value::NONE);
         }
         let undefined = cursor.undefined(ty);
-        parameters.iter().zip(0..).fold(undefined, |whole, (&member, index)| cursor.add(Instruction::insert_member(ty, whole, member, index)))
+        parameters
+            .iter()
+            .zip(0..)
+            .fold(undefined, |whole, (&member, index)| cursor.add(Instruction::insert_member(ty, whole, member, index)))
     }
 }
 
@@ -255,7 +321,8 @@ fn add_call(cursor: &mut Cursor, call: Instruction, exits: Exits) -> Value {
     invoke.opcode = Opcode::Invoke;
     cursor.terminate(invoke, [normal, unwind].map(Edge::to));
     cursor.restart(unwind);
-    let exception = cursor.add(Instruction::new(Opcode::Caught, cursor.type_of(cursor.function.parameters(exits.pad)[0]), &[]));
+    let exception =
+        cursor.add(Instruction::new(Opcode::Caught, cursor.type_of(cursor.function.parameters(exits.pad)[0]), &[]));
     jump_with(cursor, exits.pad, &[exception]);
     cursor.restart(normal);
     cursor.add(Instruction::new(Opcode::InvokeResult, call.ty, &[]).with_call(call.call()))

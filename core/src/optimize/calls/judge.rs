@@ -72,8 +72,11 @@ fn has_features_of(caller: &FunctionHeader, callee: &FunctionHeader) -> bool {
     };
     let mut wanted = theirs.features.as_deref().unwrap_or_default().split(',').filter(|item| item.starts_with('+'));
     let mut barred = ours.features.as_deref().unwrap_or_default().split(',').filter(|item| item.starts_with('-'));
+    // A front end's own wrappers name no features, and are meant for any caller.
+    let is_wrapper = theirs.features.is_none() && theirs.flags.contains(FunctionFlags::ALWAYS_INLINE);
     (theirs.cpu.is_none() || theirs.cpu == ours.cpu)
-        && (theirs.features == ours.features
+        && (is_wrapper
+            || theirs.features == ours.features
             || wanted.all(|feature| enabled(&ours.features, feature) == Some(true))
                 && barred.all(|feature| enabled(&theirs.features, feature) == Some(false)))
 }
@@ -84,18 +87,30 @@ fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'stati
     let (call, signature) = (&caller.calls[caller[site.call].call()], &header.signature);
     let passed = &caller.arguments[call.arguments.range()];
     let shape = |it: &crate::ir::Parameter| (it.ty, it.flags.contains(ParameterFlags::BY_VALUE));
-    let passes_wide_vectors = || body.arguments.iter().chain(body.calls.iter().map(|it| &it.result)).any(|it| it.ty.is_vector() && it.ty.total_bits() > 128);
+    let passes_wide_vectors = || {
+        body.arguments
+            .iter()
+            .chain(body.calls.iter().map(|it| &it.result))
+            .any(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
+    };
     Some(match (caller.exceptions.personality, body.exceptions.personality) {
         _ if call.convention != signature.convention
             || call.result.ty != signature.result.ty
             || passed.len() < signature.parameters.len()
-            || !passed.iter().zip(&signature.parameters).all(|(one, other)| shape(one) == shape(other)) => "the call does not match its signature",
-        _ if signature.convention != setting.header.signature.convention && !(signature.convention.is_plain() && setting.header.signature.convention.is_plain()) => {
+            || !passed.iter().zip(&signature.parameters).all(|(one, other)| shape(one) == shape(other)) =>
+        {
+            "the call does not match its signature"
+        }
+        _ if signature.convention != setting.header.signature.convention
+            && !(signature.convention.is_plain() && setting.header.signature.convention.is_plain()) =>
+        {
             "its convention has rules of its own"
         }
         (Some(ours), Some(theirs)) if ours != theirs => "it has another personality routine",
         _ if !has_features_of(setting.header, header) => "it needs processor features that the caller lacks",
-        _ if header.attributes.features != setting.header.attributes.features && passes_wide_vectors() => "the caller would pass its vectors differently",
+        _ if header.attributes.features != setting.header.attributes.features && passes_wide_vectors() => {
+            "the caller would pass its vectors differently"
+        }
         _ => return None,
     })
 }
@@ -107,11 +122,17 @@ impl Judge {
         let flags = caller.calls[caller[site.call].call()].flags;
         if let Some(reason) = summary.obstacle.or_else(|| mismatch(setting, caller, site)) {
             return Err(reason);
-        } else if flags.intersects(CallFlags::MUST_TAIL) || flags & (CallFlags::NO_INLINE | CallFlags::ALWAYS_INLINE) == CallFlags::NO_INLINE {
+        } else if flags.intersects(CallFlags::MUST_TAIL)
+            || flags & (CallFlags::NO_INLINE | CallFlags::ALWAYS_INLINE) == CallFlags::NO_INLINE
+        {
             return Err("the call is marked to stay one");
         } else if flags.contains(CallFlags::ALWAYS_INLINE) || attributes.contains(FunctionFlags::ALWAYS_INLINE) {
             // Only a tree of such functions that doubles at each level comes near this.
-            return if site.caller_size + summary.size <= 8 * LARGEST_CALLER { Ok("it is marked `alwaysinline`") } else { Err("the caller is too large") };
+            return if site.caller_size + summary.size <= 8 * LARGEST_CALLER {
+                Ok("it is marked `alwaysinline`")
+            } else {
+                Err("the caller is too large")
+            };
         }
         let is_recursive = setting.program.is_some_and(|program| program.is_recursive[setting.id]);
         if setting.has(FunctionFlags::OPTIMIZE_NONE) {
@@ -126,7 +147,9 @@ impl Judge {
         let saved = CALL_COST + caller.operands(site.call).len() as u32;
         let allowance = match () {
             () if site.caller_size > LARGEST_CALLER => 0,
-            () if site.is_sole && summary.size <= SOLE_ALLOWANCE && summary.absorptions < MOST_ABSORPTIONS => return Ok("it has no other caller"),
+            () if site.is_sole && summary.size <= SOLE_ALLOWANCE && summary.absorptions < MOST_ABSORPTIONS => {
+                return Ok("it has no other caller");
+            }
             () if setting.for_size => 0,
             () if site.is_cold || flags.contains(CallFlags::COLD) => COLD_ALLOWANCE,
             () if attributes.contains(FunctionFlags::INLINE_HINT) => HINTED_ALLOWANCE,
@@ -139,7 +162,11 @@ impl Judge {
         } else if summary.size <= MOST_WALKED && self.remainder_fits(caller, site, most) {
             Ok("little of it remains with these arguments")
         } else {
-            Err(if allowance == COLD_ALLOWANCE { "it is too large for a call that seldom runs" } else { "it is too large" })
+            Err(if allowance == COLD_ALLOWANCE {
+                "it is too large for a call that seldom runs"
+            } else {
+                "it is too large"
+            })
         }
     }
 
@@ -156,7 +183,10 @@ impl Judge {
             return false;
         }
         self.guesses.reset(body.values.len(), Guess::Unknown);
-        body.parameters(Block::ENTRY).iter().zip(arguments).for_each(|(&parameter, guess)| self.guesses[parameter] = guess);
+        body.parameters(Block::ENTRY)
+            .iter()
+            .zip(arguments)
+            .for_each(|(&parameter, guess)| self.guesses[parameter] = guess);
         self.entries.reset(body.blocks.len(), 0);
         self.entries[Block::ENTRY] = 1;
         let mut total: u32 = 0;
@@ -175,7 +205,9 @@ impl Judge {
             if total > most {
                 return false;
             }
-            for (_, edge) in body.edges(block).iter().enumerate().filter(|&(side, _)| taken.is_none_or(|taken| taken == side)) {
+            for (_, edge) in
+                body.edges(block).iter().enumerate().filter(|&(side, _)| taken.is_none_or(|taken| taken == side))
+            {
                 self.entries[edge.target] += 1;
             }
         }
@@ -197,7 +229,11 @@ impl Judge {
             Opcode::Offset if is_address => first,
             Opcode::Index if is_address && self.known(body, instruction.right()).is_some() => first,
             Opcode::IsConstant => Guess::Number(matches!(first, Guess::Number(_)).into()),
-            Opcode::Compare if is_address && instruction.predicate().is_equality() && number(body, instruction.right()) == Some(0) => {
+            Opcode::Compare
+                if is_address
+                    && instruction.predicate().is_equality()
+                    && number(body, instruction.right()) == Some(0) =>
+            {
                 Guess::Number((instruction.predicate() == crate::ir::Predicate::NotEqual).into())
             }
             _ => evaluate(body, instruction, |operand| self.known(body, operand)).map_or(Guess::Unknown, Guess::Number),

@@ -92,7 +92,10 @@ impl Branches {
         for &block in &flow.graph.order {
             function.parameters(block).iter().for_each(|&parameter| self.homes[parameter] = block);
             for &value in function.instructions(block) {
-                function.operands(value).iter().for_each(|&used| self.is_used_beyond[used] |= self.homes[used] != block);
+                function
+                    .operands(value)
+                    .iter()
+                    .for_each(|&used| self.is_used_beyond[used] |= self.homes[used] != block);
                 self.homes[value] = block;
             }
             for &used in function.edges(block).iter().flat_map(|edge| function.edge_arguments(edge)) {
@@ -103,7 +106,8 @@ impl Branches {
 
     fn note_skipped(&mut self, function: &mut Function) {
         let mut cursor = Cursor::new(function);
-        for (block, skipped) in self.skipped.entries().filter(|(block, it)| !it.is_empty() && self.entries[*block] != 0) {
+        for (block, skipped) in self.skipped.entries().filter(|(block, it)| !it.is_empty() && self.entries[*block] != 0)
+        {
             let old = cursor.restart(block);
             place_weakened(&mut cursor, skipped);
             place_all(&mut cursor, old);
@@ -178,7 +182,8 @@ impl Tidier<'_> {
     fn never_runs(&self, block: Block) -> bool {
         self.function[self.function.terminator(block)].opcode == Opcode::Unreachable
             && body(self.function, block).take(MOST_HOPS + 1).enumerate().all(|(count, value)| {
-                count < MOST_HOPS && (!self.function[value].has_effect() || self.function[value].opcode == Opcode::LifetimeEnd)
+                count < MOST_HOPS
+                    && (!self.function[value].has_effect() || self.function[value].opcode == Opcode::LifetimeEnd)
             })
     }
 
@@ -205,7 +210,8 @@ impl Tidier<'_> {
         if state.skipped.is_empty() || std::mem::replace(&mut state.has_passed_notes[block], true) {
             return;
         }
-        let own = self.function.instructions(block).iter().filter(|&&value| self.function[value].opcode == Opcode::Note);
+        let own =
+            self.function.instructions(block).iter().filter(|&&value| self.function[value].opcode == Opcode::Note);
         let all: Vec<Value> = state.skipped[block].iter().chain(own).copied().collect();
         self.function.edges(block).iter().for_each(|edge| state.skipped[edge.target].extend(&all));
     }
@@ -213,7 +219,10 @@ impl Tidier<'_> {
     /// Where `edge` ends up, if its target only sends it on.
     fn next_hop(&mut self, from: Block, edge: Edge) -> Option<Edge> {
         let terminator = self.function[self.function.terminator(edge.target)];
-        if !matches!(terminator.opcode, Opcode::Jump | Opcode::Branch) || edge.target == from || !self.is_passable(edge.target) {
+        if !matches!(terminator.opcode, Opcode::Jump | Opcode::Branch)
+            || edge.target == from
+            || !self.is_passable(edge.target)
+        {
             return None;
         }
         let side = match terminator.opcode {
@@ -255,7 +264,8 @@ impl Tidier<'_> {
             && self.is_passable(edge.target)
             && self.function.parameters(edge.target).contains(&self.function.resolved(terminator.operand()))
         {
-            let (condition, edges) = (self.passed(&edge, terminator.operand()), [0, 1].map(|side| self.beyond(edge, side)));
+            let (condition, edges) =
+                (self.passed(&edge, terminator.operand()), [0, 1].map(|side| self.beyond(edge, side)));
             self.branch(block, condition, edges);
             self.has_added = true;
             return true;
@@ -296,7 +306,8 @@ impl Tidier<'_> {
         let function = &*self.function;
         let is_own = self.state.entries[block] == 1 && block != from && function.parameters(block).is_empty();
         let mut costs = body(function, block).enumerate().map(|(count, value)| {
-            let forms_pointer = self.setting.pointers_move && !function[value].ty.is_float() && function[value].ty.bits() == 64;
+            let forms_pointer =
+                self.setting.pointers_move && !function[value].ty.is_float() && function[value].ty.bits() == 64;
             (count < 8 && is_cheap(function, value) && !forms_pointer).then(|| cost(function, value))
         });
         (is_own && !self.state.is_labelled[block]).then(|| costs.try_fold(0, |sum, cost| Some(sum + cost?)))?
@@ -318,7 +329,8 @@ impl Tidier<'_> {
             let cost = jumps.then(|| self.speculation_cost(block, edge.target)).flatten();
             [Some((edge, Block::NONE, 0)), cost.map(|cost| (self.function.edges(edge.target)[0], edge.target, cost))]
         });
-        let mut pairs = options[0].iter().flatten().flat_map(|&one| options[1].iter().flatten().map(move |&other| [one, other]));
+        let mut pairs =
+            options[0].iter().flatten().flat_map(|&one| options[1].iter().flatten().map(move |&other| [one, other]));
         let [(if_true, true_arm, true_cost), (if_false, false_arm, false_cost)] =
             pairs.find(|[one, other]| one.0.target == other.0.target)?;
         let function = &*self.function;
@@ -339,7 +351,8 @@ impl Tidier<'_> {
         let mut cursor = Cursor::new(self.function);
         let terminator = reopen(&mut cursor, block);
         [true_arm, false_arm].into_iter().filter_map(Block::get).for_each(|arm| Self::speculate(&mut cursor, arm));
-        let chosen = arguments.iter().map(|&[one, other]| if one == other { one } else { cursor.select(condition, one, other) });
+        let chosen =
+            arguments.iter().map(|&[one, other]| if one == other { one } else { cursor.select(condition, one, other) });
         let chosen: SmallVec<[Value; 8]> = chosen.collect();
         cursor.place(terminator);
         for arm in [true_arm, false_arm].into_iter().filter_map(Block::get) {
@@ -354,11 +367,13 @@ impl Tidier<'_> {
     fn join_tests(&mut self, block: Block, first: Value, side: usize) -> Option<()> {
         let function = &*self.function;
         let (inner, shared) = (function.edges(block)[side], function.edges(block)[1 - side]);
-        let second = Some(function[function.terminator(inner.target)]).filter(|it| it.opcode == Opcode::Branch)?.operand();
+        let second =
+            Some(function[function.terminator(inner.target)]).filter(|it| it.opcode == Opcode::Branch)?.operand();
         let inner_edges = function.edges(inner.target);
         let is_shared = |edge: &Edge| {
             let mut pairs = function.edge_arguments(edge).iter().zip(function.edge_arguments(&shared));
-            edge.target == shared.target && pairs.all(|(&one, &other)| function.resolved(one) == function.resolved(other))
+            edge.target == shared.target
+                && pairs.all(|(&one, &other)| function.resolved(one) == function.resolved(other))
         };
         let again = inner_edges.iter().position(is_shared)?;
         let onward = inner_edges[1 - again];
@@ -370,7 +385,8 @@ impl Tidier<'_> {
         let subject = |test: Value| function.resolved(function[function.resolved(test)].operand());
         let is_range = compared(first) && compared(second) && subject(first) == subject(second);
         let cost = self.speculation_cost(block, inner.target)?;
-        (cost <= MOST_IN_SECOND_TEST && !is_weighted && (is_range || !is_exit) && self.setting.permits()).then_some(())?;
+        (cost <= MOST_IN_SECOND_TEST && !is_weighted && (is_range || !is_exit) && self.setting.permits())
+            .then_some(())?;
 
         let mut cursor = Cursor::new(self.function);
         let terminator = reopen(&mut cursor, block);
@@ -393,7 +409,9 @@ impl Tidier<'_> {
         for index in 0..edges.len() {
             let Some(new) = self.next_hop(block, edges[index]) else { continue };
             match self.state.switch_edges[new.target] {
-                (owner, other) if owner == block && edges.get(other as usize).is_some_and(|it| it.target == new.target) => {
+                (owner, other)
+                    if owner == block && edges.get(other as usize).is_some_and(|it| it.target == new.target) =>
+                {
                     let known = &mut edges[other as usize];
                     let is_heir = heirs[other as usize] == other && other as usize != index;
                     if is_heir && self.function.edge_arguments(known) == self.function.edge_arguments(&new) {
@@ -438,7 +456,9 @@ impl Tidier<'_> {
                 return true;
             }
             (2, true) => lone_case(1).map(|value| (value, [kept[1], kept[0]])),
-            (3, false) => lone_case(1).map(|it| (it, [kept[1], kept[2]])).or_else(|| Some((lone_case(2)?, [kept[2], kept[1]]))),
+            (3, false) => {
+                lone_case(1).map(|it| (it, [kept[1], kept[2]])).or_else(|| Some((lone_case(2)?, [kept[2], kept[1]])))
+            }
             _ => None,
         };
         if let Some((value, sides)) = test {

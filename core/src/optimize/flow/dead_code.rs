@@ -1,10 +1,10 @@
 //! Removes the instructions and block parameters that no effect depends on, cycles of them included.
 
-use crate::optimize::measure::is_needed;
-use crate::ir::edit::retain;
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::{Graph, Incoming};
+use crate::ir::edit::retain;
 use crate::ir::{Block, Function, Opcode, Value};
+use crate::optimize::measure::is_needed;
 
 #[derive(Default)]
 pub struct DeadCode {

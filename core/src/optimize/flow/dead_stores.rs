@@ -63,7 +63,8 @@ impl DeadStores {
                 if function[operand].ty != crate::ir::Type::POINTER {
                     continue;
                 }
-                let is_harmless = place == 0 && is_plain_write(instruction) || matches!(instruction.opcode, Opcode::Offset | Opcode::Index);
+                let is_harmless = place == 0 && is_plain_write(instruction)
+                    || matches!(instruction.opcode, Opcode::Offset | Opcode::Index);
                 match aliasing.object_of(function, operand) {
                     Object::Slot(slot) => {
                         self.mentions[slot] += 1;
@@ -79,7 +80,14 @@ impl DeadStores {
         }
     }
 
-    fn find_dead(&mut self, setting: &Setting, function: &Function, aliasing: &Aliasing, block: Block, place: u32) -> bool {
+    fn find_dead(
+        &mut self,
+        setting: &Setting,
+        function: &Function,
+        aliasing: &Aliasing,
+        block: Block,
+        place: u32,
+    ) -> bool {
         self.doomed.clear();
         // Until something is read, all of the frame dies with a return.
         let mut frame_dies = function[function.terminator(block)].opcode == Opcode::Return;
@@ -89,7 +97,9 @@ impl DeadStores {
             if is_plain_write(instruction) {
                 let written = aliasing.accessed(setting, function, instruction);
                 let is_unread = match written.object {
-                    Object::Slot(slot) => frame_dies || self.readers[slot] == 0 && aliasing.never_escapes(written.object),
+                    Object::Slot(slot) => {
+                        frame_dies || self.readers[slot] == 0 && aliasing.never_escapes(written.object)
+                    }
                     _ => false,
                 };
                 if (is_unread || self.doomed.iter().any(|later| later.holds(&written).is_some())) && setting.permits() {
@@ -100,7 +110,9 @@ impl DeadStores {
             } else if instruction.opcode == Opcode::LifetimeEnd {
                 self.remember(whole_slot(function, instruction.slot()));
             }
-            if (frame_dies || !self.doomed.is_empty()) && (instruction.has_effect() || instruction.opcode == Opcode::Load) {
+            if (frame_dies || !self.doomed.is_empty())
+                && (instruction.has_effect() || instruction.opcode == Opcode::Load)
+            {
                 let reach = aliasing.reads(setting, function, value);
                 if !reach.is_empty() {
                     // By the time of the read, the memory may have had another type.
@@ -120,7 +132,14 @@ impl DeadStores {
     }
 
     /// Makes `f(temporary); copy(slot, temporary)` into `f(slot)`.
-    fn fill_in_place(&mut self, setting: &Setting, function: &mut Function, aliasing: &Aliasing, block: Block, place: u32) -> bool {
+    fn fill_in_place(
+        &mut self,
+        setting: &Setting,
+        function: &mut Function,
+        aliasing: &Aliasing,
+        block: Block,
+        place: u32,
+    ) -> bool {
         let (instructions, mut has_found) = (function.blocks[block].instructions, false);
         for index in instructions.range() {
             let copy = function[function.order[index]];
@@ -130,7 +149,8 @@ impl DeadStores {
             let before = &function.order[instructions.start as usize..index];
             if let Some((call, operand)) = self.filler(setting, function, aliasing, before, &copy, place) {
                 let (temporary, slot) = (function[copy.right()].slot(), function[copy.address()].slot());
-                function.slots[slot].alignment = function.slots[slot].alignment.max(function.slots[temporary].alignment);
+                function.slots[slot].alignment =
+                    function.slots[slot].alignment.max(function.slots[temporary].alignment);
                 function.operands_mut(call)[operand] = copy.address();
                 (self.is_dead[function.order[index]], has_found) = (true, true);
             }

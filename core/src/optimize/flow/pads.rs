@@ -22,7 +22,9 @@ pub fn drop_needless_invokes(function: &mut Function, flow: &mut ControlFlow) ->
         if terminator.opcode == Opcode::Invoke {
             let call = &function.calls[terminator.call()];
             let only_cleans = function.exceptions.handlers[call.handler].clauses.is_empty();
-            if call.flags.contains(CallFlags::NO_UNWIND) || only_cleans && only_resumes(function, function.edges(block)[1].target) {
+            if call.flags.contains(CallFlags::NO_UNWIND)
+                || only_cleans && only_resumes(function, function.edges(block)[1].target)
+            {
                 turn_into_call(function, block);
                 has_changed = true;
             }

@@ -43,7 +43,10 @@ impl Threader {
         mark_labelled(function, &mut self.is_labelled);
         slots.demoter.begin(function);
         for &block in &flow.loops.order {
-            if incoming.of(block).len() < 2 || flow.loops.headed_by(block).is_some() || !self.is_fit(setting, function, block) {
+            if incoming.of(block).len() < 2
+                || flow.loops.headed_by(block).is_some()
+                || !self.is_fit(setting, function, block)
+            {
                 continue;
             }
             for &arrival in incoming.of(block) {
@@ -97,8 +100,15 @@ impl Threader {
 }
 
 /// Which edge `block` takes when it is entered by `arrival`.
-fn outcome(setting: &Setting, function: &Function, incoming: &Incoming, block: Block, arrival: Arrival) -> Option<usize> {
-    let (parameters, arguments) = (function.parameters(block), function.edge_arguments(&function.edges[arrival.edge()]));
+fn outcome(
+    setting: &Setting,
+    function: &Function,
+    incoming: &Incoming,
+    block: Block,
+    arrival: Arrival,
+) -> Option<usize> {
+    let (parameters, arguments) =
+        (function.parameters(block), function.edge_arguments(&function.edges[arrival.edge()]));
     let passed = |value: Value| parameters.iter().position(|&it| it == value).map_or(value, |place| arguments[place]);
     let mut computed: SmallVec<[(Value, Option<u128>); 8]> = SmallVec::new();
     let tests = tests_before(function, incoming, arrival);
@@ -125,7 +135,11 @@ fn outcome(setting: &Setting, function: &Function, incoming: &Incoming, block: B
 }
 
 /// The conditions that the last few branches before `arrival` have found true or false.
-fn tests_before(function: &Function, incoming: &Incoming, mut arrival: Arrival) -> SmallVec<[(Value, bool); MOST_HOPS]> {
+fn tests_before(
+    function: &Function,
+    incoming: &Incoming,
+    mut arrival: Arrival,
+) -> SmallVec<[(Value, bool); MOST_HOPS]> {
     let mut tests = SmallVec::new();
     for _ in 0..MOST_HOPS {
         let terminator = &function[function.terminator(arrival.from)];
@@ -144,7 +158,8 @@ fn decide(setting: &Setting, function: &Function, compare: &Instruction, tests: 
         return Some(predicate == crate::ir::Predicate::NotEqual);
     }
     tests.iter().find_map(|&(test, truth)| {
-        let test = Some(&function[test]).filter(|test| test.opcode == Opcode::Compare && test.pair() == [left, right])?;
+        let test =
+            Some(&function[test]).filter(|test| test.opcode == Opcode::Compare && test.pair() == [left, right])?;
         let found = if truth { test.predicate() } else { test.predicate().inverse() };
         crate::optimize::scalar::implies(found, predicate)
     })

@@ -24,7 +24,8 @@ impl Strides {
         if function.operands_of(instruction).iter().all(|&operand| of(operand) == Some(0)) {
             return Some(0);
         }
-        let [left, right] = Some(instruction.pair()).filter(|_| instruction.ty.is_integer_like() && instruction.ty.bits() <= 64)?;
+        let [left, right] =
+            Some(instruction.pair()).filter(|_| instruction.ty.is_integer_like() && instruction.ty.bits() <= 64)?;
         let stride = match instruction.opcode {
             Opcode::Add => of(left)?.wrapping_add(of(right)?),
             Opcode::Subtract => of(left)?.wrapping_sub(of(right)?),
@@ -34,7 +35,8 @@ impl Strides {
             Opcode::Offset | Opcode::Truncate | Opcode::Bitcast => of(left)?,
             _ => return None,
         };
-        Some(instruction.ty.sign_extend(stride as u64)).filter(|&stride| stride != 0 || instruction.opcode == Opcode::Subtract)
+        Some(instruction.ty.sign_extend(stride as u64))
+            .filter(|&stride| stride != 0 || instruction.opcode == Opcode::Subtract)
     }
 }
 

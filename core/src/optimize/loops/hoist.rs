@@ -36,7 +36,13 @@ struct Hoister<'a, 'n> {
 }
 
 /// Returns whether it moved anything, and whether the graph is stale and `promoter` is yet to run.
-pub fn hoist(setting: &Setting, function: &mut Function, nest: &mut Nest, aliasing: &Aliasing, promoter: &mut Promoter) -> (bool, bool) {
+pub fn hoist(
+    setting: &Setting,
+    function: &mut Function,
+    nest: &mut Nest,
+    aliasing: &Aliasing,
+    promoter: &mut Promoter,
+) -> (bool, bool) {
     promoter.begin(function);
     let mut hoister = Hoister { setting, aliasing, nest, effects: Effects::default(), sure_stores: Vec::new() };
     let mut has_moved = false;
@@ -66,10 +72,14 @@ impl Hoister<'_, '_> {
             }
             effects.has_calls |= matches!(instruction.opcode, Opcode::Call | Opcode::Invoke);
             if effects.writes.len() <= MOST_WRITES {
-                effects.writes.extend(Some((value, self.aliasing.writes(self.setting, function, value))).filter(|it| !it.1.is_empty()));
+                effects.writes.extend(
+                    Some((value, self.aliasing.writes(self.setting, function, value))).filter(|it| !it.1.is_empty()),
+                );
             }
             if shape.is_innermost && effects.reads.len() <= MOST_READS {
-                effects.reads.extend(Some((value, self.aliasing.reads(self.setting, function, value))).filter(|it| !it.1.is_empty()));
+                effects.reads.extend(
+                    Some((value, self.aliasing.reads(self.setting, function, value))).filter(|it| !it.1.is_empty()),
+                );
             }
         }
     }
@@ -89,7 +99,8 @@ impl Hoister<'_, '_> {
         let (mut moved, mut is_sure): (Vec<(Block, Value)>, bool) = (Vec::new(), true);
         self.sure_stores.clear();
         for &block in shape.blocks {
-            let runs_each_trip = block == shape.header || shape.latch.is_some_and(|latch| flow.dominators.dominates(block, latch.from));
+            let runs_each_trip =
+                block == shape.header || shape.latch.is_some_and(|latch| flow.dominators.dominates(block, latch.from));
             let is_worthwhile = runs_each_trip || !self.effects.has_calls && shape.blocks.len() <= MOST_BLOCKS;
             let is_own = flow.loops.innermost[block] == shape.id;
             is_sure &= is_own;
@@ -97,12 +108,25 @@ impl Hoister<'_, '_> {
                 let instruction = function[value];
                 let is_sure_here = is_sure && runs_each_trip;
                 let is_movable = match instruction.opcode {
-                    _ if !is_own || !is_worthwhile || !function.operands(value).iter().all(|&it| self.nest.is_invariant(shape, it)) => false,
+                    _ if !is_own
+                        || !is_worthwhile
+                        || !function.operands(value).iter().all(|&it| self.nest.is_invariant(shape, it)) =>
+                    {
+                        false
+                    }
                     Opcode::Load if !instruction.is_ordered() => {
                         let location = self.aliasing.accessed(self.setting, function, &instruction);
-                        (is_sure_here || self.aliasing.is_dereferenceable(self.setting, function, &location)) && self.is_unchanged(shape, &location)
+                        (is_sure_here || self.aliasing.is_dereferenceable(self.setting, function, &location))
+                            && self.is_unchanged(shape, &location)
                     }
-                    Opcode::UnsignedDivide | Opcode::SignedDivide | Opcode::UnsignedRemainder | Opcode::SignedRemainder if is_sure_here => true,
+                    Opcode::UnsignedDivide
+                    | Opcode::SignedDivide
+                    | Opcode::UnsignedRemainder
+                    | Opcode::SignedRemainder
+                        if is_sure_here =>
+                    {
+                        true
+                    }
                     _ => is_speculable(function, value),
                 };
                 if is_movable && self.setting.permits() {
@@ -130,12 +154,19 @@ impl Hoister<'_, '_> {
         let (effects, exits) = (&self.effects, self.nest.exits(function, shape));
         let is_plain = |exit: &(Block, usize)| has_plain_edges(function[function.terminator(exit.0)].opcode);
         let mut variables: Vec<Vec<Value>> = Vec::new();
-        if effects.writes.len() > MOST_WRITES || effects.reads.len() > MOST_READS || exits.len() > MOST_EXITS || !exits.iter().all(is_plain) {
+        if effects.writes.len() > MOST_WRITES
+            || effects.reads.len() > MOST_READS
+            || exits.len() > MOST_EXITS
+            || !exits.iter().all(is_plain)
+        {
             return variables;
         }
-        let moved_type = |access: &Instruction| if access.opcode == Opcode::Store { function[access.stored()].ty } else { access.ty };
+        let moved_type = |access: &Instruction| {
+            if access.opcode == Opcode::Store { function[access.stored()].ty } else { access.ty }
+        };
         for &(store, _) in effects.writes.iter().filter(|it| function[it.0].opcode == Opcode::Store) {
-            let (first, location) = (&function[store], self.aliasing.accessed(self.setting, function, &function[store]));
+            let (first, location) =
+                (&function[store], self.aliasing.accessed(self.setting, function, &function[store]));
             // No other thread could tell that a private slot is written when the program would not have written it.
             let is_harmless = matches!(location.object, Object::Slot(_))
                 && self.aliasing.never_escapes(location.object)
@@ -148,11 +179,18 @@ impl Hoister<'_, '_> {
                 continue;
             }
             let is_same = |access: &Instruction| {
-                matches!(access.opcode, Opcode::Load | Opcode::Store) && !access.is_ordered() && access.address() == first.address() && moved_type(access) == moved_type(first)
+                matches!(access.opcode, Opcode::Load | Opcode::Store)
+                    && !access.is_ordered()
+                    && access.address() == first.address()
+                    && moved_type(access) == moved_type(first)
             };
-            let touching = effects.writes.iter().chain(&effects.reads).filter(|it| self.may_reach(shape, &it.1, &location));
+            let touching =
+                effects.writes.iter().chain(&effects.reads).filter(|it| self.may_reach(shape, &it.1, &location));
             let accesses: Vec<Value> = touching.map(|it| it.0).collect();
-            if !accesses.is_empty() && accesses.iter().all(|&access| is_same(&function[access])) && self.setting.permits() {
+            if !accesses.is_empty()
+                && accesses.iter().all(|&access| is_same(&function[access]))
+                && self.setting.permits()
+            {
                 variables.push(accesses);
             }
         }
@@ -161,7 +199,13 @@ impl Hoister<'_, '_> {
 }
 
 /// Has the accesses use slots, which are loaded before the loop and stored on each way out of it.
-fn keep_in_registers(setting: &Setting, function: &mut Function, nest: &Nest, variables: &[(Shape, Vec<Value>)], promoter: &mut Promoter) {
+fn keep_in_registers(
+    setting: &Setting,
+    function: &mut Function,
+    nest: &Nest,
+    variables: &[(Shape, Vec<Value>)],
+    promoter: &mut Promoter,
+) {
     let shape = &variables[0].0;
     let exits = nest.exits(function, shape);
     let mut cursor = Cursor::new(function);

@@ -17,14 +17,16 @@ pub fn widen_counters(setting: &Setting, function: &mut Function, nest: &Nest) -
     let mut is_extended: IdVec<Value, bool> = IdVec::default();
     is_extended.reset(function.values.len(), false);
     for &value in nest.flow.loops.order.iter().flat_map(|&block| function.instructions(block)) {
-        if matches!(function[value].opcode, Opcode::SignExtend | Opcode::ZeroExtend) && function[value].ty == Type::I64 {
+        if matches!(function[value].opcode, Opcode::SignExtend | Opcode::ZeroExtend) && function[value].ty == Type::I64
+        {
             mark_terms(function, function[value].operand(), MOST_STEPS, &mut is_extended);
         }
     }
     let mut has_changed = false;
     for shape in &nest.loops {
         for place in 0..function.parameters(shape.header).len() {
-            let is_wanted = |counter: &Counter| function[counter.parameter].ty == Type::I32 && is_extended[counter.parameter];
+            let is_wanted =
+                |counter: &Counter| function[counter.parameter].ty == Type::I32 && is_extended[counter.parameter];
             if let Some(counter) = shape.counter(function, place).filter(is_wanted)
                 && let Some(exact) = exactness(function, nest, shape, &counter)
                 && setting.permits()
@@ -42,7 +44,9 @@ pub fn widen_counters(setting: &Setting, function: &mut Function, nest: &Nest) -
 
 fn mark_terms(function: &Function, value: Value, steps: u32, marks: &mut IdVec<Value, bool>) {
     marks[value] = true;
-    if steps > 0 && matches!(function[value].opcode, Opcode::Add | Opcode::Subtract | Opcode::Multiply | Opcode::ShiftLeft) {
+    if steps > 0
+        && matches!(function[value].opcode, Opcode::Add | Opcode::Subtract | Opcode::Multiply | Opcode::ShiftLeft)
+    {
         function[value].pair().into_iter().for_each(|term| mark_terms(function, term, steps - 1, marks));
     }
 }
@@ -52,11 +56,17 @@ fn exactness(function: &Function, nest: &Nest, shape: &Shape, counter: &Counter)
     let stays_below = || {
         let (tested, value, predicate, _) = shape.latch_test(function, nest)?;
         let starts_low = function.constant(counter.start)? < u32::MAX.into();
-        Some((tested.parameter, value, predicate, counter.step) == (counter.parameter, counter.next, Predicate::UnsignedLess, 1) && starts_low)
+        Some(
+            (tested.parameter, value, predicate, counter.step)
+                == (counter.parameter, counter.next, Predicate::UnsignedLess, 1)
+                && starts_low,
+        )
     };
     match function[counter.next].flags {
         flags if flags.contains(Flags::NO_SIGNED_WRAP) => Some(Flags::NO_SIGNED_WRAP),
-        flags if flags.contains(Flags::NO_UNSIGNED_WRAP) && counter.step > 0 || stays_below() == Some(true) => Some(Flags::NO_UNSIGNED_WRAP),
+        flags if flags.contains(Flags::NO_UNSIGNED_WRAP) && counter.step > 0 || stays_below() == Some(true) => {
+            Some(Flags::NO_UNSIGNED_WRAP)
+        }
         _ => None,
     }
 }
@@ -100,7 +110,9 @@ fn widen(function: &mut Function, shape: &Shape, place: usize, counter: &Counter
 /// Leads control past each loop that surely ends, has no effect, and gives nothing. Leaves the graph stale.
 pub fn delete_idle_loops(setting: &Setting, function: &mut Function, nest: &Nest) -> bool {
     let loops = &nest.flow.loops;
-    let is_idle = |shape: &&Shape| shape.is_innermost && !shape.blocks.iter().any(|&block| body(function, block).any(|it| is_needed(function, it)));
+    let is_idle = |shape: &&Shape| {
+        shape.is_innermost && !shape.blocks.iter().any(|&block| body(function, block).any(|it| is_needed(function, it)))
+    };
     let idle: Vec<&Shape> = nest.loops.iter().filter(is_idle).collect();
     if idle.is_empty() {
         return false;
@@ -108,8 +120,12 @@ pub fn delete_idle_loops(setting: &Setting, function: &mut Function, nest: &Nest
     let mut gives: IdVec<LoopId, bool> = IdVec::default();
     gives.reset(loops.loops.len(), false);
     for &block in &loops.order {
-        let operands = function.instructions(block).iter().flat_map(|&user| function.operands(user)).map(|&used| (used, block));
-        let arguments = function.edges(block).iter().flat_map(|edge| function.edge_arguments(edge).iter().map(|&used| (used, edge.target)));
+        let operands =
+            function.instructions(block).iter().flat_map(|&user| function.operands(user)).map(|&used| (used, block));
+        let arguments = function
+            .edges(block)
+            .iter()
+            .flat_map(|edge| function.edge_arguments(edge).iter().map(|&used| (used, edge.target)));
         for (used, user) in operands.chain(arguments) {
             if let Some(id) = nest.homes[used].get().and_then(|home| loops.innermost[home].get()) {
                 gives[id] |= !loops.contains(id, user);
@@ -119,7 +135,13 @@ pub fn delete_idle_loops(setting: &Setting, function: &mut Function, nest: &Nest
     let mut has_changed = false;
     for shape in idle {
         let is_plain = shape.blocks.iter().all(|&block| has_plain_edges(function[function.terminator(block)].opcode));
-        let is_acyclic = |&block: &crate::ir::Block| function.edges(block).iter().all(|edge| edge.target == shape.header || loops.place[edge.target] > loops.place[block] || !nest.contains(shape, edge.target));
+        let is_acyclic = |&block: &crate::ir::Block| {
+            function.edges(block).iter().all(|edge| {
+                edge.target == shape.header
+                    || loops.place[edge.target] > loops.place[block]
+                    || !nest.contains(shape, edge.target)
+            })
+        };
         if let [(_, exit)] = nest.exits(function, shape)[..]
             && !gives[shape.id]
             && is_plain

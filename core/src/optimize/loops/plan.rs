@@ -59,9 +59,16 @@ fn is_lane(ty: Type) -> bool {
 }
 
 impl Plan {
-    pub fn new(setting: &Setting, function: &Function, nest: &Nest, shape: &Shape, aliasing: &Aliasing) -> Verdict<Plan> {
+    pub fn new(
+        setting: &Setting,
+        function: &Function,
+        nest: &Nest,
+        shape: &Shape,
+        aliasing: &Aliasing,
+    ) -> Verdict<Plan> {
         let mut plan = Plan::default();
-        let instructions: Vec<Value> = shape.blocks.iter().flat_map(|&block| body(function, block)).take(MOST_INSTRUCTIONS + 1).collect();
+        let instructions: Vec<Value> =
+            shape.blocks.iter().flat_map(|&block| body(function, block)).take(MOST_INSTRUCTIONS + 1).collect();
         if shape.latch.is_none() || shape.blocks.len() > MOST_BLOCKS || instructions.len() > MOST_INSTRUCTIONS {
             return Err("it is too large");
         }
@@ -81,20 +88,33 @@ impl Plan {
         Ok(plan)
     }
 
-    fn classify(&mut self, function: &Function, nest: &Nest, shape: &Shape, value: Value, accesses: &mut Vec<Value>) -> Verdict<()> {
+    fn classify(
+        &mut self,
+        function: &Function,
+        nest: &Nest,
+        shape: &Shape,
+        value: Value,
+        accesses: &mut Vec<Value>,
+    ) -> Verdict<()> {
         let instruction = &function[value];
         match instruction.opcode {
             Opcode::Load | Opcode::Store if !instruction.is_ordered() => {
-                let ty = Some(moved_type(function, value)).filter(|&ty| is_lane(ty)).ok_or("it moves a type that has no vectors")?;
+                let ty = Some(moved_type(function, value))
+                    .filter(|&ty| is_lane(ty))
+                    .ok_or("it moves a type that has no vectors")?;
                 accesses.push(value);
                 match self.strides.of(nest, shape, instruction.address()) {
                     // The first trip reads it in any case, and a check will show that no trip changes it.
-                    Some(0) if instruction.opcode == Opcode::Load && nest.homes[value] == shape.header => self.strides.set(value, 0),
+                    Some(0) if instruction.opcode == Opcode::Load && nest.homes[value] == shape.header => {
+                        self.strides.set(value, 0)
+                    }
                     Some(stride) if stride == ty.bytes().into() => self.operations.push(value),
                     _ => return Err("an access does not move by one element on each trip"),
                 }
             }
-            _ if !is_speculable(function, value) || instruction.is_pooled() => return Err("it makes a call, divides, or has another effect"),
+            _ if !is_speculable(function, value) || instruction.is_pooled() => {
+                return Err("it makes a call, divides, or has another effect");
+            }
             _ => match self.strides.derive(function, nest, shape, instruction) {
                 Some(stride) => self.strides.set(value, stride),
                 None => self.operations.push(value),
@@ -106,12 +126,27 @@ impl Plan {
     fn read_exits(&mut self, function: &Function, nest: &Nest, shape: &Shape) -> Verdict<()> {
         const UNCOUNTED: &str = "its number of trips is not known when it starts";
         for (place, &block) in shape.blocks.iter().enumerate() {
-            let (next, terminator) = (shape.blocks[(place + 1) % shape.blocks.len()], &function[function.terminator(block)]);
+            let (next, terminator) =
+                (shape.blocks[(place + 1) % shape.blocks.len()], &function[function.terminator(block)]);
             let stays_if_true = match function.edges(block) {
-                _ if next != shape.header && !function.parameters(next).is_empty() => return Err("it branches within itself"),
+                _ if next != shape.header && !function.parameters(next).is_empty() => {
+                    return Err("it branches within itself");
+                }
                 [only] if only.target == next && terminator.opcode == Opcode::Jump => continue,
-                [one, other] if terminator.opcode == Opcode::Branch && one.target == next && !nest.contains(shape, other.target) => true,
-                [one, other] if terminator.opcode == Opcode::Branch && other.target == next && !nest.contains(shape, one.target) => false,
+                [one, other]
+                    if terminator.opcode == Opcode::Branch
+                        && one.target == next
+                        && !nest.contains(shape, other.target) =>
+                {
+                    true
+                }
+                [one, other]
+                    if terminator.opcode == Opcode::Branch
+                        && other.target == next
+                        && !nest.contains(shape, one.target) =>
+                {
+                    false
+                }
                 _ => return Err("it branches within itself"),
             };
             let (condition, stride) = (terminator.operand(), |value: Value| self.strides.of(nest, shape, value));
@@ -120,7 +155,8 @@ impl Plan {
                 continue;
             }
             let test = Some(&function[condition]).filter(|test| test.opcode == Opcode::Compare).ok_or(UNCOUNTED)?;
-            let (predicate, [left, right]) = (if stays_if_true { test.predicate() } else { test.predicate().inverse() }, test.pair());
+            let (predicate, [left, right]) =
+                (if stays_if_true { test.predicate() } else { test.predicate().inverse() }, test.pair());
             let (exit, step) = match (stride(left), stride(right)) {
                 (Some(step), Some(0)) => (Exit { moving: left, predicate, bound: right }, step),
                 (Some(0), Some(step)) => (Exit { moving: right, predicate: predicate.swapped(), bound: left }, step),
@@ -154,10 +190,13 @@ impl Plan {
             let (mut link, mut kind) = (parameter, None);
             while link != last {
                 let Some(&[user]) = users.get(&link).map(Vec::as_slice) else { return Err(CARRIED) };
-                let own = gathering(&function[user], link).filter(|&own| kind.is_none_or(|kind| kind == own)).ok_or(CARRIED)?;
+                let own = gathering(&function[user], link)
+                    .filter(|&own| kind.is_none_or(|kind| kind == own))
+                    .ok_or(CARRIED)?;
                 (link, kind) = (user, Some(own));
             }
-            let (operation, reduction) = kind.filter(|_| !users.contains_key(&last) && !wanted.contains(&last)).ok_or(CARRIED)?;
+            let (operation, reduction) =
+                kind.filter(|_| !users.contains_key(&last) && !wanted.contains(&last)).ok_or(CARRIED)?;
             self.accumulators.push(Accumulator { place, operation, reduction });
             wanted.push(last);
         }
@@ -173,13 +212,25 @@ impl Plan {
         if self.operations.is_empty() { Err("it does nothing lane by lane") } else { Ok(()) }
     }
 
-    fn list_checks(&mut self, setting: &Setting, function: &Function, nest: &Nest, shape: &Shape, aliasing: &Aliasing, accesses: &[Value]) -> Verdict<()> {
-        let whole = |access: Value| Location { size: Location::UNBOUNDED, ..aliasing.accessed(setting, function, &function[access]) };
+    fn list_checks(
+        &mut self,
+        setting: &Setting,
+        function: &Function,
+        nest: &Nest,
+        shape: &Shape,
+        aliasing: &Aliasing,
+        accesses: &[Value],
+    ) -> Verdict<()> {
+        let whole = |access: Value| Location {
+            size: Location::UNBOUNDED,
+            ..aliasing.accessed(setting, function, &function[access])
+        };
         for (place, &later) in accesses.iter().enumerate() {
             for &earlier in &accesses[..place] {
                 let is_written = [earlier, later].iter().any(|&it| function[it].opcode == Opcode::Store);
                 let is_one_place = function[earlier].address() == function[later].address();
-                let overlap = || aliasing.overlap(setting, &whole(earlier), &whole(later), nest.flow.loops.place[shape.header]);
+                let overlap =
+                    || aliasing.overlap(setting, &whole(earlier), &whole(later), nest.flow.loops.place[shape.header]);
                 if is_written && !is_one_place && overlap() == Overlap::May {
                     self.checks.push([earlier, later]);
                 }
@@ -191,15 +242,22 @@ impl Plan {
     /// Chooses the number of lanes.
     pub fn weigh(&mut self, setting: &Setting, function: &Function, nest: &Nest, shape: &Shape) -> Verdict<()> {
         let types_of = |&value: &Value| {
-            let data = function.operands(value).iter().skip(usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store)));
-            data.map(|&operand| function[operand].ty).chain([function[value].ty]).filter(|&ty| ty != Type::VOID && ty != Type::I1)
+            let data = function
+                .operands(value)
+                .iter()
+                .skip(usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store)));
+            data.map(|&operand| function[operand].ty)
+                .chain([function[value].ty])
+                .filter(|&ty| ty != Type::VOID && ty != Type::I1)
         };
         let types: Vec<Type> = self.operations.iter().flat_map(types_of).collect();
         let sizes = || types.iter().map(|ty| ty.bytes());
-        let (Some(narrowest), Some(widest), true) = (sizes().min(), sizes().max(), types.iter().all(|&ty| is_lane(ty))) else {
+        let (Some(narrowest), Some(widest), true) = (sizes().min(), sizes().max(), types.iter().all(|&ty| is_lane(ty)))
+        else {
             return Err("it computes in a type that has no vectors");
         };
-        let scalar: u32 = shape.blocks.iter().flat_map(|&block| function.instructions(block)).map(|&it| cost(function, it)).sum();
+        let scalar: u32 =
+            shape.blocks.iter().flat_map(|&block| function.instructions(block)).map(|&it| cost(function, it)).sum();
         let register = setting.costs.vector_bytes;
         self.lanes = (register / narrowest).min(MOST_REGISTERS * register / widest);
         if self.lanes * widest == register && scalar <= SHORT_LOOP {
@@ -209,7 +267,9 @@ impl Plan {
         for value in &self.operations {
             let registers = types_of(value).map(|ty| (self.lanes * ty.bytes()).div_ceil(register)).max().unwrap_or(1);
             let is_uniform = |operand: Value| self.strides.of(nest, shape, operand) == Some(0);
-            vector += registers * lane_cost(setting, function, &function[*value], is_uniform).ok_or("one of its operations has no fast vector form")?;
+            vector += registers
+                * lane_cost(setting, function, &function[*value], is_uniform)
+                    .ok_or("one of its operations has no fast vector form")?;
         }
         if 10 * vector < 8 * scalar * self.lanes { Ok(()) } else { Err("vectors would be no faster") }
     }
@@ -235,13 +295,19 @@ fn gathering(instruction: &Instruction, total: Value) -> Option<(Opcode, Reducti
 }
 
 /// How many instructions it takes for each register.
-fn lane_cost(setting: &Setting, function: &Function, instruction: &Instruction, is_uniform: impl Fn(Value) -> bool) -> Option<u32> {
+fn lane_cost(
+    setting: &Setting,
+    function: &Function,
+    instruction: &Instruction,
+    is_uniform: impl Fn(Value) -> bool,
+) -> Option<u32> {
     use Opcode::*;
     let (costs, from) = (setting.costs, function[instruction.operand()].ty);
     let comparison = if from.bits() < 64 || costs.compares_wide_lanes { 1 } else { 8 };
     Some(match instruction.opcode {
         Load | Store | Add | Subtract | And | Or | Xor | ZeroExtend | SignExtend | Truncate | Copy => 1,
-        FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | FloatNegate | FloatAbsolute | SquareRoot | FloatCompare => 1,
+        FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | FloatNegate | FloatAbsolute | SquareRoot
+        | FloatCompare => 1,
         MultiplyAdd | FloatExtend | FloatTruncate | UnsignedAddSaturating | UnsignedSubtractSaturating => 2,
         Bitcast if from.kind() != Kind::Pointer && instruction.ty.kind() != Kind::Pointer => 0,
         Multiply => match from.bits() {
@@ -250,15 +316,23 @@ fn lane_cost(setting: &Setting, function: &Function, instruction: &Instruction, 
             8 | 32 => 5,
             _ => 10,
         },
-        ShiftLeft | ShiftRightLogical | ShiftRightArithmetic if is_uniform(instruction.right()) || costs.shifts_lanes_apart => {
+        ShiftLeft | ShiftRightLogical | ShiftRightArithmetic
+            if is_uniform(instruction.right()) || costs.shifts_lanes_apart =>
+        {
             if from.bits() == 8 || from.bits() == 64 && instruction.opcode == ShiftRightArithmetic { 3 } else { 1 }
         }
         FunnelShiftLeft | FunnelShiftRight if function.constant(instruction.triple()[2]).is_some() => 3,
-        Compare if from != Type::POINTER => comparison + u32::from(!instruction.predicate().is_equality() && !instruction.predicate().is_signed()),
+        Compare if from != Type::POINTER => {
+            comparison + u32::from(!instruction.predicate().is_equality() && !instruction.predicate().is_signed())
+        }
         SignedMin | SignedMax | UnsignedMin | UnsignedMax | Absolute if costs.has_word_vectors && from.bits() < 64 => 1,
         SignedMin | SignedMax | UnsignedMin | UnsignedMax | Absolute => comparison + 3,
         Select => 3,
-        SignedToFloat | FloatToSigned if from.bits().min(instruction.ty.bits()) == 32 && Type::I64 != from && Type::I64 != instruction.ty => 1,
+        SignedToFloat | FloatToSigned
+            if from.bits().min(instruction.ty.bits()) == 32 && Type::I64 != from && Type::I64 != instruction.ty =>
+        {
+            1
+        }
         UnsignedToFloat if from.bits() < 32 => 2,
         _ => return None,
     })

@@ -14,8 +14,15 @@ const MOST_COST: u32 = 12;
 const MOST_INSTRUCTIONS: usize = 48;
 
 /// If it returns true, the graph is stale and `slots.promoter` is yet to run.
-pub fn rotate(setting: &Setting, function: &mut Function, nest: &Nest, slots: &mut Slots, duplicator: &mut Duplicator) -> bool {
-    let chosen: Vec<&Shape> = nest.loops.iter().filter(|shape| is_fit(setting, function, nest, shape) && setting.permits()).collect();
+pub fn rotate(
+    setting: &Setting,
+    function: &mut Function,
+    nest: &Nest,
+    slots: &mut Slots,
+    duplicator: &mut Duplicator,
+) -> bool {
+    let chosen: Vec<&Shape> =
+        nest.loops.iter().filter(|shape| is_fit(setting, function, nest, shape) && setting.permits()).collect();
     if chosen.is_empty() {
         return false;
     }
@@ -32,7 +39,8 @@ pub fn rotate(setting: &Setting, function: &mut Function, nest: &Nest, slots: &m
         reopen(&mut cursor, shape.preheader);
         duplicator.body(&mut cursor, shape.header);
         let condition = duplicator.get(cursor.function[cursor.function.terminator(shape.header)].operand());
-        let [if_true, if_false] = [0, 1].map(|side| duplicator.edge(cursor.function, cursor.function.edges(shape.header)[side]));
+        let [if_true, if_false] =
+            [0, 1].map(|side| duplicator.edge(cursor.function, cursor.function.edges(shape.header)[side]));
         cursor.branch(condition, if_true, if_false);
     }
     true

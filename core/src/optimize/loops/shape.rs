@@ -17,7 +17,9 @@ pub fn add_preheaders(function: &mut Function, flow: &mut ControlFlow, incoming:
         let entries: SmallVec<[Arrival; 2]> =
             incoming.of(it.header).iter().copied().filter(|arrival| !flow.loops.contains(id, arrival.from)).collect();
         let opcode_of = |arrival: &Arrival| function[function.terminator(arrival.from)].opcode;
-        if entries.len() == 1 && opcode_of(&entries[0]) == Opcode::Jump || !entries.iter().map(opcode_of).all(has_plain_edges) {
+        if entries.len() == 1 && opcode_of(&entries[0]) == Opcode::Jump
+            || !entries.iter().map(opcode_of).all(has_plain_edges)
+        {
             continue;
         }
         let preheader = function.new_block();
@@ -75,12 +77,23 @@ impl<'a> Nest<'a> {
                 && levels[id] <= MOST_LEVELS
             {
                 let (blocks, latch) = (&loops.order[it.blocks.range()], (latches.len() == 1).then(|| latches[0]));
-                nest.loops.push(Shape { id, header: it.header, blocks, preheader: entry.from, latch, is_innermost: levels[id] == 0 });
+                nest.loops.push(Shape {
+                    id,
+                    header: it.header,
+                    blocks,
+                    preheader: entry.from,
+                    latch,
+                    is_innermost: levels[id] == 0,
+                });
             }
         }
         nest.homes.reset(function.values.len(), Block::NONE);
         for &block in &loops.order {
-            function.parameters(block).iter().chain(function.instructions(block)).for_each(|&value| nest.homes[value] = block);
+            function
+                .parameters(block)
+                .iter()
+                .chain(function.instructions(block))
+                .for_each(|&value| nest.homes[value] = block);
         }
         nest
     }
@@ -96,7 +109,8 @@ impl<'a> Nest<'a> {
 
     /// The edges that leave the loop, as indices in `Function::edges`, each with its block.
     pub fn exits(&self, function: &Function, shape: &Shape) -> SmallVec<[(Block, usize); 4]> {
-        let edges = shape.blocks.iter().flat_map(|&block| function.blocks[block].edges.range().map(move |edge| (block, edge)));
+        let edges =
+            shape.blocks.iter().flat_map(|&block| function.blocks[block].edges.range().map(move |edge| (block, edge)));
         edges.filter(|&(_, edge)| !self.contains(shape, function.edges[edge].target)).collect()
     }
 }
@@ -137,7 +151,11 @@ impl Shape<'_> {
     }
 
     /// The counter that the latch tests, the value of it that is tested, and the test under which the loop goes on.
-    pub fn latch_test(&self, function: &Function, nest: &Nest) -> Option<(Counter, Value, crate::ir::Predicate, Value)> {
+    pub fn latch_test(
+        &self,
+        function: &Function,
+        nest: &Nest,
+    ) -> Option<(Counter, Value, crate::ir::Predicate, Value)> {
         let latch = self.latch?;
         let branch = Some(&function[function.terminator(latch.from)]).filter(|it| it.opcode == Opcode::Branch)?;
         let test = Some(&function[branch.operand()]).filter(|it| it.opcode == Opcode::Compare)?;

@@ -18,8 +18,15 @@ const MOST_COST: u32 = 100;
 const OVERHEAD: u32 = 3;
 
 /// If it returns true, the graph is stale and `slots.promoter` is yet to run.
-pub fn unroll(setting: &Setting, function: &mut Function, nest: &Nest, slots: &mut Slots, duplicator: &mut Duplicator) -> bool {
-    let chosen: Vec<(&Shape, u32)> = nest.loops.iter().filter_map(|shape| Some((shape, copies_wanted(setting, function, nest, shape)?))).collect();
+pub fn unroll(
+    setting: &Setting,
+    function: &mut Function,
+    nest: &Nest,
+    slots: &mut Slots,
+    duplicator: &mut Duplicator,
+) -> bool {
+    let chosen: Vec<(&Shape, u32)> =
+        nest.loops.iter().filter_map(|shape| Some((shape, copies_wanted(setting, function, nest, shape)?))).collect();
     if chosen.is_empty() {
         return false;
     }
@@ -71,7 +78,9 @@ fn position(function: &Function, value: Value) -> Option<(Option<(Opcode, Value)
         _ if !is_number(instruction.ty) => return None,
         Opcode::Constant | Opcode::WideConstant => (None, number(function, value)?),
         // The first field names the slot or the symbol.
-        Opcode::SlotAddress | Opcode::Symbol => (Some((instruction.opcode, instruction.operand())), instruction.bits().into()),
+        Opcode::SlotAddress | Opcode::Symbol => {
+            (Some((instruction.opcode, instruction.operand())), instruction.bits().into())
+        }
         Opcode::Offset => (Some((Opcode::Offset, instruction.operand())), instruction.bits().into()),
         _ => (Some((Opcode::Offset, value)), 0),
     })
@@ -83,10 +92,14 @@ fn copies_wanted(setting: &Setting, function: &Function, nest: &Nest, shape: &Sh
     let ((base, start), (same, bound)) = (position(function, counter.start)?, position(function, bound)?);
     (base == same && (base.is_none() || predicate.is_equality())).then_some(())?;
     let ty = function[counter.parameter].ty;
-    let value_on = |trip: u32| start.wrapping_add((i128::from(counter.step) * i128::from(trip - u32::from(tested != counter.next))) as u128);
+    let value_on = |trip: u32| {
+        start.wrapping_add((i128::from(counter.step) * i128::from(trip - u32::from(tested != counter.next))) as u128)
+    };
     let trips = (1..=MOST_TRIPS).find(|&trip| !holds(predicate, ty, value_on(trip) & mask(ty), bound))?;
     let instructions = shape.blocks.iter().flat_map(|&block| function.instructions(block));
-    let total: u32 = instructions.map(|&value| is_duplicable(function, value).then(|| cost(function, value))).sum::<Option<u32>>()?;
+    let total: u32 = instructions
+        .map(|&value| is_duplicable(function, value).then(|| cost(function, value)))
+        .sum::<Option<u32>>()?;
     let most = if setting.for_size { total } else { MOST_COST.max(total) };
     (trips * total.saturating_sub(OVERHEAD) <= most && setting.permits()).then_some(trips)
 }

@@ -9,7 +9,10 @@ use super::affine::Trip;
 use super::plan::{Exit, Plan, moved_type};
 use super::shape::{Nest, Shape};
 use crate::ir::edit::reopen;
-use crate::ir::{Block, Cursor, Edge, Flags, Function, FunctionFlags, Instruction, Opcode, Predicate, Reduction, Subject, Type, Value};
+use crate::ir::{
+    Block, Cursor, Edge, Flags, Function, FunctionFlags, Instruction, Opcode, Predicate, Reduction, Subject, Type,
+    Value,
+};
 use crate::optimize::alias::Aliasing;
 use crate::optimize::setting::Setting;
 
@@ -17,7 +20,13 @@ use crate::optimize::setting::Setting;
 const LEAST_TRIPS: u64 = 12;
 
 /// If it returns true, the graph is stale.
-pub fn vectorize(setting: &Setting, function: &mut Function, nest: &Nest, aliasing: &Aliasing, is_hot: impl Fn(Block) -> bool) -> bool {
+pub fn vectorize(
+    setting: &Setting,
+    function: &mut Function,
+    nest: &Nest,
+    aliasing: &Aliasing,
+    is_hot: impl Fn(Block) -> bool,
+) -> bool {
     let mut has_changed = false;
     for shape in nest.loops.iter().filter(|shape| shape.is_innermost) {
         let verdict = Plan::new(setting, function, nest, shape, aliasing).and_then(|mut plan| {
@@ -34,12 +43,17 @@ pub fn vectorize(setting: &Setting, function: &mut Function, nest: &Nest, aliasi
         setting.remark(Subject::Block(shape.header), || match &verdict {
             Ok((_, Some(Bulk::Fill { .. }))) => "this loop becomes a `memset`".into(),
             Ok((_, Some(Bulk::Copy { .. }))) => "this loop becomes a `memcpy`".into(),
-            Ok((plan, None)) => format!("this loop is vectorised with {} lanes, behind {} checks of overlap", plan.lanes, plan.checks.len()),
+            Ok((plan, None)) => format!(
+                "this loop is vectorised with {} lanes, behind {} checks of overlap",
+                plan.lanes,
+                plan.checks.len()
+            ),
             Err(reason) => format!("this loop is not vectorised: {reason}"),
         });
         if let Some((plan, bulk)) = verdict.ok().filter(|_| setting.permits()) {
             let cursor = Cursor::new(function);
-            Writer { cursor, nest, shape, plan: &plan, first: Trip::default(), vectors: FxHashMap::default() }.write(bulk);
+            Writer { cursor, nest, shape, plan: &plan, first: Trip::default(), vectors: FxHashMap::default() }
+                .write(bulk);
             has_changed = true;
         }
     }
@@ -48,7 +62,10 @@ pub fn vectorize(setting: &Setting, function: &mut Function, nest: &Nest, aliasi
 
 fn is_brief(function: &Function, nest: &Nest, shape: &Shape) -> bool {
     let trips = shape.latch_test(function, nest).and_then(|(counter, _, _, bound)| {
-        Some(function.signed_constant(bound)?.abs_diff(function.signed_constant(counter.start)?) / counter.step.unsigned_abs())
+        Some(
+            function.signed_constant(bound)?.abs_diff(function.signed_constant(counter.start)?)
+                / counter.step.unsigned_abs(),
+        )
     });
     trips.is_some_and(|trips| trips < LEAST_TRIPS)
 }
@@ -61,15 +78,20 @@ enum Bulk {
 
 fn bulk_operation(setting: &Setting, function: &Function, nest: &Nest, shape: &Shape, plan: &Plan) -> Option<Bulk> {
     let own_name = &*setting.module.symbols[setting.header.symbol].name;
-    let is_barred = setting.has(FunctionFlags::NO_BUILTIN | FunctionFlags::SOME_NO_BUILTIN) || own_name.starts_with(b"mem") || own_name == b"bzero";
+    let is_barred = setting.has(FunctionFlags::NO_BUILTIN | FunctionFlags::SOME_NO_BUILTIN)
+        || own_name.starts_with(b"mem")
+        || own_name == b"bzero";
     (!is_barred && plan.checks.is_empty() && plan.accumulators.is_empty()).then_some(())?;
     match plan.operations[..] {
         [store] => {
             let (byte, ty) = (function[store].stored(), moved_type(function, store));
             let repeats = |bits: u64| bits == (bits & 0xff) * (u64::MAX / 255) & ty.mask();
-            (nest.is_invariant(shape, byte) && (ty == Type::I8 || function.constant(byte).is_some_and(repeats))).then_some(Bulk::Fill { store, byte })
+            (nest.is_invariant(shape, byte) && (ty == Type::I8 || function.constant(byte).is_some_and(repeats)))
+                .then_some(Bulk::Fill { store, byte })
         }
-        [load, store] if function[load].opcode == Opcode::Load && function[store].stored() == load => Some(Bulk::Copy { store, load }),
+        [load, store] if function[load].opcode == Opcode::Load && function[store].stored() == load => {
+            Some(Bulk::Copy { store, load })
+        }
         _ => None,
     }
 }
@@ -91,7 +113,11 @@ impl Writer<'_> {
         self.first.0.extend(self.plan.counters.iter().map(|(_, counter)| (counter.parameter, counter.start)));
         let sure = self.plan.exits.iter().map(|exit| self.sure_trips(exit)).collect::<Vec<Value>>();
         let least = sure.into_iter().reduce(|one, other| self.cursor.binary(Opcode::UnsignedMin, one, other));
-        let trips = self.cursor.binary_with(Opcode::And, least.expect("a plan has an exit"), u64::from(self.plan.lanes).wrapping_neg());
+        let trips = self.cursor.binary_with(
+            Opcode::And,
+            least.expect("a plan has an exit"),
+            u64::from(self.plan.lanes).wrapping_neg(),
+        );
         let is_worthwhile = self.cursor.compare_with(Predicate::NotEqual, trips, 0);
         self.go_on_if(is_worthwhile, entry);
         let guards = self.plan.guards.iter().map(|&(condition, truth)| {
@@ -133,12 +159,17 @@ impl Writer<'_> {
     /// An affine value on the first trip, as an integer.
     fn first_number(&mut self, value: Value) -> Value {
         let first = self.on_first_trip(value);
-        if self.cursor.type_of(first) == Type::POINTER { self.cursor.cast(Opcode::Bitcast, first, Type::I64) } else { first }
+        if self.cursor.type_of(first) == Type::POINTER {
+            self.cursor.cast(Opcode::Bitcast, first, Type::I64)
+        } else {
+            first
+        }
     }
 
     /// `start + trips * step`.
     fn advanced(&mut self, start: Value, trips: Value, step: i64) -> Value {
-        let (distance, ty) = (self.cursor.binary_with(Opcode::Multiply, trips, step as u64), self.cursor.type_of(start));
+        let (distance, ty) =
+            (self.cursor.binary_with(Opcode::Multiply, trips, step as u64), self.cursor.type_of(start));
         if ty == Type::POINTER {
             return self.cursor.add(Instruction::indexed_address(start, distance, 0, 0));
         }
@@ -148,11 +179,15 @@ impl Writer<'_> {
 
     /// How many trips surely get past the exit.
     fn sure_trips(&mut self, exit: &Exit) -> Value {
-        let (step, [moving, bound]) = (self.stride(exit.moving), [exit.moving, exit.bound].map(|it| self.first_number(it)));
+        let (step, [moving, bound]) =
+            (self.stride(exit.moving), [exit.moving, exit.bound].map(|it| self.first_number(it)));
         let (high, low) = if step > 0 { (bound, moving) } else { (moving, bound) };
         let mut distance = self.cursor.binary(Opcode::Subtract, high, low);
         if exit.predicate != Predicate::NotEqual {
-            let (passes, zero) = (self.cursor.compare(exit.predicate, moving, bound), self.cursor.constant(self.cursor.type_of(distance), 0));
+            let (passes, zero) = (
+                self.cursor.compare(exit.predicate, moving, bound),
+                self.cursor.constant(self.cursor.type_of(distance), 0),
+            );
             distance = self.cursor.select(passes, distance, zero);
         }
         let distance = self.cursor.resize(Opcode::ZeroExtend, distance, Type::I64);
@@ -166,23 +201,39 @@ impl Writer<'_> {
         if strides[0] == strides[1] {
             let distance = self.cursor.binary(Opcode::Subtract, starts[1], starts[0]);
             let beyond_zero = self.cursor.binary_with(Opcode::Add, distance, u64::MAX);
-            return self.cursor.compare_with(Predicate::UnsignedGreaterEqual, beyond_zero, strides[0] as u64 * u64::from(self.plan.lanes) - 1);
+            return self.cursor.compare_with(
+                Predicate::UnsignedGreaterEqual,
+                beyond_zero,
+                strides[0] as u64 * u64::from(self.plan.lanes) - 1,
+            );
         }
         let ends = [0, 1].map(|side| match strides[side] {
-            0 => self.cursor.binary_with(Opcode::Add, starts[side], moved_type(self.cursor.function, accesses[side]).bytes().into()),
+            0 => self.cursor.binary_with(
+                Opcode::Add,
+                starts[side],
+                moved_type(self.cursor.function, accesses[side]).bytes().into(),
+            ),
             stride => self.advanced(starts[side], trips, stride),
         });
-        let [below, above] = [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, ends[side], starts[1 - side]));
+        let [below, above] =
+            [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, ends[side], starts[1 - side]));
         self.cursor.binary(Opcode::Or, below, above)
     }
 
     fn write_bulk(&mut self, bulk: Bulk, trips: Value) {
         let (opcode, store, source) = match bulk {
-            Bulk::Fill { store, byte } => (Opcode::MemorySet, store, self.cursor.function.constant(byte).map_or(byte, |bits| self.cursor.constant(Type::I8, bits))),
-            Bulk::Copy { store, load } => (Opcode::MemoryMove, store, self.on_first_trip(self.cursor.function[load].address())),
+            Bulk::Fill { store, byte } => (
+                Opcode::MemorySet,
+                store,
+                self.cursor.function.constant(byte).map_or(byte, |bits| self.cursor.constant(Type::I8, bits)),
+            ),
+            Bulk::Copy { store, load } => {
+                (Opcode::MemoryMove, store, self.on_first_trip(self.cursor.function[load].address()))
+            }
         };
         let destination = self.on_first_trip(self.cursor.function[store].address());
-        let length = self.cursor.binary_with(Opcode::Multiply, trips, moved_type(self.cursor.function, store).bytes().into());
+        let length =
+            self.cursor.binary_with(Opcode::Multiply, trips, moved_type(self.cursor.function, store).bytes().into());
         self.cursor.add(Instruction::new(opcode, Type::VOID, &[destination, source, length]));
     }
 
@@ -237,13 +288,16 @@ impl Writer<'_> {
         let mut nexts: Vec<Value> = vec![self.cursor.binary_with(Opcode::Add, done, plan.lanes.into())];
         let lasts = plan.accumulators.iter().filter_map(|it| self.shape.next(self.cursor.function, it.place));
         nexts.extend(lasts.map(|last| self.vectors[&last]));
-        let (has_more, arguments) = (self.cursor.compare(Predicate::NotEqual, nexts[0], trips), self.cursor.function.list(&nexts));
+        let (has_more, arguments) =
+            (self.cursor.compare(Predicate::NotEqual, nexts[0], trips), self.cursor.function.list(&nexts));
         self.cursor.branch(has_more, Edge { arguments, ..Edge::to(body) }, Edge::to(after));
 
         self.cursor.restart(after);
         for (accumulator, &totals) in plan.accumulators.iter().zip(&nexts[1..]) {
             let (start, ty) = (resumed[accumulator.place], self.cursor.type_of(resumed[accumulator.place]));
-            let reduce = |operands: &[Value]| Instruction::new(Opcode::Reduce, ty, operands).with_detail(accumulator.reduction as u8);
+            let reduce = |operands: &[Value]| {
+                Instruction::new(Opcode::Reduce, ty, operands).with_detail(accumulator.reduction as u8)
+            };
             resumed[accumulator.place] = if accumulator.reduction == Reduction::FloatAdd {
                 self.cursor.add(reduce(&[start, totals]).with_flags(Flags::REASSOCIATE))
             } else {
@@ -256,7 +310,11 @@ impl Writer<'_> {
     fn write_operation(&mut self, value: Value, done: Value) {
         let scalar = self.cursor.function[value];
         self.cursor.origin = scalar.origin;
-        let mut vector = scalar.without_flags().with_type(if scalar.ty == Type::VOID { scalar.ty } else { scalar.ty.vector(self.plan.lanes) });
+        let mut vector = scalar.without_flags().with_type(if scalar.ty == Type::VOID {
+            scalar.ty
+        } else {
+            scalar.ty.vector(self.plan.lanes)
+        });
         for (place, operand) in vector.inline_operands_mut().iter_mut().enumerate() {
             *operand = if place == 0 && matches!(scalar.opcode, Opcode::Load | Opcode::Store) {
                 let (start, shift) = (self.on_first_trip(*operand), self.stride(*operand).ilog2());
@@ -269,7 +327,8 @@ impl Writer<'_> {
             vector = vector.with_loaded_range(Default::default());
         }
         if matches!(scalar.opcode, Opcode::Load | Opcode::Store) {
-            vector = vector.with_alignment(scalar.alignment().min(moved_type(self.cursor.function, value).bytes().into()));
+            vector =
+                vector.with_alignment(scalar.alignment().min(moved_type(self.cursor.function, value).bytes().into()));
         }
         let vector = self.cursor.add(vector);
         self.vectors.insert(value, vector);
@@ -282,7 +341,9 @@ impl Writer<'_> {
         // An affine value that is used as data.
         let (start, stride) = (self.first_number(value), self.stride(value));
         let (lowest, lane) = (self.advanced(start, done, stride), self.cursor.type_of(start));
-        let steps: Vec<Value> = (0..self.plan.lanes).map(|index| self.cursor.constant(lane, stride.wrapping_mul(index.into()) as u64)).collect();
+        let steps: Vec<Value> = (0..self.plan.lanes)
+            .map(|index| self.cursor.constant(lane, stride.wrapping_mul(index.into()) as u64))
+            .collect();
         let steps = self.cursor.function.pooled(Opcode::Composite, lane.vector(self.plan.lanes), &steps);
         let (steps, lowest) = (self.cursor.function.create(steps), self.splat(lowest));
         let mut vector = self.cursor.binary(Opcode::Add, lowest, steps);

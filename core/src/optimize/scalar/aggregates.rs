@@ -29,13 +29,17 @@ impl Simplifier<'_> {
                 Opcode::InsertLane => self.known(instruction.triple()[2]),
                 Opcode::Splat => return Some(instruction.operand()),
                 Opcode::Undefined => return Some(self.intern(Instruction::undefined(ty))),
-                Opcode::Zero if ty.is_aggregate() || ty.is_vector() => return Some(self.intern(Instruction::new(Opcode::Zero, ty, &[]))),
+                Opcode::Zero if ty.is_aggregate() || ty.is_vector() => {
+                    return Some(self.intern(Instruction::new(Opcode::Zero, ty, &[])));
+                }
                 Opcode::Zero if ty.bits() <= 128 => return Some(self.constant(ty, 0)),
                 Opcode::Composite => return Some(self.name(self.function().operands(whole)[index as usize])),
                 Opcode::Shuffle => {
-                    let lane = Some(self.function().shuffle_mask(whole)[index as usize]).filter(|&lane| lane != ANY_LANE)?;
+                    let lane =
+                        Some(self.function().shuffle_mask(whole)[index as usize]).filter(|&lane| lane != ANY_LANE)?;
                     let lanes = self.ty(instruction.operand()).lanes();
-                    let operands = [instruction.pair()[(lane / lanes) as usize], self.constant(Type::I64, (lane % lanes).into())];
+                    let operands =
+                        [instruction.pair()[(lane / lanes) as usize], self.constant(Type::I64, (lane % lanes).into())];
                     return Some(self.emit(Instruction::new(Opcode::ExtractLane, ty, &operands)));
                 }
                 _ => match self.without_overflow(whole, index) {
@@ -54,12 +58,14 @@ impl Simplifier<'_> {
 
     /// A pair that is put together from the members of another is that other.
     fn reassembled(&self, last: &Instruction) -> Option<Value> {
-        let first = Some(self.at(last.operand())).filter(|it| it.opcode == Opcode::InsertMember && it.member() != last.member())?;
+        let first = Some(self.at(last.operand()))
+            .filter(|it| it.opcode == Opcode::InsertMember && it.member() != last.member())?;
         let source_of = |insertion: &Instruction| {
             let member = self.at(insertion.right());
             (member.opcode == Opcode::ExtractMember && member.member() == insertion.member()).then(|| member.operand())
         };
-        let source = source_of(&first).filter(|&source| Some(source) == source_of(last) && self.ty(source) == last.ty)?;
+        let source =
+            source_of(&first).filter(|&source| Some(source) == source_of(last) && self.ty(source) == last.ty)?;
         (self.setting.module.types.aggregate(last.ty).members() == 2).then_some(source)
     }
 

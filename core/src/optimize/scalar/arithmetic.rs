@@ -30,7 +30,9 @@ impl Simplifier<'_> {
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic, Some(0)) => Some(left),
             (Multiply | And, Some(0)) => Some(right),
             (Multiply | UnsignedDivide | SignedDivide, Some(1)) => Some(left),
-            (And | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic, _) => self.rewrite_bitwise(instruction),
+            (And | Or | Xor | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic, _) => {
+                self.rewrite_bitwise(instruction)
+            }
             (UnsignedMin | UnsignedMax | SignedMin | SignedMax, _) => self.rewrite_extremum(instruction),
             (Add, Some(bits)) => self.add_constant(instruction, bits),
             (Add, None) => self.add(left, right).or_else(|| self.add(right, left)),
@@ -60,7 +62,10 @@ impl Simplifier<'_> {
             Opcode::SignedMin => Predicate::SignedLessEqual,
             _ => Predicate::SignedGreaterEqual,
         };
-        [(left, right), (right, left)].into_iter().find(|&(one, other)| self.decide(takes_left, one, other) == Some(true)).map(|pair| pair.0)
+        [(left, right), (right, left)]
+            .into_iter()
+            .find(|&(one, other)| self.decide(takes_left, one, other) == Some(true))
+            .map(|pair| pair.0)
     }
 
     fn add_constant(&mut self, sum: &Instruction, bits: u128) -> Option<Value> {
@@ -98,21 +103,27 @@ impl Simplifier<'_> {
             (Opcode::Add, _) if first.operand() == right => Some(first.right()),
             (Opcode::Add, _) if first.right() == right => Some(first.operand()),
             (_, Opcode::Subtract) if second.operand() == left => Some(second.right()),
-            (_, Opcode::Subtract) if self.known(second.operand()) == Some(0) => Some(self.binary(Opcode::Add, left, second.right())),
+            (_, Opcode::Subtract) if self.known(second.operand()) == Some(0) => {
+                Some(self.binary(Opcode::Add, left, second.right()))
+            }
             (Opcode::Add, Opcode::Add) if first.operand() == second.operand() => {
                 Some(self.binary(Opcode::Subtract, first.right(), second.right()))
             }
             (_, Opcode::Add) if second.operand() == left && self.known(second.right()).is_some() => {
                 Some(self.constant(first.ty, self.known(second.right())?.wrapping_neg()))
             }
-            (Opcode::Bitcast, Opcode::Bitcast) if first.ty == Type::I64 && [first, second].iter().all(|it| self.ty(it.operand()) == Type::POINTER) => {
+            (Opcode::Bitcast, Opcode::Bitcast)
+                if first.ty == Type::I64 && [first, second].iter().all(|it| self.ty(it.operand()) == Type::POINTER) =>
+            {
                 let [(high, above), (low, below)] = [first, second].map(|cast| self.split_offset(cast.operand()));
                 let (indexed, distance) = (self.at(high), above.wrapping_sub(below) as u128);
                 if high == low {
                     return Some(self.constant(Type::I64, distance));
                 }
-                (indexed.opcode == Opcode::Index && indexed.operand() == low && indexed.displacement() == 0).then_some(())?;
-                let scaled = self.binary_with(Opcode::ShiftLeft, indexed.right(), indexed.shift().into(), indexed.flags);
+                (indexed.opcode == Opcode::Index && indexed.operand() == low && indexed.displacement() == 0)
+                    .then_some(())?;
+                let scaled =
+                    self.binary_with(Opcode::ShiftLeft, indexed.right(), indexed.shift().into(), indexed.flags);
                 Some(self.binary_with(Opcode::Add, scaled, distance, none))
             }
             _ => None,
@@ -139,12 +150,17 @@ impl Simplifier<'_> {
     fn divide(&mut self, division: &Instruction, divisor: Option<u128>) -> Option<Value> {
         use Opcode::*;
         let (opcode, ty, [left, right]) = (division.opcode, division.ty, division.pair());
-        if matches!(opcode, SignedDivide | SignedRemainder) && self.is_non_negative(right) && self.is_non_negative(left) {
+        if matches!(opcode, SignedDivide | SignedRemainder) && self.is_non_negative(right) && self.is_non_negative(left)
+        {
             let unsigned = if opcode == SignedDivide { UnsignedDivide } else { UnsignedRemainder };
             return Some(self.emit(Instruction::new(unsigned, ty, &[left, right]).with_flags(division.flags)));
         }
         let divisor = divisor.filter(|&divisor| divisor != 0)?;
-        let no_wrap = if matches!(opcode, SignedDivide | SignedRemainder) { Flags::NO_SIGNED_WRAP } else { Flags::NO_UNSIGNED_WRAP };
+        let no_wrap = if matches!(opcode, SignedDivide | SignedRemainder) {
+            Flags::NO_SIGNED_WRAP
+        } else {
+            Flags::NO_UNSIGNED_WRAP
+        };
         if let Some((factor, by)) = self.with_constant(left, Multiply)
             && by == divisor
             && self.at(left).flags.contains(no_wrap)
@@ -153,13 +169,21 @@ impl Simplifier<'_> {
         }
         let (is_exact, shift) = (division.flags.contains(Flags::EXACT), u128::from(divisor.ilog2()));
         match opcode {
-            UnsignedDivide if divisor.is_power_of_two() => Some(self.binary_with(ShiftRightLogical, left, shift, division.flags)),
-            UnsignedRemainder if divisor.is_power_of_two() => Some(self.binary_with(And, left, divisor - 1, Flags::empty())),
+            UnsignedDivide if divisor.is_power_of_two() => {
+                Some(self.binary_with(ShiftRightLogical, left, shift, division.flags))
+            }
+            UnsignedRemainder if divisor.is_power_of_two() => {
+                Some(self.binary_with(And, left, divisor - 1, Flags::empty()))
+            }
             SignedDivide if divisor.is_power_of_two() && is_exact && signed(ty, divisor) > 0 => {
                 Some(self.binary_with(ShiftRightArithmetic, left, shift, division.flags))
             }
             UnsignedDivide | UnsignedRemainder if self.decide(Predicate::UnsignedLess, left, right) == Some(true) => {
-                Some(if opcode == UnsignedRemainder { left } else { self.constant(ty, binary(opcode, ty, 0, divisor)?) })
+                Some(if opcode == UnsignedRemainder {
+                    left
+                } else {
+                    self.constant(ty, binary(opcode, ty, 0, divisor)?)
+                })
             }
             _ => None,
         }
@@ -178,8 +202,16 @@ impl Simplifier<'_> {
         let total = base.offset().wrapping_add(address.offset());
         match base.opcode {
             _ if address.offset() == 0 => Some(pointer),
-            Opcode::Symbol | Opcode::SlotAddress if total.unsigned_abs() < MOST_FOLDED_OFFSET => Some(self.intern(base.with_offset(total))),
-            Opcode::Offset => Some(self.emit(Instruction::offset_address(base.operand(), total).with_type(base.ty).with_flags(base.flags & address.flags))),
+            Opcode::Symbol | Opcode::SlotAddress if total.unsigned_abs() < MOST_FOLDED_OFFSET => {
+                Some(self.intern(base.with_offset(total)))
+            }
+            Opcode::Offset => Some(
+                self.emit(
+                    Instruction::offset_address(base.operand(), total)
+                        .with_type(base.ty)
+                        .with_flags(base.flags & address.flags),
+                ),
+            ),
             _ => None,
         }
     }
@@ -190,39 +222,65 @@ impl Simplifier<'_> {
         let displacement = i64::from(address.displacement());
         let scaled = |bits: u128| ((bits as i64) << shift).wrapping_add(displacement);
         if let Some(bits) = self.known(index) {
-            return Some(self.emit(Instruction::offset_address(pointer, scaled(bits)).with_type(address.ty).with_flags(address.flags)));
+            return Some(self.emit(
+                Instruction::offset_address(pointer, scaled(bits)).with_type(address.ty).with_flags(address.flags),
+            ));
         }
         let plain = address.with_displacement(0).without_flags();
         // The address on the way to one that is regrouped may lie outside the object.
         let (pointer, index, distance) = match (base.opcode, inner.opcode) {
             (_, Opcode::ShiftRightLogical | Opcode::ShiftRightArithmetic)
-                if shift != 0 && inner.flags.contains(Flags::EXACT) && self.known(inner.right()) == Some(shift.into()) =>
+                if shift != 0
+                    && inner.flags.contains(Flags::EXACT)
+                    && self.known(inner.right()) == Some(shift.into()) =>
             {
                 return Some(self.emit(address.with_pair(pointer, inner.operand()).with_detail(0)));
             }
-            (_, Opcode::ShiftLeft) if shift < 3 && self.known(inner.right()).is_some_and(|more| more + u128::from(shift) <= 3) => {
+            (_, Opcode::ShiftLeft)
+                if shift < 3 && self.known(inner.right()).is_some_and(|more| more + u128::from(shift) <= 3) =>
+            {
                 let total = shift + self.known(inner.right())? as u32;
                 let flags = address.flags & inner.flags;
-                return Some(self.emit(address.with_pair(pointer, inner.operand()).with_detail(total as u8).without_flags().with_flags(flags)));
+                return Some(
+                    self.emit(
+                        address
+                            .with_pair(pointer, inner.operand())
+                            .with_detail(total as u8)
+                            .without_flags()
+                            .with_flags(flags),
+                    ),
+                );
             }
             _ if self.setting.pointers_move => return None,
-            (_, Opcode::Subtract) if shift == 0 && self.at(inner.right()).opcode == Opcode::Bitcast && self.at(inner.right()).operand() == pointer => {
+            (_, Opcode::Subtract)
+                if shift == 0
+                    && self.at(inner.right()).opcode == Opcode::Bitcast
+                    && self.at(inner.right()).operand() == pointer =>
+            {
                 // `p + (q - p)` has the address of `q`, but may reach only the object of `p`.
-                let end = Some(self.at(inner.operand())).filter(|it| it.opcode == Opcode::Bitcast && self.ty(it.operand()) == base.ty)?;
+                let end = Some(self.at(inner.operand()))
+                    .filter(|it| it.opcode == Opcode::Bitcast && self.ty(it.operand()) == base.ty)?;
                 address.flags.contains(Flags::NO_SIGNED_WRAP).then_some(())?;
                 let objects = [pointer, end.operand()].map(|it| self.aliasing.object_of(self.function(), it));
                 return (objects[0] == objects[1]).then(|| self.offset(end.operand(), displacement));
             }
             (Opcode::Offset, _) => (base.operand(), index, base.offset().wrapping_add(displacement)),
-            (_, Opcode::Add) if self.known(inner.right()).is_some() => (pointer, inner.operand(), scaled(self.known(inner.right())?)),
+            (_, Opcode::Add) if self.known(inner.right()).is_some() => {
+                (pointer, inner.operand(), scaled(self.known(inner.right())?))
+            }
             (_, Opcode::SignExtend | Opcode::ZeroExtend) if displacement == 0 => {
                 let is_signed = inner.opcode == Opcode::SignExtend;
                 let (term, bits) = self.with_constant(inner.operand(), Opcode::Add)?;
                 let flags = self.at(inner.operand()).flags;
-                let as_signed = (is_signed || inner.flags.contains(Flags::NON_NEGATIVE)) && flags.contains(Flags::NO_SIGNED_WRAP);
+                let as_signed =
+                    (is_signed || inner.flags.contains(Flags::NON_NEGATIVE)) && flags.contains(Flags::NO_SIGNED_WRAP);
                 (as_signed || !is_signed && flags.contains(Flags::NO_UNSIGNED_WRAP)).then_some(())?;
                 let bits = if as_signed { signed(self.ty(term), bits) as u128 } else { bits };
-                (pointer, self.cast(if as_signed { Opcode::SignExtend } else { Opcode::ZeroExtend }, term, Type::I64), scaled(bits))
+                (
+                    pointer,
+                    self.cast(if as_signed { Opcode::SignExtend } else { Opcode::ZeroExtend }, term, Type::I64),
+                    scaled(bits),
+                )
             }
             _ if displacement != 0 => (pointer, index, displacement),
             _ => return None,

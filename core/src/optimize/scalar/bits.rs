@@ -27,7 +27,10 @@ impl Simplifier<'_> {
             ShiftLeft => amount().map_or(all, |amount| of(left) << amount),
             ShiftRightLogical => amount().map_or(all, |amount| of(left) >> amount),
             Multiply => all.unbounded_shl(of(right).trailing_zeros()),
-            Load => instruction.loaded_range().greatest().map_or(all, |most| u128::MAX.unbounded_shr(u128::from(most).leading_zeros())),
+            Load => instruction
+                .loaded_range()
+                .greatest()
+                .map_or(all, |most| u128::MAX.unbounded_shr(u128::from(most).leading_zeros())),
             CountOnes | CountLeadingZeros | CountTrailingZeros => 0xff,
             _ => all,
         }
@@ -70,8 +73,12 @@ impl Simplifier<'_> {
                 _ => self.needed_part(left, bits).map(|part| self.binary(And, part, right)),
             },
             Or => (self.possible_bits(left) & !bits == 0).then_some(right),
-            _ if inner.opcode == Compare => Some(self.compare(inner.predicate().inverse(), inner.operand(), inner.right())),
-            _ if inner.opcode == FloatCompare && !inner.is_ordered() => Some(self.emit(inner.with_detail(inner.float_predicate().inverse() as u8))),
+            _ if inner.opcode == Compare => {
+                Some(self.compare(inner.predicate().inverse(), inner.operand(), inner.right()))
+            }
+            _ if inner.opcode == FloatCompare && !inner.is_ordered() => {
+                Some(self.emit(inner.with_detail(inner.float_predicate().inverse() as u8)))
+            }
             _ => None,
         }
     }
@@ -81,28 +88,43 @@ impl Simplifier<'_> {
         let (opcode, ty, left) = (shift.opcode, shift.ty, shift.operand());
         let (inner, all, none) = (self.at(left), mask(ty), Flags::empty());
         let is_shift = matches!(inner.opcode, ShiftLeft | ShiftRightLogical | ShiftRightArithmetic);
-        let earlier = is_shift.then(|| self.known(inner.right())).flatten().filter(|&it| it < ty.bits().into()).map(|it| it as u32);
+        let earlier = is_shift
+            .then(|| self.known(inner.right()))
+            .flatten()
+            .filter(|&it| it < ty.bits().into())
+            .map(|it| it as u32);
         let (source, is_same) = (inner.operand(), earlier == Some(amount));
         match (inner.opcode, opcode, earlier) {
             (first, second, Some(earlier)) if first == second => {
                 return Some(match earlier + amount {
-                    total if total < ty.bits() => self.binary_with(opcode, source, total.into(), shift.flags & inner.flags),
-                    _ if opcode == ShiftRightArithmetic => self.binary_with(opcode, source, (ty.bits() - 1).into(), none),
+                    total if total < ty.bits() => {
+                        self.binary_with(opcode, source, total.into(), shift.flags & inner.flags)
+                    }
+                    _ if opcode == ShiftRightArithmetic => {
+                        self.binary_with(opcode, source, (ty.bits() - 1).into(), none)
+                    }
                     _ => self.constant(ty, 0),
                 });
             }
             (_, ShiftLeft, _) if is_same && inner.flags.contains(Flags::EXACT) => return Some(source),
             (_, ShiftLeft, _) if is_same => return Some(self.binary_with(And, source, all << amount, none)),
-            (ShiftLeft, ShiftRightLogical, _) if is_same && inner.flags.contains(Flags::NO_UNSIGNED_WRAP) => return Some(source),
-            (ShiftLeft, ShiftRightLogical, _) if is_same => return Some(self.binary_with(And, source, all >> amount, none)),
-            (ShiftLeft, ShiftRightArithmetic, _) if is_same && inner.flags.contains(Flags::NO_SIGNED_WRAP) => return Some(source),
+            (ShiftLeft, ShiftRightLogical, _) if is_same && inner.flags.contains(Flags::NO_UNSIGNED_WRAP) => {
+                return Some(source);
+            }
+            (ShiftLeft, ShiftRightLogical, _) if is_same => {
+                return Some(self.binary_with(And, source, all >> amount, none));
+            }
+            (ShiftLeft, ShiftRightArithmetic, _) if is_same && inner.flags.contains(Flags::NO_SIGNED_WRAP) => {
+                return Some(source);
+            }
             (ShiftLeft, ShiftRightLogical, Some(earlier)) if self.possible_bits(source) & !(all >> earlier) == 0 => {
                 let net = if earlier > amount { ShiftLeft } else { ShiftRightLogical };
                 return Some(self.binary_with(net, source, earlier.abs_diff(amount).into(), none));
             }
             _ => {}
         }
-        let (possible, kept) = (self.possible_bits(left), if opcode == ShiftLeft { all >> amount } else { all << amount & all });
+        let (possible, kept) =
+            (self.possible_bits(left), if opcode == ShiftLeft { all >> amount } else { all << amount & all });
         if possible & kept == 0 {
             Some(self.constant(ty, 0))
         } else if opcode == ShiftRightArithmetic && signed(ty, possible) >= 0 {
@@ -116,7 +138,9 @@ impl Simplifier<'_> {
     /// Two fields of one value, or a rotation.
     fn join_fields(&mut self, left: Value, right: Value) -> Option<Value> {
         let (first, second) = (self.at(left), self.at(right));
-        if let (Some((one, high)), Some((other, low))) = (self.with_constant(left, Opcode::And), self.with_constant(right, Opcode::And)) {
+        if let (Some((one, high)), Some((other, low))) =
+            (self.with_constant(left, Opcode::And), self.with_constant(right, Opcode::And))
+        {
             return (one == other).then(|| self.binary_with(Opcode::And, one, high | low, Flags::empty()));
         }
         let is_rotation = (first.opcode, second.opcode) == (Opcode::ShiftLeft, Opcode::ShiftRightLogical)
@@ -124,7 +148,9 @@ impl Simplifier<'_> {
             && matches!(first.ty.bits(), 8 | 16 | 32 | 64);
         is_rotation.then_some(())?;
         let (value, width) = (first.operand(), u128::from(first.ty.bits()));
-        let unmasked = |amount: Value| self.with_constant(amount, Opcode::And).filter(|it| it.1 == width - 1).map_or(amount, |it| it.0);
+        let unmasked = |amount: Value| {
+            self.with_constant(amount, Opcode::And).filter(|it| it.1 == width - 1).map_or(amount, |it| it.0)
+        };
         let completes = |rest: Value, amount: Value| match (self.known(rest), self.known(amount)) {
             (Some(rest), Some(amount)) => rest + amount == width,
             _ => {

@@ -18,7 +18,9 @@ impl Simplifier<'_> {
             _ if inner.ty == ty => Some(cast.operand()),
             _ if self.setting.pointers_move && (is_pointer(ty) || is_pointer(inner.ty)) => None,
             Opcode::Bitcast if self.ty(inner.operand()) == ty => Some(inner.operand()),
-            Opcode::Bitcast if !is_pointer(ty) && !is_pointer(self.ty(inner.operand())) => Some(self.cast(Opcode::Bitcast, inner.operand(), ty)),
+            Opcode::Bitcast if !is_pointer(ty) && !is_pointer(self.ty(inner.operand())) => {
+                Some(self.cast(Opcode::Bitcast, inner.operand(), ty))
+            }
             Opcode::Undefined => Some(self.intern(Instruction::undefined(ty))),
             Opcode::Constant | Opcode::WideConstant | Opcode::Zero | Opcode::Composite => {
                 let bits = self.function().constant_bits(cast.operand())?;
@@ -44,18 +46,27 @@ impl Simplifier<'_> {
             (Truncate, Undefined) => Some(self.intern(Instruction::undefined(ty))),
             (_, Undefined) => Some(self.constant(ty, 0)),
             _ if !is_number(inner.ty) => None,
-            (Truncate, Truncate) | (ZeroExtend | SignExtend, ZeroExtend) | (SignExtend, SignExtend) => Some(self.cast(inner.opcode, source, ty)),
+            (Truncate, Truncate) | (ZeroExtend | SignExtend, ZeroExtend) | (SignExtend, SignExtend) => {
+                Some(self.cast(inner.opcode, source, ty))
+            }
             (Truncate, ZeroExtend | SignExtend) => Some(self.resize(inner.opcode, source, ty)),
-            (SignExtend | ZeroExtend, _) if ty == Type::I64 && self.widens_freely(operand, exactness(cast), 3) => Some(self.widened(operand, exactness(cast))),
+            (SignExtend | ZeroExtend, _) if ty == Type::I64 && self.widens_freely(operand, exactness(cast), 3) => {
+                Some(self.widened(operand, exactness(cast)))
+            }
             (ZeroExtend, Truncate) if is_number(self.ty(source)) => {
-                let is_lossless = inner.flags.contains(Flags::NO_UNSIGNED_WRAP) || self.possible_bits(source) & !mask(inner.ty) == 0;
+                let is_lossless =
+                    inner.flags.contains(Flags::NO_UNSIGNED_WRAP) || self.possible_bits(source) & !mask(inner.ty) == 0;
                 if is_lossless {
                     return Some(self.resize(ZeroExtend, source, ty));
                 }
                 (self.ty(source) == ty).then(|| self.binary_with(And, source, mask(inner.ty), Flags::empty()))
             }
-            (SignExtend, Truncate) if inner.flags.contains(Flags::NO_SIGNED_WRAP) => Some(self.resize(SignExtend, source, ty)),
-            (SignExtend, _) if self.is_non_negative(operand) => Some(self.emit(Instruction::new(ZeroExtend, ty, &[operand]).with_flags(Flags::NON_NEGATIVE))),
+            (SignExtend, Truncate) if inner.flags.contains(Flags::NO_SIGNED_WRAP) => {
+                Some(self.resize(SignExtend, source, ty))
+            }
+            (SignExtend, _) if self.is_non_negative(operand) => {
+                Some(self.emit(Instruction::new(ZeroExtend, ty, &[operand]).with_flags(Flags::NON_NEGATIVE)))
+            }
             (Truncate, _) => self.narrow(cast, &inner),
             _ => None,
         }
@@ -68,8 +79,14 @@ impl Simplifier<'_> {
         instruction.flags.contains(exact)
             && match instruction.opcode {
                 Opcode::Truncate => self.ty(instruction.operand()) == Type::I64,
-                Opcode::ShiftLeft => depth > 0 && self.known(instruction.right()).is_some() && self.widens_freely(instruction.operand(), exact, depth - 1),
-                Opcode::Add | Opcode::Subtract | Opcode::Multiply => depth > 0 && instruction.pair().iter().any(|&term| self.widens_freely(term, exact, depth - 1)),
+                Opcode::ShiftLeft => {
+                    depth > 0
+                        && self.known(instruction.right()).is_some()
+                        && self.widens_freely(instruction.operand(), exact, depth - 1)
+                }
+                Opcode::Add | Opcode::Subtract | Opcode::Multiply => {
+                    depth > 0 && instruction.pair().iter().any(|&term| self.widens_freely(term, exact, depth - 1))
+                }
                 _ => false,
             }
     }
@@ -78,7 +95,11 @@ impl Simplifier<'_> {
     pub(super) fn widened(&mut self, value: Value, exact: Flags) -> Value {
         let instruction = self.at(value);
         match instruction.opcode {
-            _ if !self.widens_freely(value, exact, 3) => self.cast(if exact == Flags::NO_SIGNED_WRAP { Opcode::SignExtend } else { Opcode::ZeroExtend }, value, Type::I64),
+            _ if !self.widens_freely(value, exact, 3) => self.cast(
+                if exact == Flags::NO_SIGNED_WRAP { Opcode::SignExtend } else { Opcode::ZeroExtend },
+                value,
+                Type::I64,
+            ),
             Opcode::Truncate => instruction.operand(),
             opcode => {
                 let terms = instruction.pair().map(|term| self.widened(term, exact));
@@ -96,7 +117,10 @@ impl Simplifier<'_> {
         } else if let Some(part) = self.needed_part(operand, mask(ty)) {
             return Some(self.cast(Truncate, part, ty));
         }
-        let is_extended = |value: Value| matches!(self.at(value).opcode, ZeroExtend | SignExtend) && self.ty(self.at(value).operand()).bits() <= ty.bits();
+        let is_extended = |value: Value| {
+            matches!(self.at(value).opcode, ZeroExtend | SignExtend)
+                && self.ty(self.at(value).operand()).bits() <= ty.bits()
+        };
         let is_free = |value: Value| self.known(value).is_some() || is_extended(value);
         let [left, right, third] = inner.triple();
         match inner.opcode {

@@ -8,7 +8,9 @@ use crate::optimize::evaluate::{holds, is_number, mask, signed};
 pub fn implies(found: Predicate, asked: Predicate) -> Option<bool> {
     // Two numbers are equal, or ordered in one of four ways: as signed and as unsigned.
     const PAIRS: [(u128, u128); 5] = [(0, 0), (0, 1), (1, 0), (0, 255), (255, 0)];
-    let outcomes = |predicate: Predicate| PAIRS.iter().fold(0, |set, pair| set << 1 | u8::from(holds(predicate, Type::I8, pair.0, pair.1)));
+    let outcomes = |predicate: Predicate| {
+        PAIRS.iter().fold(0, |set, pair| set << 1 | u8::from(holds(predicate, Type::I8, pair.0, pair.1)))
+    };
     let (possible, accepted) = (outcomes(found), outcomes(asked));
     (possible & !accepted == 0 || possible & accepted == 0).then_some(possible & accepted != 0)
 }
@@ -62,10 +64,13 @@ impl Simplifier<'_> {
         if left == right {
             return Some(holds(predicate, Type::I8, 0, 0));
         }
-        let implied = self.facts_about(left).filter(|fact| fact.other == right).find_map(|fact| implies(fact.predicate, predicate));
-        implied.or_else(|| self.decide_by_operation(predicate, left, right)).or_else(|| {
-            (self.ty(left).bits() <= 64).then(|| self.range(left).decide(predicate, self.range(right)))?
-        })
+        let implied = self
+            .facts_about(left)
+            .filter(|fact| fact.other == right)
+            .find_map(|fact| implies(fact.predicate, predicate));
+        implied
+            .or_else(|| self.decide_by_operation(predicate, left, right))
+            .or_else(|| (self.ty(left).bits() <= 64).then(|| self.range(left).decide(predicate, self.range(right)))?)
     }
 
     /// From how one side was made of the other, or of something that is known to be less than the other.
@@ -73,13 +78,18 @@ impl Simplifier<'_> {
         use {Opcode::*, Predicate::*};
         let instruction = self.at(left);
         let [first, second] = instruction.pair();
-        let relation = |value: Value| self.facts_about(value).filter(move |fact| fact.other == right).map(|fact| fact.predicate);
+        let relation =
+            |value: Value| self.facts_about(value).filter(move |fact| fact.other == right).map(|fact| fact.predicate);
         match instruction.opcode {
             UnsignedRemainder if second == right => implies(UnsignedLess, predicate),
             And | UnsignedMin if first == right || second == right => implies(UnsignedLessEqual, predicate),
             ShiftRightLogical | UnsignedDivide if first == right => implies(UnsignedLessEqual, predicate),
-            Subtract if first == right && instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) => implies(UnsignedLessEqual, predicate),
-            Add if first == right && instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) => implies(UnsignedGreaterEqual, predicate),
+            Subtract if first == right && instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) => {
+                implies(UnsignedLessEqual, predicate)
+            }
+            Add if first == right && instruction.flags.contains(Flags::NO_UNSIGNED_WRAP) => {
+                implies(UnsignedGreaterEqual, predicate)
+            }
             Add if self.known(second) == Some(1) => relation(first).find_map(|found| match found {
                 UnsignedLess => implies(UnsignedLessEqual, predicate),
                 SignedLess => implies(SignedLessEqual, predicate),
@@ -102,14 +112,20 @@ impl Simplifier<'_> {
         }
         // A widened counter is tested as it is, so that the narrow one can go.
         for (exact, is_fit) in [(Flags::NO_SIGNED_WRAP, true), (Flags::NO_UNSIGNED_WRAP, !predicate.is_signed())] {
-            if is_fit && self.is_final && self.ty(left) == Type::I32 && [left, right].iter().any(|&it| self.widens_freely(it, exact, 1)) {
+            if is_fit
+                && self.is_final
+                && self.ty(left) == Type::I32
+                && [left, right].iter().any(|&it| self.widens_freely(it, exact, 1))
+            {
                 let [left, right] = [left, right].map(|side| self.widened(side, exact));
                 return Some(self.compare(predicate, left, right));
             }
         }
         match self.known(right) {
             Some(bits) => self.compare_to_constant(predicate, left, bits),
-            None => self.compare_alike(predicate, left, right).or_else(|| self.look_up(&Instruction::compare(predicate.swapped(), right, left))),
+            None => self
+                .compare_alike(predicate, left, right)
+                .or_else(|| self.look_up(&Instruction::compare(predicate.swapped(), right, left))),
         }
     }
 
@@ -120,7 +136,8 @@ impl Simplifier<'_> {
         let is_alike = first.opcode == second.opcode;
         match first.opcode {
             ZeroExtend | SignExtend | Bitcast if is_alike && self.ty(first.operand()) == self.ty(second.operand()) => {
-                let is_fit = is_number(self.ty(first.operand())) && !(first.opcode == Bitcast && self.setting.pointers_move);
+                let is_fit =
+                    is_number(self.ty(first.operand())) && !(first.opcode == Bitcast && self.setting.pointers_move);
                 let predicate = if first.opcode == ZeroExtend { unsigned(predicate) } else { predicate };
                 is_fit.then(|| self.compare(predicate, first.operand(), second.operand()))
             }
@@ -128,15 +145,22 @@ impl Simplifier<'_> {
             SlotAddress | Symbol if is_alike && first.with_offset(0).triple() == second.with_offset(0).triple() => {
                 Some(self.truth(predicate == Predicate::NotEqual))
             }
-            Add | Xor if is_alike && first.right() == second.right() && self.has_one_use(left) => Some(self.compare(predicate, first.operand(), second.operand())),
+            Add | Xor if is_alike && first.right() == second.right() && self.has_one_use(left) => {
+                Some(self.compare(predicate, first.operand(), second.operand()))
+            }
             _ if first.ty == Type::POINTER => {
                 let [(one, above), (other, below)] = [left, right].map(|it| self.split_offset(it));
                 if one == other {
                     return Some(self.truth((above == below) == (predicate == Predicate::Equal)));
                 }
-                let indexed = [(left, right), (right, left)].into_iter().map(|(it, base)| (self.at(it), base)).find(|(it, base)| {
-                    it.opcode == Index && it.operand() == *base && it.displacement() == 0 && it.flags.contains(Flags::NO_SIGNED_WRAP)
-                });
+                let indexed = [(left, right), (right, left)].into_iter().map(|(it, base)| (self.at(it), base)).find(
+                    |(it, base)| {
+                        it.opcode == Index
+                            && it.operand() == *base
+                            && it.displacement() == 0
+                            && it.flags.contains(Flags::NO_SIGNED_WRAP)
+                    },
+                );
                 indexed.map(|(indexed, _)| self.compare_with(predicate, indexed.right(), 0))
             }
             _ => None,
@@ -160,9 +184,9 @@ impl Simplifier<'_> {
         let is_zero_test = predicate.is_equality() && bits == 0;
         match (predicate, inner.opcode) {
             _ if ty == Type::I1 => Some(self.by_outcomes(left, [outcome(0), outcome(1)])),
-            (_, ZeroExtend | SignExtend) if self.ty(first) == Type::I1 => {
-                Some(self.by_outcomes(first, [outcome(0), outcome(if inner.opcode == ZeroExtend { 1 } else { u128::MAX })]))
-            }
+            (_, ZeroExtend | SignExtend) if self.ty(first) == Type::I1 => Some(
+                self.by_outcomes(first, [outcome(0), outcome(if inner.opcode == ZeroExtend { 1 } else { u128::MAX })]),
+            ),
             (_, Select) if self.known(second).is_some() && self.known(third).is_some() => {
                 Some(self.by_outcomes(first, [outcome(self.known(third)?), outcome(self.known(second)?)]))
             }
@@ -180,7 +204,11 @@ impl Simplifier<'_> {
                     [false, true, true] => SignedGreaterEqual,
                     [always, ..] => return Some(self.truth(always)),
                 };
-                Some(self.compare(if inner.opcode == UnsignedThreeWay { unsigned(direct) } else { direct }, first, second))
+                Some(self.compare(
+                    if inner.opcode == UnsignedThreeWay { unsigned(direct) } else { direct },
+                    first,
+                    second,
+                ))
             }
             (UnsignedLess, _) if bits == 1 => Some(self.compare_with(Equal, left, 0)),
             (UnsignedGreater, _) if bits == 0 => Some(self.compare_with(NotEqual, left, 0)),
@@ -191,16 +219,28 @@ impl Simplifier<'_> {
             (UnsignedGreaterEqual | SignedGreaterEqual, _) if !outcome(bits.wrapping_sub(1)) => {
                 Some(self.compare_with(predicate.inverse().swapped(), left, bits.wrapping_sub(1)))
             }
-            (_, ZeroExtend) if bits <= mask(self.ty(first)) => Some(self.compare_with(unsigned(predicate), first, bits)),
-            (_, SignExtend) if signed(self.ty(first), bits) == signed(ty, bits) => Some(self.compare_with(predicate, first, bits)),
-            (_, Bitcast) if is_zero_test && is_number(self.ty(first)) && !self.setting.pointers_move => Some(self.compare_with(predicate, first, 0)),
+            (_, ZeroExtend) if bits <= mask(self.ty(first)) => {
+                Some(self.compare_with(unsigned(predicate), first, bits))
+            }
+            (_, SignExtend) if signed(self.ty(first), bits) == signed(ty, bits) => {
+                Some(self.compare_with(predicate, first, bits))
+            }
+            (_, Bitcast) if is_zero_test && is_number(self.ty(first)) && !self.setting.pointers_move => {
+                Some(self.compare_with(predicate, first, 0))
+            }
             (Equal | NotEqual, _) if bits & !self.possible_bits(left) != 0 => Some(self.truth(predicate == NotEqual)),
             (Equal | NotEqual, Add | Xor) if self.known(second).is_some() && self.has_one_use(left) => {
-                let undone = if inner.opcode == Add { bits.wrapping_sub(self.known(second)?) } else { bits ^ self.known(second)? };
+                let undone = if inner.opcode == Add {
+                    bits.wrapping_sub(self.known(second)?)
+                } else {
+                    bits ^ self.known(second)?
+                };
                 Some(self.compare_with(predicate, first, undone))
             }
             (_, Subtract | Xor) if is_zero_test => Some(self.compare(predicate, first, second)),
-            (_, ShiftRightLogical | ShiftRightArithmetic | UnsignedDivide | SignedDivide) if is_zero_test && inner.flags.contains(Flags::EXACT) => {
+            (_, ShiftRightLogical | ShiftRightArithmetic | UnsignedDivide | SignedDivide)
+                if is_zero_test && inner.flags.contains(Flags::EXACT) =>
+            {
                 Some(self.compare_with(predicate, first, 0))
             }
             (_, ShiftLeft) if is_zero_test && !inner.flags.is_empty() => Some(self.compare_with(predicate, first, 0)),
@@ -208,14 +248,16 @@ impl Simplifier<'_> {
                 let low = self.binary_with(And, first, self.known(second)? - 1, Flags::empty());
                 Some(self.compare_with(predicate, low, 0))
             }
-            
+
             _ => None,
         }
     }
 
     /// The value that a comparison with a constant tests, and where it holds.
     fn interval_of(&self, test: Value) -> Option<(Value, Interval)> {
-        let (subject, bits) = self.with_constant(test, Opcode::Compare).filter(|it| self.ty(it.0).bits() <= 64 && self.ty(it.0) != Type::POINTER)?;
+        let (subject, bits) = self
+            .with_constant(test, Opcode::Compare)
+            .filter(|it| self.ty(it.0).bits() <= 64 && self.ty(it.0) != Type::POINTER)?;
         let (ty, interval) = (self.ty(subject), Interval::of(self.at(test).predicate(), self.ty(subject), bits));
         let (subject, added) = self.with_constant(subject, Opcode::Add).unwrap_or((subject, 0));
         Some((subject, Interval { start: interval.start.wrapping_sub(added) & mask(ty), ..interval }))

@@ -37,7 +37,11 @@ impl Simplifier<'_> {
             }
             FloatToSigned | FloatToUnsigned if is_number(ty) && ty.bits() <= 64 => {
                 let whole = self.known_float(left)? as i128;
-                let fits = if opcode == FloatToSigned { signed(ty, whole as u128) == whole } else { whole as u128 <= mask(ty) };
+                let fits = if opcode == FloatToSigned {
+                    signed(ty, whole as u128) == whole
+                } else {
+                    whole as u128 <= mask(ty)
+                };
                 fits.then(|| self.constant(ty, whole as u128))
             }
             FloatTruncate | FloatExtend => self.float(ty, self.known_float(left)?),
@@ -69,7 +73,9 @@ impl Simplifier<'_> {
             (FloatAdd | FloatMultiply, Some(_), None) => Some(self.emit(instruction.with_pair(right, left))),
             (FloatMultiply | FloatDivide, _, Some(1.0)) => Some(left),
             // The reciprocal of a power of two is exact.
-            (FloatDivide, _, Some(divisor)) if divisor.to_bits() << 12 == 0 && (1e-30..1e30).contains(&divisor.abs()) => {
+            (FloatDivide, _, Some(divisor))
+                if divisor.to_bits() << 12 == 0 && (1e-30..1e30).contains(&divisor.abs()) =>
+            {
                 let reciprocal = self.float(ty, divisor.recip())?;
                 Some(self.binary(FloatMultiply, left, reciprocal))
             }

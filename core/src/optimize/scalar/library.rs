@@ -12,13 +12,19 @@ const ONLY_READ: PointerFacts = PointerFacts::READ_ONLY.union(PointerFacts::NO_C
 /// What a call does, and what it does with its pointers.
 fn library_effects(name: &[u8]) -> Option<(CallFlags, PointerFacts)> {
     Some(match name {
-        b"strlen" | b"strnlen" | b"strcmp" | b"strncmp" | b"memcmp" | b"bcmp" | b"strspn" | b"strcspn" => (READS_ARGUMENTS, ONLY_READ),
+        b"strlen" | b"strnlen" | b"strcmp" | b"strncmp" | b"memcmp" | b"bcmp" | b"strspn" | b"strcspn" => {
+            (READS_ARGUMENTS, ONLY_READ)
+        }
         b"strchr" | b"strrchr" | b"memchr" | b"strstr" | b"strpbrk" => (READS_ARGUMENTS, PointerFacts::READ_ONLY),
-        b"strcpy" | b"strncpy" | b"strcat" | b"memcpy" | b"memmove" | b"memset" => (RETURNS | CallFlags::ARGUMENT_MEMORY, PointerFacts::empty()),
+        b"strcpy" | b"strncpy" | b"strcat" | b"memcpy" | b"memmove" | b"memset" => {
+            (RETURNS | CallFlags::ARGUMENT_MEMORY, PointerFacts::empty())
+        }
         b"malloc" | b"calloc" | b"free" => (RETURNS | CallFlags::ERRNO_ONLY, PointerFacts::NO_CAPTURE),
         _ => match name.strip_suffix(b"f").unwrap_or(name) {
             b"sqrt" | b"sin" | b"cos" | b"tan" | b"asin" | b"acos" | b"atan" | b"atan2" | b"exp" | b"exp2" | b"log"
-            | b"log2" | b"log10" | b"pow" | b"fmod" | b"sinh" | b"cosh" | b"tanh" | b"hypot" => (RETURNS | CallFlags::ERRNO_ONLY, PointerFacts::empty()),
+            | b"log2" | b"log10" | b"pow" | b"fmod" | b"sinh" | b"cosh" | b"tanh" | b"hypot" => {
+                (RETURNS | CallFlags::ERRNO_ONLY, PointerFacts::empty())
+            }
             _ => return None,
         },
     })
@@ -37,7 +43,8 @@ impl<'a> Simplifier<'a> {
     /// Writes into the call what its callee is known to do.
     pub(super) fn learn_of_callee(&mut self, call: Value) {
         let (id, Some(callee)) = (self.at(call).call(), direct_callee(self.function(), call)) else { return };
-        let (symbol, library) = (&self.setting.module.symbols[callee], self.library_name(call).and_then(library_effects));
+        let (symbol, library) =
+            (&self.setting.module.symbols[callee], self.library_name(call).and_then(library_effects));
         let function = &mut *self.cursor.function;
         let described = &mut function.calls[id];
         let arguments = &mut function.arguments[described.arguments.range()];
@@ -52,14 +59,18 @@ impl<'a> Simplifier<'a> {
             && let Some((_, finished)) = self.setting.finished(callee)
         {
             described.flags |= finished.summary.effects;
-            arguments.iter_mut().zip(&finished.summary.parameters).for_each(|(argument, &facts)| argument.facts |= facts);
+            arguments
+                .iter_mut()
+                .zip(&finished.summary.parameters)
+                .for_each(|(argument, &facts)| argument.facts |= facts);
         }
     }
 
     /// The bytes from `address` to the end of a constant's stated data.
     fn constant_bytes(&self, address: Value) -> Option<(&'a [u8], u64)> {
         let address = Some(self.at(address)).filter(|it| it.opcode == Opcode::Symbol)?;
-        let data = Some(&self.setting.constant_variable(address.symbol())?.data).filter(|data| data.relocations.is_empty())?;
+        let data =
+            Some(&self.setting.constant_variable(address.symbol())?.data).filter(|data| data.relocations.is_empty())?;
         let start = u64::try_from(address.offset()).ok().filter(|&start| start < data.size)?;
         Some((data.bytes.get(start as usize..).unwrap_or_default(), data.size - start))
     }
@@ -71,7 +82,9 @@ impl<'a> Simplifier<'a> {
 
     /// Returns whether the call has been replaced.
     pub(super) fn replace_library_call(&mut self, call: Value) -> bool {
-        let Some(result) = self.library_name(call).and_then(|name| self.library_result(call, name)) else { return false };
+        let Some(result) = self.library_name(call).and_then(|name| self.library_result(call, name)) else {
+            return false;
+        };
         self.has_changed = true;
         if result != Value::NONE {
             self.replace(call, result);
@@ -81,18 +94,28 @@ impl<'a> Simplifier<'a> {
 
     fn library_result(&mut self, call: Value, name: &[u8]) -> Option<Value> {
         const POINTER: Type = Type::POINTER;
-        let arguments: smallvec::SmallVec<[Value; 4]> = Some(&self.function().operands(call)[1..]).filter(|it| it.len() <= 4)?.into();
+        let arguments: smallvec::SmallVec<[Value; 4]> =
+            Some(&self.function().operands(call)[1..]).filter(|it| it.len() <= 4)?.into();
         let types: smallvec::SmallVec<[Type; 4]> = arguments.iter().map(|&argument| self.ty(argument)).collect();
         let ty = self.ty(call);
         match (name, ty, &types[..]) {
-            (b"strlen", Type::I64, [POINTER]) => self.string_length(arguments[0]).map(|length| self.constant(ty, length.into())),
+            (b"strlen", Type::I64, [POINTER]) => {
+                self.string_length(arguments[0]).map(|length| self.constant(ty, length.into()))
+            }
             (b"free", Type::VOID, [POINTER]) => (self.known(arguments[0]) == Some(0)).then_some(Value::NONE),
-            (b"abs", Type::I32, [Type::I32]) | (b"labs" | b"llabs", Type::I64, [Type::I64]) => Some(self.emit(Instruction::new(Opcode::Absolute, ty, &arguments))),
-            (b"memcmp" | b"bcmp", Type::I32, [POINTER, POINTER, Type::I64]) if self.known(arguments[2]) == Some(0) => Some(self.constant(ty, 0)),
+            (b"abs", Type::I32, [Type::I32]) | (b"labs" | b"llabs", Type::I64, [Type::I64]) => {
+                Some(self.emit(Instruction::new(Opcode::Absolute, ty, &arguments)))
+            }
+            (b"memcmp" | b"bcmp", Type::I32, [POINTER, POINTER, Type::I64]) if self.known(arguments[2]) == Some(0) => {
+                Some(self.constant(ty, 0))
+            }
             (b"strcpy", POINTER, [POINTER, POINTER]) => {
                 let length = self.string_length(arguments[1])? + 1;
                 let length = self.constant(Type::I64, length.into());
-                self.copy_or_fill(Instruction::new(Opcode::MemoryCopy, Type::VOID, &[arguments[0], arguments[1], length]), Value::NONE);
+                self.copy_or_fill(
+                    Instruction::new(Opcode::MemoryCopy, Type::VOID, &[arguments[0], arguments[1], length]),
+                    Value::NONE,
+                );
                 Some(arguments[0])
             }
             (_, POINTER, [POINTER, second, Type::I64, rest @ ..]) => {
@@ -104,14 +127,25 @@ impl<'a> Simplifier<'a> {
                     _ => return None,
                 };
                 // A fortified call keeps its check unless that is sure to pass.
-                let passes = |room: u128| room == u64::MAX.into() || self.known(arguments[2]).is_some_and(|length| length <= room);
+                let passes = |room: u128| {
+                    room == u64::MAX.into() || self.known(arguments[2]).is_some_and(|length| length <= room)
+                };
                 match rest {
                     [] if unchecked.is_none() => {}
-                    [Type::I64] if unchecked.is_some() && (arguments[2] == arguments[3] || passes(self.known(arguments[3])?)) => {}
+                    [Type::I64]
+                        if unchecked.is_some()
+                            && (arguments[2] == arguments[3] || passes(self.known(arguments[3])?)) => {}
                     _ => return None,
                 }
-                let source = if opcode == Opcode::MemorySet { self.cast(Opcode::Truncate, arguments[1], Type::I8) } else { arguments[1] };
-                self.copy_or_fill(Instruction::new(opcode, Type::VOID, &[arguments[0], source, arguments[2]]), Value::NONE);
+                let source = if opcode == Opcode::MemorySet {
+                    self.cast(Opcode::Truncate, arguments[1], Type::I8)
+                } else {
+                    arguments[1]
+                };
+                self.copy_or_fill(
+                    Instruction::new(opcode, Type::VOID, &[arguments[0], source, arguments[2]]),
+                    Value::NONE,
+                );
                 Some(arguments[0])
             }
             _ => None,
@@ -123,7 +157,8 @@ impl<'a> Simplifier<'a> {
         let subject = question.operand();
         match question.opcode {
             Opcode::IsConstant => {
-                let is_constant = matches!(self.at(subject).opcode, Opcode::Constant | Opcode::WideConstant | Opcode::Zero);
+                let is_constant =
+                    matches!(self.at(subject).opcode, Opcode::Constant | Opcode::WideConstant | Opcode::Zero);
                 (is_constant || self.is_final).then(|| self.truth(is_constant))
             }
             Opcode::ObjectSize => {
@@ -151,7 +186,9 @@ impl<'a> Simplifier<'a> {
                 let [one, other] = [one, other].map(|arm| self.bytes_left(arm, wants_least, depth.checked_sub(1)?));
                 if wants_least { one?.min(other?) } else { one?.max(other?) }
             }
-            (_, Some(allocation @ Instruction { opcode: Opcode::DynamicAllocate, .. })) => self.function().constant(allocation.operand())?,
+            (_, Some(allocation @ Instruction { opcode: Opcode::DynamicAllocate, .. })) => {
+                self.function().constant(allocation.operand())?
+            }
             (_, Some(Instruction { opcode: Opcode::Call, .. })) => {
                 let argument = |place: usize| self.function().constant(*self.function().operands(base).get(1 + place)?);
                 match self.library_name(base)? {

@@ -135,7 +135,10 @@ impl Simplifier<'_> {
             }
             cell.rests_on_tag |= other.rests_on_tag;
             differs |= other.content != cell.content;
-            merged = merged.zip(shape(other.content)).filter(|(one, other)| one.0 == other.0).map(|(one, other)| (one.0, one.1.max(other.1)));
+            merged = merged
+                .zip(shape(other.content))
+                .filter(|(one, other)| one.0 == other.0)
+                .map(|(one, other)| (one.0, one.1.max(other.1)));
         }
         if differs {
             let (ty, depth) = merged.filter(|&(_, depth)| may_merge && depth < MOST_MERGES)?;
@@ -148,11 +151,14 @@ impl Simplifier<'_> {
 
     fn forget_written_in_loop(&mut self, header: Block) {
         let loops = &self.flow.loops;
-        let Some(id) = loops.headed_by(header) else { return self.forget(&Reach { is_total: true, ..Reach::default() }) };
+        let Some(id) = loops.headed_by(header) else {
+            return self.forget(&Reach { is_total: true, ..Reach::default() });
+        };
         let mut scanned: usize = 0;
         for &block in &loops.order[loops.loops[id].blocks.range()] {
             // The header's own instructions are off its list while it is being rewritten.
-            let instructions = if block == header { self.state.rewritten } else { self.function().blocks[block].instructions };
+            let instructions =
+                if block == header { self.state.rewritten } else { self.function().blocks[block].instructions };
             for index in instructions.range() {
                 let value = self.function().order[index];
                 scanned += usize::from(self.at(value).opcode != Opcode::Note);
@@ -192,7 +198,8 @@ impl Simplifier<'_> {
         memory.cells.retain_mut(|cell| {
             let mut worst = overlap(&cell.location);
             if let Content::Copy(source) = cell.content {
-                worst = worst.max(overlap(&aliasing.locate(function, source, cell.location.size.into(), AliasTag::ANY)));
+                worst =
+                    worst.max(overlap(&aliasing.locate(function, source, cell.location.size.into(), AliasTag::ANY)));
             }
             has_changed |= worst == Overlap::May || worst == Overlap::NotByType && !cell.rests_on_tag;
             cell.rests_on_tag |= worst == Overlap::NotByType;
@@ -225,14 +232,17 @@ impl Simplifier<'_> {
                 self.keep(value);
                 self.forget_written(value);
                 let flags = self.function().calls[instruction.call()].flags;
-                return flags & (CallFlags::NO_RETURN | CallFlags::MUST_TAIL) != CallFlags::NO_RETURN || self.is_before_unreachable(value);
+                return flags & (CallFlags::NO_RETURN | CallFlags::MUST_TAIL) != CallFlags::NO_RETURN
+                    || self.is_before_unreachable(value);
             }
             opcode => {
                 self.keep(value);
                 self.forget_written(value);
                 if opcode == LifetimeStart {
                     let undefined = self.intern(Instruction::undefined(Type::I8));
-                    self.state.memory.remember(whole_slot(self.cursor.function, instruction.slot()), Content::Fill(undefined));
+                    self.state
+                        .memory
+                        .remember(whole_slot(self.cursor.function, instruction.slot()), Content::Fill(undefined));
                 }
             }
         }
@@ -241,7 +251,10 @@ impl Simplifier<'_> {
 
     fn is_before_unreachable(&self, value: Value) -> bool {
         let function = self.function();
-        let mut last = function.order[self.state.rewritten.range()].iter().rev().filter(|&&it| function[it].opcode != Opcode::Note);
+        let mut last = function.order[self.state.rewritten.range()]
+            .iter()
+            .rev()
+            .filter(|&&it| function[it].opcode != Opcode::Note);
         last.next().is_some_and(|&end| function[end].opcode == Opcode::Unreachable) && last.next() == Some(&value)
     }
 
@@ -266,7 +279,8 @@ impl Simplifier<'_> {
     /// The members of a small aggregate, with their offsets.
     fn members(&self, ty: Type) -> Option<SmallVec<[(Type, u64); 4]>> {
         let types = &self.setting.module.types;
-        let is_small = ty.is_aggregate() && types.leaves(ty) <= MOST_MEMBERS && types.aggregate(ty).members() <= MOST_MEMBERS;
+        let is_small =
+            ty.is_aggregate() && types.leaves(ty) <= MOST_MEMBERS && types.aggregate(ty).members() <= MOST_MEMBERS;
         is_small.then(|| (0..).map_while(|index| types.member(ty, index)).collect())
     }
 
@@ -291,9 +305,13 @@ impl Simplifier<'_> {
         let Some((cell, distance)) = self.state.memory.find(&location) else { return self.load_either(load) };
         match cell.content {
             Content::Value(value) => self.reinterpret(value, distance as u32, ty),
-            Content::Merge(index) if self.state.memory.merges[index as usize].ty == ty && distance == 0 => Some(self.merge(index, &cell.location)),
+            Content::Merge(index) if self.state.memory.merges[index as usize].ty == ty && distance == 0 => {
+                Some(self.merge(index, &cell.location))
+            }
             Content::Merge(_) => None,
-            Content::Fill(byte) if self.at(byte).opcode == Opcode::Undefined => Some(self.intern(Instruction::undefined(ty))),
+            Content::Fill(byte) if self.at(byte).opcode == Opcode::Undefined => {
+                Some(self.intern(Instruction::undefined(ty)))
+            }
             Content::Fill(byte) => match self.known(byte)? {
                 0 if ty.is_vector() => Some(self.intern(Instruction::new(Opcode::Zero, ty, &[]))),
                 byte => (!ty.is_vector() && ty.bits() <= 128).then(|| self.constant(ty, byte * (u128::MAX / 255))),
@@ -313,7 +331,9 @@ impl Simplifier<'_> {
             let location = self.aliasing.locate(self.function(), arm, load.ty.bytes().into(), load.alias_tag());
             Location { offset: location.offset.wrapping_add(offset), ..location }
         });
-        let is_safe = |it: &Location| self.aliasing.is_dereferenceable(self.setting, self.function(), it) || self.state.memory.find(it).is_some();
+        let is_safe = |it: &Location| {
+            self.aliasing.is_dereferenceable(self.setting, self.function(), it) || self.state.memory.find(it).is_some()
+        };
         let frees_slot = locations.iter().any(|it| matches!(it.object, Object::Slot(_)));
         let is_known = locations.iter().all(|it| self.state.memory.find(it).is_some());
         (locations.iter().all(is_safe) && (frees_slot || is_known) && load.ty.total_bits() <= 64).then_some(())?;
@@ -327,7 +347,11 @@ impl Simplifier<'_> {
     /// The `ty` that lies `distance` bytes into `value`.
     fn reinterpret(&mut self, value: Value, distance: u32, ty: Type) -> Option<Value> {
         let from = self.ty(value);
-        let is_whole = |ty: Type| !ty.is_aggregate() && ty.total_bits() == 8 * ty.bytes() && (ty.kind() != Kind::Pointer || ty == Type::POINTER);
+        let is_whole = |ty: Type| {
+            !ty.is_aggregate()
+                && ty.total_bits() == 8 * ty.bytes()
+                && (ty.kind() != Kind::Pointer || ty == Type::POINTER)
+        };
         if from == ty {
             return Some(value);
         } else if self.setting.pointers_move || !is_whole(from) || !is_whole(ty) {
@@ -357,7 +381,8 @@ impl Simplifier<'_> {
                 _ => self.intern(Instruction::undefined(ty)),
             };
             let function = &mut *self.cursor.function;
-            function.edges[arrival.edge()].arguments = function.extended(function.edges[arrival.edge()].arguments, argument);
+            function.edges[arrival.edge()].arguments =
+                function.extended(function.edges[arrival.edge()].arguments, argument);
         }
         let function = &mut *self.cursor.function;
         function.blocks[block].parameters = function.extended(function.blocks[block].parameters, parameter);
@@ -373,8 +398,10 @@ impl Simplifier<'_> {
         let next = data.relocations.partition_point(|it| it.offset + u64::from(it.size) <= start);
         if let Some(relocation) = data.relocations.get(next).filter(|it| it.offset < start + size) {
             let Referent::Symbol(target) = relocation.target else { return None };
-            let is_plain = (relocation.offset, relocation.size, relocation.relative_to, ty) == (start, 8, None, Type::POINTER);
-            return (is_plain && relocation.addend.unsigned_abs() < 1 << 28).then(|| self.intern(Instruction::symbol_address(target, relocation.addend)));
+            let is_plain =
+                (relocation.offset, relocation.size, relocation.relative_to, ty) == (start, 8, None, Type::POINTER);
+            return (is_plain && relocation.addend.unsigned_abs() < 1 << 28)
+                .then(|| self.intern(Instruction::symbol_address(target, relocation.addend)));
         }
         let bytes = data.bytes.get(start as usize..).unwrap_or_default().iter().take(size as usize);
         Some(self.constant(ty, bytes.rev().fold(0, |high, &low| high << 8 | u128::from(low))))
@@ -391,7 +418,8 @@ impl Simplifier<'_> {
         let (address, stored) = (store.address(), store.stored());
         if let Some(members) = self.members(self.ty(stored)) {
             for (&(ty, offset), index) in members.iter().zip(0..) {
-                let (member, place) = (self.emit(Instruction::extract_member(ty, stored, index)), self.offset(address, offset as i64));
+                let (member, place) =
+                    (self.emit(Instruction::extract_member(ty, stored, index)), self.offset(address, offset as i64));
                 self.store(Instruction::store(place, member).with_alignment(store.alignment() | offset), Value::NONE);
             }
             self.has_changed = true;
@@ -399,7 +427,8 @@ impl Simplifier<'_> {
         }
         let location = self.aliasing.accessed(self.setting, self.function(), &store);
         let is_there = |(cell, _): (Cell, i64)| cell.content == Content::Value(stored) && !cell.rests_on_tag;
-        let is_needless = self.at(stored).opcode == Opcode::Undefined || self.state.memory.find(&location).is_some_and(is_there);
+        let is_needless =
+            self.at(stored).opcode == Opcode::Undefined || self.state.memory.find(&location).is_some_and(is_there);
         if !is_needless || !self.setting.permits() {
             self.add_effect(store, value);
             self.state.memory.remember(location, Content::Value(stored));
@@ -414,14 +443,17 @@ impl Simplifier<'_> {
         } else if self.depth >= super::MOST_DEPTH || !self.setting.permits() {
             return self.add_effect(operation, value);
         }
-        if let Some(size @ (1 | 2 | 4 | 8)) = size.filter(|_| !self.setting.pointers_move && (!is_fill || self.known(source).is_some())) {
+        if let Some(size @ (1 | 2 | 4 | 8)) =
+            size.filter(|_| !self.setting.pointers_move && (!is_fill || self.known(source).is_some()))
+        {
             let ty = Type::integer(8 * size as u32);
             let word = match self.known(source).filter(|_| is_fill) {
                 Some(byte) => self.constant(ty, byte * (u128::MAX / 255)),
                 None => self.load(ty, source, operation.alignment()),
             };
             self.has_changed = true;
-            return self.store(Instruction::store(destination, word).with_alignment(operation.alignment()), Value::NONE);
+            return self
+                .store(Instruction::store(destination, word).with_alignment(operation.alignment()), Value::NONE);
         }
         let written = self.aliasing.accessed(self.setting, self.function(), &operation);
         if let Some(better) = (!is_fill).then(|| self.improve_copy(&operation, &written)).flatten() {
@@ -441,7 +473,8 @@ impl Simplifier<'_> {
     fn improve_copy(&mut self, copy: &Instruction, written: &Location) -> Option<Instruction> {
         let read = self.aliasing.copied(self.function(), copy);
         let is_apart = |it: &Self, read: &Location| {
-            it.aliasing.is_immutable(it.setting, read.object) || it.aliasing.overlap(it.setting, written, read, it.place) == Overlap::Never
+            it.aliasing.is_immutable(it.setting, read.object)
+                || it.aliasing.overlap(it.setting, written, read, it.place) == Overlap::Never
         };
         let mut better = *copy;
         if copy.opcode == Opcode::MemoryMove && is_apart(self, &read) {

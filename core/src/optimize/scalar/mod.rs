@@ -236,10 +236,13 @@ impl Simplifier<'_> {
                     }
                 }
             }
-            let is_available = |home: Block| home != Block::NONE && home != block && self.flow.dominators.dominates(home, block);
+            let is_available =
+                |home: Block| home != Block::NONE && home != block && self.flow.dominators.dominates(home, block);
             match (only.get(), undefined.get()) {
                 (Some(only), None) if is_one && self.state.homes[only] != Block::NONE => self.replace(parameter, only),
-                (Some(only), Some(_)) if is_one && is_available(self.state.homes[only]) => self.replace(parameter, only),
+                (Some(only), Some(_)) if is_one && is_available(self.state.homes[only]) => {
+                    self.replace(parameter, only)
+                }
                 (None, Some(undefined)) => self.replace(parameter, undefined),
                 _ => self.bound_parameter(parameter, place),
             }
@@ -285,7 +288,8 @@ impl Simplifier<'_> {
         state.homes[value] = home;
         let wanted = key(&function[value]);
         let hash_of = |&known: &Value| FxBuildHasher.hash_one(key(&function[known]));
-        let entry = state.table.entry(FxBuildHasher.hash_one(wanted), |&known| key(&function[known]) == wanted, hash_of);
+        let entry =
+            state.table.entry(FxBuildHasher.hash_one(wanted), |&known| key(&function[known]) == wanted, hash_of);
         entry.insert(value);
         value
     }
@@ -451,7 +455,11 @@ impl Simplifier<'_> {
 
     fn edge_decided(&self, terminator: Value) -> Option<usize> {
         let tested = self.at(terminator).operand();
-        let bits = if self.at(tested).opcode == Opcode::Undefined && is_number(self.ty(tested)) { 0 } else { self.known(tested)? };
+        let bits = if self.at(tested).opcode == Opcode::Undefined && is_number(self.ty(tested)) {
+            0
+        } else {
+            self.known(tested)?
+        };
         Some(edge_taken(self.function(), terminator, bits))
     }
 

@@ -3,7 +3,8 @@
 use super::Simplifier;
 use crate::id::IdVec;
 use crate::ir::{
-    Block, Definition, Flags, Function, FunctionFlags, Linkage, LoadedRange, Opcode, PointerFacts, Predicate, Type, Value,
+    Block, Definition, Flags, Function, FunctionFlags, Linkage, LoadedRange, Opcode, PointerFacts, Predicate, Type,
+    Value,
 };
 use crate::optimize::setting::Setting;
 
@@ -107,7 +108,9 @@ impl Range {
         use Predicate::*;
         match predicate {
             Equal => self.unsigned[0] == other.unsigned[1] && self.unsigned[1] == other.unsigned[0],
-            NotEqual => [UnsignedLess, UnsignedGreater, SignedLess, SignedGreater].iter().any(|&it| self.always(it, other)),
+            NotEqual => {
+                [UnsignedLess, UnsignedGreater, SignedLess, SignedGreater].iter().any(|&it| self.always(it, other))
+            }
             UnsignedLess => self.unsigned[1] < other.unsigned[0],
             UnsignedLessEqual => self.unsigned[1] <= other.unsigned[0],
             SignedLess => self.signed[1] < other.signed[0],
@@ -136,9 +139,13 @@ pub fn is_plainly_non_zero(setting: &Setting, function: &Function, mut value: Va
             Opcode::Symbol => {
                 let symbol = &setting.module.symbols[instruction.symbol()];
                 let may_be_absent = symbol.linkage == Linkage::Weak && symbol.definition == Definition::Elsewhere;
-                return !may_be_absent && (symbol.is_defined() || instruction.offset() == 0) && instruction.offset() >= 0;
+                return !may_be_absent
+                    && (symbol.is_defined() || instruction.offset() == 0)
+                    && instruction.offset() >= 0;
             }
-            Opcode::Offset | Opcode::Index if instruction.flags.contains(Flags::NO_SIGNED_WRAP) => instruction.operand(),
+            Opcode::Offset | Opcode::Index if instruction.flags.contains(Flags::NO_SIGNED_WRAP) => {
+                instruction.operand()
+            }
             _ => return false,
         };
     }
@@ -148,7 +155,9 @@ pub fn is_plainly_non_zero(setting: &Setting, function: &Function, mut value: Va
 impl Simplifier<'_> {
     pub(super) fn facts_about(&self, subject: Value) -> impl Iterator<Item = &Fact> {
         let pool = &self.state.facts.pool;
-        let all = std::iter::successors(pool.get(self.state.facts.first(subject) as usize), |fact| pool.get(fact.next as usize));
+        let all = std::iter::successors(pool.get(self.state.facts.first(subject) as usize), |fact| {
+            pool.get(fact.next as usize)
+        });
         all.take(MOST_FACTS).filter(|fact| self.flow.dominators.dominates(fact.block, self.cursor.block))
     }
 
@@ -160,7 +169,9 @@ impl Simplifier<'_> {
         }
         // A pointer that equals another need not point to the same object.
         let is_fit = |other: Value| self.known(other).is_some_and(|bits| bits == 0 || self.ty(value) != Type::POINTER);
-        self.facts_about(value).find(|fact| fact.predicate == Predicate::Equal && is_fit(fact.other)).map_or(value, |fact| fact.other)
+        self.facts_about(value)
+            .find(|fact| fact.predicate == Predicate::Equal && is_fit(fact.other))
+            .map_or(value, |fact| fact.other)
     }
 
     fn add_fact(&mut self, subject: Value, predicate: Predicate, other: Value) {
@@ -246,9 +257,14 @@ impl Simplifier<'_> {
                 let range = self.range_within(argument, 2);
                 joined = Some(joined.map_or(range, |known| known.join(range)));
             } else if step.opcode == Opcode::Add && is_step() {
-                let rises = self.function().signed_constant(self.function().resolved(step.right())).is_some_and(|by| by >= 0);
-                (kept, is_counter) = (kept & step.flags & if rises { Flags::all() } else { Flags::NO_UNSIGNED_WRAP }, true);
-            } else if matches!(step.opcode, Opcode::Offset | Opcode::Index) && step.flags.contains(Flags::NO_SIGNED_WRAP) && is_step() {
+                let rises =
+                    self.function().signed_constant(self.function().resolved(step.right())).is_some_and(|by| by >= 0);
+                (kept, is_counter) =
+                    (kept & step.flags & if rises { Flags::all() } else { Flags::NO_UNSIGNED_WRAP }, true);
+            } else if matches!(step.opcode, Opcode::Offset | Opcode::Index)
+                && step.flags.contains(Flags::NO_SIGNED_WRAP)
+                && is_step()
+            {
                 // An address within an object is not null.
                 (kept, is_counter) = (kept & Flags::NO_UNSIGNED_WRAP, true);
             } else if argument != parameter {
@@ -306,7 +322,9 @@ impl Simplifier<'_> {
         let of = |operand: Value| self.range_within(operand, depth);
         let by = || self.function().constant(right).filter(|&by| by != 0);
         match instruction.opcode {
-            _ if ty == Type::POINTER => range.unsigned[0] = is_plainly_non_zero(self.setting, self.function(), value).into(),
+            _ if ty == Type::POINTER => {
+                range.unsigned[0] = is_plainly_non_zero(self.setting, self.function(), value).into()
+            }
             Load if instruction.loaded_range() == LoadedRange::NON_ZERO => range.unsigned[0] = 1,
             Load => range.meet_unsigned(0, instruction.loaded_range().greatest().unwrap_or(u64::MAX)),
             ZeroExtend => range.unsigned = of(left).unsigned,
@@ -331,7 +349,10 @@ impl Simplifier<'_> {
             UnsignedMin => range.unsigned[1] = of(left).unsigned[1].min(of(right).unsigned[1]),
             UnsignedMax => range.unsigned[0] = of(left).unsigned[0].max(of(right).unsigned[0]),
             SignedMin | SignedMax => {
-                let ([one, other], pick) = ([of(left).signed, of(right).signed], if instruction.opcode == SignedMin { i64::min } else { i64::max });
+                let ([one, other], pick) = (
+                    [of(left).signed, of(right).signed],
+                    if instruction.opcode == SignedMin { i64::min } else { i64::max },
+                );
                 range.signed = [pick(one[0], other[0]), pick(one[1], other[1])];
             }
             Select => *range = of(right).join(of(third)),
@@ -347,7 +368,8 @@ impl Simplifier<'_> {
                     range.unsigned = [low, high].map(|bound| bound.min(ty.mask().into()) as u64);
                 }
                 let [least, most] = [0, 1].map(|end| i128::from(one.signed[end]) + i128::from(other.signed[end]));
-                let (limits, is_exact) = (range.signed.map(i128::from), instruction.flags.contains(Flags::NO_SIGNED_WRAP));
+                let (limits, is_exact) =
+                    (range.signed.map(i128::from), instruction.flags.contains(Flags::NO_SIGNED_WRAP));
                 if instruction.opcode == Add && (is_exact || least >= limits[0] && most <= limits[1]) {
                     range.signed = [least, most].map(|bound| bound.clamp(limits[0], limits[1]) as i64);
                 } else if is_exact && one.signed[0] >= 0 && other.signed[0] >= 0 {

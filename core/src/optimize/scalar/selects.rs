@@ -34,10 +34,17 @@ impl Simplifier<'_> {
             (Some(ones), Some(0)) if ones == mask(ty) => (SignExtend, false, condition),
             (Some(truth), _) if ty == Type::I1 => (if truth != 0 { Or } else { And }, truth == 0, if_false),
             (_, Some(truth)) if ty == Type::I1 => (if truth != 0 { Or } else { And }, truth != 0, if_true),
-            _ => return (test.opcode == Compare && self.ty(test.operand()) == ty).then(|| self.choose_by_order(&test, if_true, if_false))?,
+            _ => {
+                return (test.opcode == Compare && self.ty(test.operand()) == ty)
+                    .then(|| self.choose_by_order(&test, if_true, if_false))?;
+            }
         };
         let condition = if inverts { self.not(condition) } else { condition };
-        Some(if opcode.is_conversion() { self.cast(opcode, condition, ty) } else { self.binary(opcode, condition, other) })
+        Some(if opcode.is_conversion() {
+            self.cast(opcode, condition, ty)
+        } else {
+            self.binary(opcode, condition, other)
+        })
     }
 
     /// A least, a greatest or an absolute value.
@@ -51,20 +58,29 @@ impl Simplifier<'_> {
         };
         // Now it takes `left` where the predicate holds, and `other` elsewhere.
         let negation = self.at(other);
-        if negation.opcode == Opcode::Subtract && negation.right() == left && self.known(negation.operand()) == Some(0) {
+        if negation.opcode == Opcode::Subtract && negation.right() == left && self.known(negation.operand()) == Some(0)
+        {
             let bound = self.known(right).filter(|&bound| bound <= 1 || bound == mask(ty))?;
             let takes = |value: u128| holds(predicate, ty, value, bound);
-            let is_absolute = predicate.is_signed() && takes(1) && takes(2) && !takes(mask(ty)) && !takes(mask(ty) - 1) && ty.bits() > 2;
+            let is_absolute = predicate.is_signed()
+                && takes(1)
+                && takes(2)
+                && !takes(mask(ty))
+                && !takes(mask(ty) - 1)
+                && ty.bits() > 2;
             return is_absolute.then(|| self.emit(Instruction::new(Opcode::Absolute, ty, &[left])));
         }
         // `x < 5 ? x : 4` takes the least too.
         let is_next_to_bound = || {
             let (bound, limit) = (self.known(right)?, self.known(other)?);
-            let [below, above] = [limit.wrapping_sub(1), limit.wrapping_add(1)].map(|it| holds(predicate, ty, it & mask(ty), bound));
+            let [below, above] =
+                [limit.wrapping_sub(1), limit.wrapping_add(1)].map(|it| holds(predicate, ty, it & mask(ty), bound));
             let edge = if predicate.is_signed() { mask(ty) / 2 } else { mask(ty) };
             Some(below != above && limit != edge && limit != (edge + 1) & mask(ty) && limit.abs_diff(bound) <= 1)
         };
-        if other != right && (predicate.is_equality() || ty.bits() > 64 || is_next_to_bound() != Some(true)) || ty.bits() > 64 {
+        if other != right && (predicate.is_equality() || ty.bits() > 64 || is_next_to_bound() != Some(true))
+            || ty.bits() > 64
+        {
             return None;
         }
         Some(match predicate {

@@ -9,7 +9,8 @@ use super::Scalar;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, Incoming};
 use crate::ir::{
-    Block, Cursor, Edge, Flags, Function, FunctionHeader, Instruction, Module, Opcode, Parameter, Predicate, Type, Value,
+    Block, Cursor, Edge, Flags, Function, FunctionHeader, Instruction, Module, Opcode, Parameter, Predicate, Type,
+    Value,
 };
 use crate::optimize::alias::Aliasing;
 use crate::optimize::setting::{Costs, Setting};
@@ -27,7 +28,8 @@ fn apply(function: &Function, instruction: &Instruction, operands: &[u64]) -> Op
     let wrapping = |unsigned: i128, signed: i128| {
         let wraps_unsigned = unsigned != i128::from(unsigned as u64 & ty.mask());
         let wraps_signed = signed != i128::from(ty.sign_extend(signed as u64));
-        (!(has(Flags::NO_UNSIGNED_WRAP) && wraps_unsigned || has(Flags::NO_SIGNED_WRAP) && wraps_signed)).then_some(unsigned)
+        (!(has(Flags::NO_UNSIGNED_WRAP) && wraps_unsigned || has(Flags::NO_SIGNED_WRAP) && wraps_signed))
+            .then_some(unsigned)
     };
     let exactly = |result: i128, rest: i128| (rest == 0 || !has(Flags::EXACT)).then_some(result);
     let result = match instruction.opcode {
@@ -56,7 +58,9 @@ fn apply(function: &Function, instruction: &Instruction, operands: &[u64]) -> Op
         SignExtend => x,
         FunnelShiftLeft => (a << width | b) << (i128::from(operands[2]) % width) >> width,
         FunnelShiftRight => (a << width | b) >> (i128::from(operands[2]) % width),
-        Compare => [a == b, a != b, x < y, x >= y, x > y, x <= y, a < b, a >= b, a > b, a <= b][instruction.detail as usize].into(),
+        Compare => [a == b, a != b, x < y, x >= y, x > y, x <= y, a < b, a >= b, a > b, a <= b]
+            [instruction.detail as usize]
+            .into(),
         other => panic!("{other:?}"),
     };
     Some(result as u64 & ty.mask())
@@ -72,16 +76,23 @@ fn run(function: &Function, inputs: [u64; 2], is_strict: bool, values: &mut IdVe
     loop {
         for &value in function.instructions(block) {
             let instruction = if is_strict { function[value] } else { function[value].without_flags() };
-            let operands: Option<smallvec::SmallVec<[u64; 3]>> = function.operands(value).iter().map(|&it| values[it]).collect();
+            let operands: Option<smallvec::SmallVec<[u64; 3]>> =
+                function.operands(value).iter().map(|&it| values[it]).collect();
             match instruction.opcode {
                 Opcode::Return => return values[instruction.operand()],
                 Opcode::Jump => block = function.edges(block)[0].target,
-                Opcode::Branch => block = function.edges(block)[usize::from(values[instruction.operand()]? == 0)].target,
+                Opcode::Branch => {
+                    block = function.edges(block)[usize::from(values[instruction.operand()]? == 0)].target
+                }
                 Opcode::Select => {
-                    let chosen = values[instruction.operand()].map(|truth| instruction.triple()[if truth != 0 { 1 } else { 2 }]);
+                    let chosen =
+                        values[instruction.operand()].map(|truth| instruction.triple()[if truth != 0 { 1 } else { 2 }]);
                     values[value] = chosen.and_then(|chosen| values[chosen]);
                 }
-                _ => values[value] = operands.and_then(|it| apply(function, &instruction, &it)).or((!is_strict).then_some(1)),
+                _ => {
+                    values[value] =
+                        operands.and_then(|it| apply(function, &instruction, &it)).or((!is_strict).then_some(1))
+                }
             }
         }
     }
@@ -92,7 +103,20 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
     use Opcode::*;
     const WRAPPING: [Opcode; 4] = [Add, Subtract, Multiply, ShiftLeft];
     const DIVIDING: [Opcode; 4] = [UnsignedDivide, SignedDivide, ShiftRightLogical, ShiftRightArithmetic];
-    const OTHERS: [Opcode; 12] = [And, Or, Xor, And, Or, Add, UnsignedRemainder, SignedRemainder, UnsignedMin, UnsignedMax, SignedMin, SignedMax];
+    const OTHERS: [Opcode; 12] = [
+        And,
+        Or,
+        Xor,
+        And,
+        Or,
+        Add,
+        UnsignedRemainder,
+        SignedRemainder,
+        UnsignedMin,
+        UnsignedMax,
+        SignedMin,
+        SignedMax,
+    ];
     let mut function = Function::default();
     let entry = function.new_block();
     let mut pool: Vec<Value> = [(); 2].map(|()| function.add_parameter(entry, Type::I8)).into();
@@ -101,7 +125,10 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
     let pick = |random: &mut fastrand::Rng, cursor: &mut Cursor, pool: &[Value], ty: Type| {
         let fitting: Vec<Value> = pool.iter().rev().copied().filter(|&it| cursor.type_of(it) == ty).take(3).collect();
         let bits = if random.u8(..5) == 0 { random.u64(..) } else { EDGES[random.usize(..EDGES.len())] };
-        random.choice(fitting).filter(|_| random.bool()).unwrap_or_else(|| cursor.constant(ty, Type::I8.sign_extend(bits) as u64))
+        random
+            .choice(fitting)
+            .filter(|_| random.bool())
+            .unwrap_or_else(|| cursor.constant(ty, Type::I8.sign_extend(bits) as u64))
     };
     for _ in 0..random.usize(2..8) {
         let left = pool[pool.len() - 1 - random.usize(..3) / 2];
@@ -113,7 +140,11 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
         let wraps = Flags::from_bits_truncate(random.u8(..4) & random.u8(..4));
         let instruction = match random.u8(..12) {
             0 | 1 => binary(WRAPPING[random.usize(..4)]).with_flags(wraps),
-            2 => binary(DIVIDING[random.usize(..4)]).with_flags(if random.bool() { Flags::EXACT } else { Flags::empty() }),
+            2 => binary(DIVIDING[random.usize(..4)]).with_flags(if random.bool() {
+                Flags::EXACT
+            } else {
+                Flags::empty()
+            }),
             3 | 4 => binary(OTHERS[random.usize(..OTHERS.len())]),
             5 | 6 => Instruction::compare(predicate, operands[0], operands[1]),
             7 => {
@@ -135,7 +166,9 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
             }
             _ => match [Type::I1, Type::integer(4), Type::I8, Type::I16][random.usize(..4)] {
                 to if to.bits() < ty.bits() => Instruction::new(Truncate, to, &[left]).with_flags(wraps),
-                to if to.bits() > ty.bits() => Instruction::new(if random.bool() { ZeroExtend } else { SignExtend }, to, &[left]),
+                to if to.bits() > ty.bits() => {
+                    Instruction::new(if random.bool() { ZeroExtend } else { SignExtend }, to, &[left])
+                }
                 _ => continue,
             },
         };
@@ -176,11 +209,20 @@ fn rules_agree_with_plain_evaluation() {
             continue;
         }
         changed += 1;
-        let seconds: Vec<u64> = if exhaustive.is_some() { (0..256).collect() } else { vec![EDGES[random.usize(..EDGES.len())], random.u64(..256)] };
+        let seconds: Vec<u64> = if exhaustive.is_some() {
+            (0..256).collect()
+        } else {
+            vec![EDGES[random.usize(..EDGES.len())], random.u64(..256)]
+        };
         for inputs in seconds.iter().flat_map(|&second| (0..256).map(move |first| [first, second])) {
             if let Some(expected) = run(&before, inputs, true, &mut values) {
                 let listings = || [&before, &after].map(|function| function.listing(&module)).join("became\n");
-                assert_eq!(run(&after, inputs, false, &mut values), Some(expected), "seed {seed}, {inputs:?}:\n{}", listings());
+                assert_eq!(
+                    run(&after, inputs, false, &mut values),
+                    Some(expected),
+                    "seed {seed}, {inputs:?}:\n{}",
+                    listings()
+                );
             }
         }
     }

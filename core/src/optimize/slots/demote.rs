@@ -42,9 +42,11 @@ impl Demoter {
 
     fn load_uses(&mut self, types: &Types, function: &mut Function, block: Block, promoter: &mut Promoter) {
         let (homes, carriers, region) = (&self.homes, &mut self.carriers, self.regions[block]);
-        let is_foreign = |value: &Value| homes.get(value.index()).is_some_and(|&home| home != Block::NONE && home != region);
+        let is_foreign =
+            |value: &Value| homes.get(value.index()).is_some_and(|&home| home != Block::NONE && home != region);
         let terminator = function.terminator(block);
-        let passes_foreign = function.edges(block).iter().any(|edge| function.edge_arguments(edge).iter().any(is_foreign));
+        let passes_foreign =
+            function.edges(block).iter().any(|edge| function.edge_arguments(edge).iter().any(is_foreign));
         let is_wanted = |function: &Function, user: Value| {
             function.operands(user).iter().any(is_foreign) || user == terminator && passes_foreign
         };
@@ -80,7 +82,8 @@ impl Demoter {
             let note = function.order[index];
             if function[note].opcode == Opcode::Note {
                 for operand in notes::record_of(function, note).operands.range() {
-                    if matches!(function.debug.operands[operand], RecordOperand::Value(it) if is_foreign(&function.resolved(it))) {
+                    if matches!(function.debug.operands[operand], RecordOperand::Value(it) if is_foreign(&function.resolved(it)))
+                    {
                         function.debug.operands[operand] = RecordOperand::Undefined;
                     }
                 }
@@ -90,7 +93,8 @@ impl Demoter {
 
     fn store_definitions(&self, cursor: &mut Cursor, block: Block, promoter: &mut Promoter) {
         let carrier = |value: Value| self.carriers.get(value.index()).and_then(|carrier| carrier.get());
-        let store = |cursor: &mut Cursor, value: Value| carrier(value).into_iter().for_each(|it| cursor.store(value, it, 0));
+        let store =
+            |cursor: &mut Cursor, value: Value| carrier(value).into_iter().for_each(|it| cursor.store(value, it, 0));
         let old = cursor.restart(block);
         cursor.origin = cursor.function[cursor.function.order[old.end as usize - 1]].origin;
         for index in cursor.function.blocks[block].parameters.range() {
@@ -107,7 +111,8 @@ impl Demoter {
                 && let [RecordOperand::Value(operand)] = function.debug.operands[record.operands.range()]
                 && let Some(address) = carrier(function.resolved(operand))
             {
-                for edge in function.edges(block).iter().filter(|edge| self.regions[edge.target] != self.regions[block]) {
+                for edge in function.edges(block).iter().filter(|edge| self.regions[edge.target] != self.regions[block])
+                {
                     promoter.lodge_at(function[address].slot(), record, edge.target);
                 }
             }

@@ -3,7 +3,6 @@
 //! Both frontiers and liveness can grow with the square of a function's size. So the search has a budget in
 //! proportion to that size, and a slot that it does not reach stays in memory.
 
-
 use crate::id::{Id, IdVec};
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{Block, Function, Opcode, Slot, Type, Value};
@@ -17,7 +16,9 @@ const END: u32 = u32::MAX;
 pub fn accessed_variable(function: &Function, types: &IdVec<Slot, Type>, value: Value) -> Option<Slot> {
     let instruction = &function[value];
     let naming = match instruction.opcode {
-        Opcode::Load | Opcode::Store => Some(&function[instruction.address()]).filter(|it| it.opcode == Opcode::SlotAddress)?,
+        Opcode::Load | Opcode::Store => {
+            Some(&function[instruction.address()]).filter(|it| it.opcode == Opcode::SlotAddress)?
+        }
         Opcode::LifetimeStart | Opcode::LifetimeEnd => instruction,
         _ => return None,
     };
@@ -83,7 +84,6 @@ pub struct Placement {
 
 impl Placement {
     pub fn compute(&mut self, function: &Function, flow: &ControlFlow, types: &mut IdVec<Slot, Type>) {
-        
         self.parameters.clear();
         self.marks.reset(function.blocks.len(), Marks::default());
         self.find_accesses(function, flow, types);

@@ -170,7 +170,9 @@ impl Promoter {
                     let stored = function.resolved(instruction.stored());
                     self.assign(slot, stored);
                     if !self.tenants.is_empty() {
-                        added_notes.extend(self.describe(function, slot, stored, Block::NONE).into_iter().map(|it| (kept, it)));
+                        added_notes.extend(
+                            self.describe(function, slot, stored, Block::NONE).into_iter().map(|it| (kept, it)),
+                        );
                     }
                 }
                 Opcode::LifetimeStart => self.assign(slot, self.undefined[slot]),

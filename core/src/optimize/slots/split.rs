@@ -3,8 +3,6 @@
 //! A slot is cut wherever an access starts or ends, but not within a pointer, a float or a vector. An access that
 //! spans several parts, or lies within one, shifts and masks. Long stretches that are only copied stay in memory.
 
-
-
 use super::promote::Promoter;
 use super::survey::{Access, Survey};
 use crate::id::{IdVec, Span};
@@ -37,7 +35,14 @@ pub struct Splitter {
 
 impl Splitter {
     /// Tells `promoter` which slots to take. Leaves aliases in use.
-    pub fn run(&mut self, setting: &Setting, function: &mut Function, graph: &Graph, survey: &Survey, promoter: &mut Promoter) {
+    pub fn run(
+        &mut self,
+        setting: &Setting,
+        function: &mut Function,
+        graph: &Graph,
+        survey: &Survey,
+        promoter: &mut Promoter,
+    ) {
         self.parts.clear();
         self.parts_of.reset(function.slots.len(), Span::default());
         promoter.find_homes(function, graph);
@@ -47,7 +52,11 @@ impl Splitter {
                 [Access { start: 0, end, ty }] => {
                     promoter.types[slot] = ty;
                     let is_whole = u64::from(end) >= function.slots[slot].size;
-                    promoter.lodge(slot, slot, if is_whole { Fragment::WHOLE } else { Fragment { start: 0, end: 8 * end } });
+                    promoter.lodge(
+                        slot,
+                        slot,
+                        if is_whole { Fragment::WHOLE } else { Fragment { start: 0, end: 8 * end } },
+                    );
                 }
                 _ if setting.permits() => self.divide(function, slot, &usage.accesses, promoter),
                 _ => {}
@@ -66,7 +75,8 @@ impl Splitter {
     }
 
     fn divide(&mut self, function: &mut Function, slot: Slot, accesses: &[Access], promoter: &mut Promoter) {
-        let is_whole = |access: &&Access| access.ty != Type::VOID && (access.ty.kind() != Kind::Integer || access.ty.is_vector());
+        let is_whole =
+            |access: &&Access| access.ty != Type::VOID && (access.ty.kind() != Kind::Integer || access.ty.is_vector());
         self.cuts.clear();
         self.cuts.extend(accesses.iter().flat_map(|access| [access.start, access.end]));
         self.cuts.sort_unstable();
@@ -74,7 +84,9 @@ impl Splitter {
         // Of whole accesses that overlap in part, the first stays whole.
         let mut kept_to: u32 = 0;
         for access in accesses.iter().filter(is_whole) {
-            if access.start >= kept_to || accesses.iter().filter(is_whole).all(|it| it.start >= access.start || it.end <= access.start) {
+            if access.start >= kept_to
+                || accesses.iter().filter(is_whole).all(|it| it.start >= access.start || it.end <= access.start)
+            {
                 self.cuts.retain(|&cut| cut <= access.start || cut >= access.end);
                 kept_to = kept_to.max(access.end);
             }
@@ -106,7 +118,11 @@ impl Splitter {
                 let part = function.slots.push(SlotData::new(length.into(), alignment, ty));
                 promoter.types.push(ty);
                 if ty != Type::VOID {
-                    promoter.lodge(slot, part, Fragment { start: start.saturating_mul(8), end: (start + length).saturating_mul(8) });
+                    promoter.lodge(
+                        slot,
+                        part,
+                        Fragment { start: start.saturating_mul(8), end: (start + length).saturating_mul(8) },
+                    );
                 }
                 let address = function.create(Instruction::slot_address(part, 0));
                 self.parts.push(Part { start, end: start + length, ty, address });
@@ -128,7 +144,8 @@ impl Splitter {
 
     /// The part that holds the byte at `address + offset`, and how far into the part that is.
     fn find(&self, function: &Function, address: Value, offset: u32) -> Option<(Part, u32)> {
-        let (parts, byte) = (self.parts_at(function, address), (function[address].offset() as u32).wrapping_add(offset));
+        let (parts, byte) =
+            (self.parts_at(function, address), (function[address].offset() as u32).wrapping_add(offset));
         parts.get(parts.partition_point(|part| part.end <= byte)).map(|&part| (part, byte - part.start))
     }
 
@@ -159,11 +176,13 @@ impl Splitter {
             let mut width = room.fold(length - offset, u32::min);
             let types = sides.iter().flatten().map(|(part, _)| part.ty).filter(|&ty| ty != Type::VOID);
             if types.clone().next().is_none() {
-                let mut operands = [(destination, sides[0]), (source, sides[1])].map(|side| match side {
-                    (_, Some((part, inner))) => cursor.offset(part.address, inner.into()),
-                    (byte, None) if cursor.type_of(byte) == Type::I8 => byte,
-                    (address, None) => cursor.offset(address, offset.into()),
-                }).to_vec();
+                let mut operands = [(destination, sides[0]), (source, sides[1])]
+                    .map(|side| match side {
+                        (_, Some((part, inner))) => cursor.offset(part.address, inner.into()),
+                        (byte, None) if cursor.type_of(byte) == Type::I8 => byte,
+                        (address, None) => cursor.offset(address, offset.into()),
+                    })
+                    .to_vec();
                 operands.push(cursor.constant(Type::I64, width.into()));
                 cursor.add(Instruction::new(operation.opcode, Type::VOID, &operands).with_flags(operation.flags));
             } else {

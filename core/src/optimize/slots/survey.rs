@@ -107,7 +107,8 @@ impl Survey {
             _ => None,
         };
         let start = address.offset() as u64;
-        let fits = |&(size, _): &(u64, Type)| size != 0 && start.saturating_add(size) <= function.slots[address.slot()].size;
+        let fits =
+            |&(size, _): &(u64, Type)| size != 0 && start.saturating_add(size) <= function.slots[address.slot()].size;
         let Some((size, ty)) = extent.filter(fits) else { return usage.is_fixed = true };
         usage.is_mentioned = true;
         usage.add(Access { start: start as u32, end: (start + size) as u32, ty });
@@ -158,8 +159,11 @@ fn has_fit_overlaps(accesses: &[Access], pointers_move: bool) -> bool {
                     // Going through a wide integer would cost more than going through memory.
                     ty if !ty.is_integer_like() && ty.total_bits() > 64 => {
                         let is_whole = ty.total_bits() == 8 * ty.bytes() && ty.bits() >= 8;
-                        is_whole && (is_covered && (other.ty == Type::VOID || other.end - other.start == ty.bytes()) && ty.lane() != Type::POINTER
-                            || is_lane && (other.start - one.start).is_multiple_of(other.ty.bytes()))
+                        is_whole
+                            && (is_covered
+                                && (other.ty == Type::VOID || other.end - other.start == ty.bytes())
+                                && ty.lane() != Type::POINTER
+                                || is_lane && (other.start - one.start).is_multiple_of(other.ty.bytes()))
                     }
                     ty => is_divisible(ty) && !(ty.is_vector() && holds_pointer(ty)),
                 }

@@ -25,7 +25,11 @@ impl BackEnd {
     pub fn command(self, level: &str, target: Target, source: &Path, object: &Path) -> Command {
         if self == BackEnd::Llc && level == OPTIMIZE {
             let mut clang = Command::new(CLANG);
-            clang.args(["-O2", "-c", "-w", "-fPIC", &format!("--target={}", target.triple())]).arg(source).arg("-o").arg(object);
+            clang
+                .args(["-O2", "-c", "-w", "-fPIC", &format!("--target={}", target.triple())])
+                .arg(source)
+                .arg("-o")
+                .arg(object);
             return clang;
         }
         let mut command = if self == BackEnd::Ours { release_objwright() } else { Command::new(LLC) };
@@ -116,7 +120,9 @@ impl Builds {
 impl crate::Bench {
     /// A job for each chosen program that clang compiles. The numeric loops are there to measure optimisers.
     pub fn clang_jobs(&self, front_end: FrontEnd, level: &'static str) -> Vec<Job> {
-        let is_fit = |program: &&Program| **program != Program::Std && (**program != Program::Loops || front_end.level == IrLevel::Raw);
+        let is_fit = |program: &&Program| {
+            **program != Program::Std && (**program != Program::Loops || front_end.level == IrLevel::Raw)
+        };
         let programs = self.programs.iter().filter(is_fit);
         programs.map(|&program| Job { program, front_end, level }).collect()
     }

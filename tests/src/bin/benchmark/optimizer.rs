@@ -41,7 +41,8 @@ pub fn run_time(bench: &mut Bench) {
 
 pub fn text(bench: &mut Bench) {
     for target in bench.targets.clone() {
-        let rows: Vec<Figures> = jobs(bench, target).into_iter().map(|job| code_size::figures(bench, job, code_size::text_bytes)).collect();
+        let rows: Vec<Figures> =
+            jobs(bench, target).into_iter().map(|job| code_size::figures(bench, job, code_size::text_bytes)).collect();
         let title = format!("Optimiser .text size, {}", target.architecture());
         bench.report.table(&title, PEER, "bytes", Goal::AtMost(1.1), &rows);
     }

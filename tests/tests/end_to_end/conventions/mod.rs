@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 use objwright_tests::{Run, Target, objwright, with_time_limit, workspace_root};
 
 /// Both levels, and each allocator short of registers.
-const CONFIGURATIONS: [&str; 5] = ["-O2", "-O1", "-O0", "-O1 --registers 4", "-O1 --registers 4 --regalloc linear-scan"];
+const CONFIGURATIONS: [&str; 5] =
+    ["-O2", "-O1", "-O0", "-O1 --registers 4", "-O1 --registers 4 --regalloc linear-scan"];
 
 fn seeds() -> Range<u64> {
     let parse = |text: String| Some(text.split_once("..")?.0.parse().ok()?..text.split_once("..")?.1.parse().ok()?);

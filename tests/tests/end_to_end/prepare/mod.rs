@@ -66,7 +66,9 @@ impl Suite {
             format!("@rows = constant [{} x {{i64, ptr, i64, i64}}] [{}]", self.rows.len(), self.rows.join(",\n"));
         let main = MAIN.replace("SIZE", &(32 * self.rows.len()).to_string());
         fs::write(folder.path().join("suite.ll"), [self.text.as_str(), &rows, &main].concat()).unwrap();
-        for (target, level) in Target::ALL.into_iter().flat_map(|target| ["-O2", "-O1", "-O0"].map(|level| (target, level))) {
+        for (target, level) in
+            Target::ALL.into_iter().flat_map(|target| ["-O2", "-O1", "-O0"].map(|level| (target, level)))
+        {
             let options = ["compile", "--verify", level, "--target", &target.triple(), "suite.ll", "-o", "suite.o"];
             objwright().current_dir(&folder).args(options).succeeds_quietly();
             target.tool("gcc").current_dir(&folder).args(["suite.o", "-o", "suite"]).succeeds_quietly();

@@ -3,9 +3,9 @@
 //! Only a pointer's history tells: its type may be `ptr`, or even `i64`. Where a select or a block parameter chooses
 //! between pointers into different objects, a new one beside it chooses between their bases.
 
-use crate::ir::edit::rewrite;
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::Graph;
+use crate::ir::edit::rewrite;
 use crate::ir::{Block, Function, Instruction, Opcode, Type, Types, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

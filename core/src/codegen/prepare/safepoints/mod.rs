@@ -11,10 +11,10 @@ mod liveness;
 mod rewrite;
 
 use self::bases::Bases;
-use crate::ir::edit::{cut, place_all, retain};
 use crate::codegen::context::Context;
 use crate::error::{Error, Result};
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{cut, place_all, retain};
 use crate::ir::{
     Block, CallFlags, Cursor, Flags, Function, Instruction, Opcode, ParameterFlags, Slot, Type, Types, Value,
 };

@@ -8,10 +8,10 @@ mod wide;
 
 use clusters::{Clusters, Range, TableRules};
 
-use crate::ir::edit::{ends_in, reopen};
 use crate::codegen::context::Context;
 use crate::error::Result;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::edit::{ends_in, reopen};
 use crate::ir::{Block, Cursor, Function, FunctionFlags, Instruction, Opcode, Type, Value};
 
 const COLD_WEIGHT: f32 = 1.0 / 2048.0;

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::clusters::{Cluster, Clusters, Method, Range};
-use crate::ir::edit::weighted;
 use crate::id::Span;
+use crate::ir::edit::weighted;
 use crate::ir::{Block, Cursor, Edge, Instruction, Opcode, Predicate, Type, Value};
 
 /// So few clusters are tested one after another, the likeliest first.

@@ -1,7 +1,7 @@
 //! Lowers a switch on more than 64 bits to a binary search. These are rare, and never worth a table.
 
-use crate::ir::edit::weighted;
 use crate::id::Span;
+use crate::ir::edit::weighted;
 use crate::ir::{Case, Cursor, Edge, Predicate, Value};
 
 pub fn lower(cursor: &mut Cursor, switch: Value) {
