@@ -16,6 +16,8 @@
 
 mod checking;
 mod compilation;
+#[cfg(unix)]
+pub mod gc;
 
 pub use compilation::{Compiled, compile};
 pub use objwright_core::error::{Error, ErrorKind};
@@ -111,3 +113,7 @@ pub fn compile_module(module: &build::Module, options: &Options) -> Result<Compi
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]
 struct Manual;
+
+#[cfg(all(doctest, unix))]
+#[doc = include_str!("../../docs/collection.md")]
+struct Collection;

@@ -1,6 +1,6 @@
 /* A copying collector that finds its roots through objwright's pointer maps.
  *
- * It is made to expose a missed root: every call moves every object, and spoils the old copy. */
+ * * With -DSTRESS it exposes a missed root: every allocation moves every object, and spoils the old copies. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,11 @@ typedef struct Object {
     struct Object *fields[];
 } Object;
 
-enum { SPACES = 8, SPACE_SIZE = 1 << 20 };
+#ifdef STRESS
+enum { IS_STRESSED = 1, SPACES = 8, SPACE_SIZE = 1 << 20 };
+#else
+enum { IS_STRESSED = 0, SPACES = 2, SPACE_SIZE = 64 << 20 };
+#endif
 static _Alignas(16) char spaces[SPACES][SPACE_SIZE];
 static char *start = spaces[0], *next = spaces[0];
 static unsigned collections;
@@ -64,13 +68,14 @@ void collect(void) {
     _Unwind_Backtrace(visit_frame, 0);
     for (char *scan = start; scan < next; scan += size_of((Object *)scan))
         for (uint32_t index = 0; index < ((Object *)scan)->references; index++) move(&((Object *)scan)->fields[index]);
-    memset(old_start, 0xa5, old_end - old_start);
+    if (IS_STRESSED) memset(old_start, 0xa5, old_end - old_start);
 }
 
 /* A new object, all zeros. */
 Object *allocate(uint32_t words, uint32_t references) {
-    collect();
-    Object *object = take(sizeof(Object) + 8 * words);
+    size_t size = sizeof(Object) + 8 * (size_t)words;
+    if (IS_STRESSED || next + size > start + SPACE_SIZE) collect();
+    Object *object = take(size);
     *object = (Object){0, words, references};
     memset(object->fields, 0, 8 * words);
     return object;

@@ -1,4 +1,4 @@
-//! Pebble, a small language of 64-bit integers, compiled through objwright's builder.
+//! Pebble, a small language of 64-bit integers, collected lists and exceptions, compiled through objwright's builder.
 //!
 //! ```sh
 //! cargo run --example pebble -- cli/examples/pebble/collatz.pebble collatz.o [TRIPLE]
@@ -6,6 +6,7 @@
 //! ```
 
 mod generate;
+mod runtime;
 mod syntax;
 
 use std::error::Error;
@@ -29,7 +30,10 @@ fn compile(source: &str, output: &str, triple: &str) -> Result<(), Box<dyn Error
     let mut module = Module::new(Target::from_triple(triple)?);
     module.set_source(&std::env::current_dir()?.to_string_lossy(), source);
     let program = syntax::parse(&text).map_err(|error| format!("{source}:{error}"))?;
-    generate::program(&mut module, &program).map_err(|error| format!("{source}:{error}"))?;
+    // The builder's own errors name the file already.
+    let located =
+        |error: Box<dyn Error>| if error.is::<objwright::Error>() { error } else { format!("{source}:{error}").into() };
+    generate::program(&mut module, &program).map_err(located)?;
 
     let mut options = Options::default();
     options.level = OptLevel::O0;

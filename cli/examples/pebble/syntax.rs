@@ -3,9 +3,17 @@
 pub struct Function<'s> {
     pub line: u32,
     pub name: &'s str,
-    pub parameters: Vec<&'s str>,
+    pub parameters: Vec<(&'s str, Kind)>,
+    pub result: Kind,
     /// `None` for a function of the C library.
     pub body: Option<Vec<Statement<'s>>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Number,
+    /// Lives on the collected heap.
+    List,
 }
 
 pub struct Statement<'s> {
@@ -19,6 +27,9 @@ pub enum Action<'s> {
     If(Expression<'s>, Vec<Statement<'s>>, Vec<Statement<'s>>),
     While(Expression<'s>, Vec<Statement<'s>>),
     Return(Expression<'s>),
+    Throw(Expression<'s>),
+    /// The body, and the name and the body of the `catch`.
+    Try(Vec<Statement<'s>>, &'s str, Vec<Statement<'s>>),
     Print(Vec<Expression<'s>>),
     Evaluate(Expression<'s>),
 }
@@ -28,6 +39,8 @@ pub enum Expression<'s> {
     /// Its value is its address.
     Text(&'s str),
     Name(&'s str),
+    /// Numbers, and after a `|` the list that follows them.
+    List(Vec<Expression<'s>>, Option<Box<Expression<'s>>>),
     Call(&'s str, Vec<Expression<'s>>),
     Operator(&'s str, Box<[Expression<'s>; 2]>),
 }
@@ -113,6 +126,10 @@ impl<'s> Parser<'s> {
         Ok(items)
     }
 
+    fn kind(&mut self) -> Result<Kind, String> {
+        if self.eat(":") { self.expect("list").map(|()| Kind::List) } else { Ok(Kind::Number) }
+    }
+
     fn function(&mut self) -> Result<Function<'s>, String> {
         let (line, is_extern) = (self.line(), self.eat("extern"));
         if !is_extern {
@@ -120,9 +137,10 @@ impl<'s> Parser<'s> {
         }
         let name = self.name()?;
         self.expect("(")?;
-        let parameters = self.list(")", Self::name)?;
+        let parameters = self.list(")", |parser| Ok((parser.name()?, parser.kind()?)))?;
+        let result = self.kind()?;
         let body = if is_extern { self.expect(";").map(|()| None)? } else { Some(self.block()?) };
-        Ok(Function { line, name, parameters, body })
+        Ok(Function { line, name, parameters, result, body })
     }
 
     fn block(&mut self) -> Result<Vec<Statement<'s>>, String> {
@@ -140,6 +158,10 @@ impl<'s> Parser<'s> {
             return Ok(Action::If(condition, then, if self.eat("else") { self.block()? } else { Vec::new() }));
         } else if self.eat("while") {
             return Ok(Action::While(self.expression()?, self.block()?));
+        } else if self.eat("try") {
+            let body = self.block()?;
+            self.expect("catch")?;
+            return Ok(Action::Try(body, self.name()?, self.block()?));
         } else if self.eat("print") {
             return self.list(";", Self::expression).map(Action::Print);
         }
@@ -150,6 +172,8 @@ impl<'s> Parser<'s> {
             (if is_new { Action::Let } else { Action::Assign })(name, self.expression()?)
         } else if self.eat("return") {
             Action::Return(self.expression()?)
+        } else if self.eat("throw") {
+            Action::Throw(self.expression()?)
         } else {
             Action::Evaluate(self.expression()?)
         };
@@ -175,6 +199,16 @@ impl<'s> Parser<'s> {
             Ok(Expression::Number(number))
         } else if self.peek(0).len() > 1 && self.peek(0).starts_with('"') {
             Ok(Expression::Text(self.take().trim_matches('"')))
+        } else if self.eat("[") {
+            let mut items: Vec<Expression> = Vec::new();
+            while !matches!(self.peek(0), "|" | "]") {
+                if !items.is_empty() {
+                    self.expect(",")?;
+                }
+                items.push(self.expression()?);
+            }
+            let rest = if self.eat("|") { Some(Box::new(self.expression()?)) } else { None };
+            self.expect("]").map(|()| Expression::List(items, rest))
         } else if self.eat("(") {
             let inner = self.expression()?;
             self.expect(")").map(|()| inner)

@@ -4,7 +4,9 @@
 use super::relax::Test;
 use super::{Assembler, Emitter};
 use crate::codegen::frame::{CheckKind, Coverage, StackCheck, State};
-use crate::codegen::machine::{Anchor, GoRules, Instruction, Operation, Patch, Recorded, RegisterSet, SpecialCall};
+use crate::codegen::machine::{
+    Anchor, GoRules, Instruction, Operand, Operation, Patch, Recorded, RegisterSet, SpecialCall,
+};
 use crate::error::{Error, Result};
 use crate::image::{CallRecord, ConventionSummary, FrameStep, PointerMap, PointerSite, StackMap, StackMapLocation};
 use crate::ir::Block;
@@ -120,6 +122,15 @@ impl Emitter<'_> {
         assembler.instruction(self, call, &[])?;
         let return_offset = self.offset();
         self.out.foreign_calls.extend(special.callee.map(|callee| CallRecord { return_offset, callee }));
+        if let Some(record) = &special.statepoint {
+            let locations = self.locations(record, &[]);
+            self.out.stack_maps.push(StackMap {
+                id: record.id,
+                offset: return_offset,
+                locations,
+                live_out: RegisterSet::EMPTY,
+            });
+        }
         if special.is_safepoint {
             self.add_pointer_site(false, self.frame.references_in(self.context, self.function, &special.pointer_slots));
         } else if self.context.convention.go.is_some() {
@@ -188,6 +199,14 @@ impl Emitter<'_> {
             self.out.foreign_calls.push(CallRecord { return_offset: self.offset(), callee });
         }
         A::pad(self.code(), patch.bytes - used);
+        let (locations, surviving) =
+            (self.locations(patch, operands), callee.preserved.with(self.context.machine().stack_pointer));
+        let live_out = if patch.is_call { surviving } else { RegisterSet::EMPTY };
+        self.out.stack_maps.push(StackMap { id: patch.id, offset: start, locations, live_out });
+        Ok(())
+    }
+
+    fn locations(&self, patch: &Patch, operands: &[Operand]) -> Vec<StackMapLocation> {
         let locate = |value: &Recorded| match *value {
             Recorded::Operand { index, size } => {
                 StackMapLocation::Register { register: operands[index].location, size }
@@ -202,11 +221,7 @@ impl Emitter<'_> {
             }
             Recorded::Constant(constant) => StackMapLocation::Constant(constant),
         };
-        let locations = patch.values.iter().map(locate).collect();
-        let surviving = callee.preserved.with(self.context.machine().stack_pointer);
-        let live_out = if patch.is_call { surviving } else { RegisterSet::EMPTY };
-        self.out.stack_maps.push(StackMap { id: patch.id, offset: start, locations, live_out });
-        Ok(())
+        patch.values.iter().map(locate).collect()
     }
 
     /// Follows the records to where relaxation has moved their instructions.

@@ -48,6 +48,8 @@ pub struct SpecialCall {
     /// A safepoint's root slots. In a Go function, after allocation: the spill slots that hold live pointers.
     pub pointer_slots: Vec<Slot>,
     pub patch: Option<Patch>,
+    /// The stack map that its return address gets.
+    pub statepoint: Option<Patch>,
 }
 
 /// A stack map, with the bytes that a runtime may overwrite.

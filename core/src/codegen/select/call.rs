@@ -14,7 +14,8 @@ use crate::codegen::parts::class_of;
 use crate::error::{Error, Result};
 use crate::image::ConventionSummary;
 use crate::ir::{
-    Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, SafepointId, Slot, Value,
+    Block, Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, SafepointId, Slot,
+    Value,
 };
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub(super) struct Scratch {
     pub operands: Vec<Operand>,
     /// The memory for the large result of each invoke, by its normal successor's first instruction.
     invoke_slots: Vec<(Value, Slot)>,
+    /// The call of a statepoint whose record is yet to be met, with its block.
+    pub statepoint: Option<(Block, i32)>,
 }
 
 impl Selector<'_> {
@@ -112,7 +115,12 @@ impl Selector<'_> {
             instruction.displacement = self.add_special_call(special);
         }
         if call.safepoint != SafepointId::NONE {
-            self.list_roots(&mut instruction, call.safepoint);
+            let roots = self.function.roots.at(call.safepoint);
+            let special = self.special_call(&mut instruction);
+            (special.is_safepoint, special.pointer_slots) = (true, roots.into());
+        } else if call.flags.contains(CallFlags::STATEPOINT) {
+            self.special_call(&mut instruction);
+            scratch.statepoint = Some((self.block, instruction.displacement));
         }
         instruction.clobbers = self.out.intern_clobbers(clobbers);
         if call.flags.contains(CallFlags::RETURNS_TWICE) {
@@ -165,12 +173,11 @@ impl Selector<'_> {
         SpecialCall { callee: Some(summary), go, ..SpecialCall::default() }
     }
 
-    fn list_roots(&mut self, call: &mut Instruction, safepoint: SafepointId) {
+    fn special_call(&mut self, call: &mut Instruction) -> &mut SpecialCall {
         if call.displacement == 0 {
             call.displacement = self.add_special_call(SpecialCall::default());
         }
-        let special = &mut self.out.runtime.calls[call.displacement as usize - 1];
-        (special.is_safepoint, special.pointer_slots) = (true, self.function.roots.at(safepoint).into());
+        &mut self.out.runtime.calls[call.displacement as usize - 1]
     }
 
     /// Returns the `displacement` by which a `Call` names it.

@@ -47,6 +47,9 @@ impl Selector<'_> {
                  as it says"
             )));
         };
+        if call.flags.contains(CallFlags::STATEPOINT) {
+            return self.record_statepoint(id, recorded, scratch);
+        }
         let target = if is_call { self.patch_target(operands[2])? } else { PatchTarget::Nothing };
         let mut patch = Patch { id, bytes: bytes as u32, target, values: Vec::new(), is_call };
 
@@ -91,6 +94,30 @@ impl Selector<'_> {
         (instruction.displacement, instruction.clobbers) =
             (self.add_special_call(special), self.out.intern_clobbers(clobbers));
         self.emit(instruction, &scratch.operands);
+        Ok(())
+    }
+
+    /// Gives the call that follows its record. Nothing in that is in a register, since the call comes between.
+    fn record_statepoint(&mut self, id: u64, recorded: &[Value], scratch: &mut Scratch) -> Result<()> {
+        /// The convention, the flags and the count of further values.
+        const HEADER: usize = 3;
+        // The optimiser removes a call that does nothing.
+        let Some((_, call)) = scratch.statepoint.take().filter(|&(block, _)| block == self.block) else {
+            return Ok(());
+        };
+        let mut values: Vec<Recorded> =
+            recorded.iter().map(|&it| self.record(it, &mut [0, 0], &mut scratch.operands)).collect();
+        let Some(&Recorded::Constant(count)) = values.get(HEADER - 1) else {
+            return Err(Error::internal("in a statepoint", "it has no count"));
+        };
+        for root in &mut values[HEADER + count as usize..] {
+            let Recorded::Address { slot, offset: 0 } = *root else {
+                return Err(Error::internal("in a statepoint", "a root has no slot"));
+            };
+            *root = Recorded::Stored { slot, size: 8 };
+        }
+        let record = Patch { id, bytes: 0, target: PatchTarget::Nothing, values, is_call: false };
+        self.out.runtime.calls[call as usize - 1].statepoint = Some(record);
         Ok(())
     }
 

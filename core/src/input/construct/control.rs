@@ -136,7 +136,7 @@ impl Constructor<'_> {
         Ok(result)
     }
 
-    fn exception_type(&mut self) -> Result<Type> {
+    pub(super) fn exception_type(&mut self) -> Result<Type> {
         if self.header.personality.is_none() {
             return Err(Error::new("this needs its function to have a `personality`"));
         }

@@ -48,6 +48,9 @@ pub enum Intrinsic {
     ReverseVector,
     /// Stays a call, with this flag.
     Patch(CallFlags),
+    Statepoint,
+    /// `gc.result` or `gc.relocate`.
+    Projection,
     Target(u32, IntrinsicSignature),
     Builtin(u32),
     Unknown,
@@ -140,6 +143,8 @@ impl Intrinsic {
             "clear_cache" => ClearCache,
             "read_register" | "read_volatile_register" => ReadRegister,
             "vector.reverse" | "experimental.vector.reverse" => ReverseVector,
+            "experimental.gc.statepoint" => Statepoint,
+            "experimental.gc.result" | "experimental.gc.relocate" => Projection,
             "experimental.stackmap" => Patch(CallFlags::STACK_MAP),
             "experimental.patchpoint" | "experimental.patchpoint.void" => Patch(CallFlags::PATCH_POINT),
             "trap" => Operation(Opcode::Trap, TrapKind::Abort as u8),

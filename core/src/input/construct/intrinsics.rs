@@ -62,6 +62,8 @@ impl Constructor<'_> {
         let is_number = ty.is_integer_like() && ty.bits() <= 64;
         Some(match (intrinsic, values) {
             (Intrinsic::Nothing | Intrinsic::Debug(_), _) => Value::NONE,
+            (Intrinsic::Projection, _) => self.project(ty, values)?,
+            _ if values.iter().any(|&value| self.type_of(value) == Type::OPAQUE) => return None,
             (Intrinsic::Expect, &[_, _]) if is_number && self.module.keeps_facts => {
                 self.emit(Opcode::Expect, ty, values)
             }

@@ -21,6 +21,7 @@ mod metadata;
 mod operations;
 mod records;
 mod settings;
+mod statepoints;
 mod symbols;
 mod types;
 
@@ -40,6 +41,7 @@ pub use self::memory::Access;
 pub use self::metadata::*;
 pub use self::operations::Reinterpretation;
 pub use self::settings::*;
+pub use self::statepoints::Statepoint;
 pub use self::symbols::*;
 pub use self::types::*;
 use crate::error::{Error, Position, Result};
@@ -107,6 +109,8 @@ pub struct Scratch {
     alias_tags: FxHashMap<NodeId, AliasTag>,
     /// Whether a lifetime marker names something other than a slot, which makes the others unsafe to obey.
     has_stray_lifetime: bool,
+    /// Few functions have any.
+    statepoints: Option<Box<statepoints::Statepoints>>,
 }
 
 pub struct Constructor<'a> {
@@ -159,6 +163,7 @@ impl<'a> Constructor<'a> {
         self.scratch.selectors.clear();
         self.scratch.later_operands.clear();
         self.scratch.has_stray_lifetime = false;
+        self.scratch.statepoints = None;
         self.start_instruction(self.module.symbols[self.header.symbol].position);
         for parameter in &self.header.signature.parameters {
             let value = self.create(Instruction::parameter(parameter.ty));
@@ -199,6 +204,7 @@ impl<'a> Constructor<'a> {
     pub fn finish(&mut self) -> Result<()> {
         self.link_record_operands()?;
         self.link()?;
+        self.link_statepoints()?;
         self.scratch.reachability.empty_unreachable_blocks(self.cursor.function);
         crate::ir::debug::settle(self.cursor.function);
         Ok(())

@@ -5,7 +5,8 @@ use super::operand::as_integer;
 use super::{joined, word_if, words};
 use crate::error::{Error, Result};
 use crate::ir::{
-    ANY_LANE, Flags, Instruction, MachineState, MathFunction, Opcode, OpcodeClass, Ordering, TrapKind, Type, Value,
+    ANY_LANE, CallFlags, Flags, Instruction, MachineState, MathFunction, Opcode, OpcodeClass, Ordering, TrapKind, Type,
+    Value,
 };
 
 /// Whether it is one of the `llvm.experimental.constrained` operations.
@@ -187,6 +188,10 @@ impl Body<'_, '_> {
             TypeSelector => {
                 let type_info = instruction.symbol().get().map_or("null".into(), |symbol| self.printer.name(symbol));
                 self.intrinsic(ty, "eh.typeid.for", [format!("ptr {type_info}")])
+            }
+            Call if self.function.calls[instruction.call()].flags.contains(CallFlags::STATEPOINT) => {
+                return Err(Error::unsupported("a `gc.statepoint` cannot be printed")
+                    .or_at(self.function.origins.position(instruction.origin)));
             }
             Call => self.call(value),
             Caught => self.landing_pad(value),

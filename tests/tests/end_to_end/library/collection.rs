@@ -1,15 +1,19 @@
 //! References, under a collector that moves every object at every call.
 
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Mutex;
 
 use fastrand::Rng;
 use objwright::OptLevel;
 use objwright::build::{
-    Attribute, Binary, Comparison, Convention, Conversion, FunctionBuilder, Linkage, Module, Record, Signature, Symbol,
-    Type, Value, Variable,
+    Attribute, Binary, Comparison, Convention, Conversion, Data, FunctionBuilder, Linkage, Module, Record, Signature,
+    Symbol, Type, Value, Variable,
 };
-use objwright_tests::{Target, cached_compile, workspace_root};
+use objwright::gc::RootMaps;
+use objwright_tests::{Run, Target, cached_compile, workspace_root};
 
 use super::{new_module, options, run};
 
@@ -19,9 +23,9 @@ const LINK: i64 = 16;
 const FIRST_NUMBER: i64 = 24;
 const HOLDERS: usize = 4;
 
-fn collector(target: Target) -> PathBuf {
+pub fn collector(target: Target) -> PathBuf {
     let mut gcc = target.tool("gcc");
-    gcc.args(["-c", "-O1", "-fPIE"]);
+    gcc.args(["-c", "-O1", "-fPIE", "-DSTRESS"]);
     let text = fs::read_to_string(workspace_root().join("corpus/runtime/collector.c")).unwrap();
     cached_compile("collector.o", gcc, "collector.c", &text)
 }
@@ -388,6 +392,147 @@ fn text_has_references_too() {
         let object = objwright::compile(text.as_bytes(), &options(level)).unwrap().object;
         assert_eq!(run(target, &object, &[&collector(target)]), "5 15\n", "{target:?} {level:?}");
     }
+}
+
+/// Reads LLVM's stack map section, and adds 1000 to each pointer that the caller's record lists.
+const MOVER: &str = r#"
+#include <stdint.h>
+#include <stdio.h>
+#include <unwind.h>
+struct Location { uint8_t kind, zero; uint16_t size, base, unused; int32_t offset; };
+struct Record { uint64_t id; uint32_t offset; uint16_t flags, count; struct Location locations[]; };
+extern uint32_t *const maps;
+static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *unused) {
+    uint64_t *function = (uint64_t *)(maps + 4);
+    struct Record *record = (struct Record *)(function + 3 * maps[1] + maps[2]);
+    for (int left = maps[1]; left--; function += 3) for (int records = function[2]; records--;) {
+        if (function[0] + record->offset == _Unwind_GetIP(frame)) {
+            int deopt = record->locations[2].offset;
+            printf("id %d:", (int)record->id);
+            for (int index = 3; index < record->count; index++) {
+                struct Location it = record->locations[index];
+                if (it.kind == 4) { printf(" %d", it.offset); continue; }
+                long *word = (long *)((it.base == 7 || it.base == 31 ? _Unwind_GetCFA(frame) : _Unwind_GetGR(frame, it.base)) + it.offset);
+                /* A base is listed as its own derived pointer too. */
+                if (index < 3 + deopt) printf(" %ld", *word);
+                else if ((index - 3 - deopt) % 2) *word += 1000;
+            }
+        }
+        record = (struct Record *)((((uintptr_t)&record->locations[record->count] + 7) & -8) + 8);
+    }
+    return _URC_NO_REASON;
+}
+long move(long number) { return _Unwind_Backtrace(visit, 0), number + 1; }
+"#;
+
+/// LLVM's own pass makes the statepoints.
+#[test]
+fn statepoints_get_llvms_stack_maps() {
+    const SOURCE: &str = r#"
+        @__LLVM_StackMaps = external global i32
+        @maps = constant ptr @__LLVM_StackMaps
+        @format = constant [14 x i8] c" %ld %ld %ld\0A\00"
+        declare i64 @move(i64)
+        declare i32 @printf(ptr, ...) "gc-leaf-function"
+        declare i32 @__gcc_personality_v0(...)
+        define void @f(ptr addrspace(1) %object, i64 %number) noinline gc "statepoint-example" personality ptr @__gcc_personality_v0 {
+          %inside = getelementptr i8, ptr addrspace(1) %object, i64 %number
+          %once = call i64 @move(i64 %number) "statepoint-id"="7" [ "deopt"(i32 5, i64 %number) ]
+          %twice = invoke i64 @move(i64 %once) "statepoint-id"="8" to label %done unwind label %pad
+        pad:
+          %token = landingpad token cleanup
+          store i8 0, ptr addrspace(1) %inside
+          ret void
+        done:
+          call i32 (ptr, ...) @printf(ptr @format, ptr addrspace(1) %object, ptr addrspace(1) %inside, i64 %twice)
+          ret void
+        }
+        define i32 @main(i32 %count) {
+          %address = zext i32 %count to i64
+          %object = inttoptr i64 %address to ptr addrspace(1)
+          %number = add i64 %address, 19
+          call void @f(ptr addrspace(1) %object, i64 %number)
+          ret i32 0
+        }"#;
+    let folder = tempfile::tempdir().unwrap();
+    for target in Target::ALL {
+        fs::write(folder.path().join("plain.ll"), format!("target triple = \"{}\"{SOURCE}", target.triple())).unwrap();
+        let arguments = ["-passes=rewrite-statepoints-for-gc", "-spp-rematerialization-threshold=0", "-S", "plain.ll"];
+        let text = Command::new("opt-19").current_dir(&folder).args(arguments).succeeds_quietly();
+        let mut gcc = target.tool("gcc");
+        gcc.args(["-c", "-fPIE"]);
+        let mover = cached_compile("mover.o", gcc, "mover.c", MOVER);
+        for level in super::LEVELS {
+            let object = objwright::compile(text.as_bytes(), &options(level)).unwrap().object;
+            assert_eq!(run(target, &object, &[&mover]), "id 7: 5 20id 8: 2001 2021 22\n", "{target:?} {level:?}");
+        }
+    }
+}
+
+static MAPS: Mutex<Option<RootMaps>> = Mutex::new(None);
+
+unsafe extern "C" {
+    fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+}
+
+extern "C" fn move_roots() {
+    for root in MAPS.lock().unwrap().as_ref().unwrap().roots() {
+        // SAFETY: the frames that the roots lie in wait for this call.
+        unsafe { *root = (*root).wrapping_add(if (*root).is_null() { 0 } else { 1000 }) };
+    }
+}
+
+#[test]
+fn the_library_finds_the_roots_of_a_loaded_object() {
+    let (target, folder) = (Target::host(), tempfile::tempdir().unwrap());
+    let mut module = new_module(target);
+    let bounds = module
+        .array_type(Type::POINTER, 2)
+        .and_then(|ty| module.declare_global("bounds", Linkage::External, ty))
+        .unwrap();
+    let [start, stop] = ["start", "stop"].map(|end| {
+        module.declare_global(&format!("__{end}_objwright_pointer_maps"), Linkage::Hidden, Type::U8).unwrap()
+    });
+    module.define_global(bounds, Data::zeroed().address(0, start, 0).address(8, stop, 0)).unwrap();
+    // Each gives the sum of its reference, as it is after the call, and its callee's result.
+    let signature = Signature::new(&[Type::POINTER, Type::REFERENCE], Type::I64).attribute(Attribute::NoInline);
+    let [inner, outer] =
+        ["inner", "outer"].map(|name| module.declare_function(name, Linkage::External, signature.clone()).unwrap());
+    for symbol in [inner, outer] {
+        let mut f = module.define_function(symbol).unwrap();
+        let (mover, object) = (f.parameter(0), f.parameter(1));
+        let below = if symbol == outer {
+            let size = f.convert(Conversion::Bitcast, object, Type::I64);
+            let room = f.allocate_dynamic(Type::I64, size);
+            f.volatile_store(size, room);
+            f.call(inner, &[mover, object])
+        } else {
+            f.call_indirect(&Signature::new(&[], Type::VOID), mover, &[]);
+            f.integer(Type::I64, 0)
+        };
+        let address = f.convert(Conversion::Bitcast, object, Type::I64);
+        let sum = f.binary(Binary::Add, address, below);
+        f.ret(sum);
+        f.finish().unwrap();
+    }
+    fs::write(folder.path().join("held.o"), objwright::compile_module(&module, &options(OptLevel::O2)).unwrap().object)
+        .unwrap();
+    target.tool("gcc").current_dir(&folder).args(["-shared", "held.o", "-o", "held.so"]).succeeds_quietly();
+
+    let path = CString::new(folder.path().join("held.so").to_str().unwrap()).unwrap();
+    // SAFETY: the library has these symbols with these types, and is never unloaded.
+    let sum = unsafe {
+        let (library, mut maps) = (dlopen(path.as_ptr(), 2), RootMaps::new());
+        let [start, stop] = *dlsym(library, c"bounds".as_ptr()).cast::<[*const u8; 2]>();
+        maps.add(std::slice::from_raw_parts(start, stop.addr() - start.addr())).unwrap();
+        *MAPS.lock().unwrap() = Some(maps);
+        std::mem::transmute::<*mut c_void, extern "C" fn(extern "C" fn(), usize) -> i64>(dlsym(
+            library,
+            c"outer".as_ptr(),
+        ))(move_roots, 7)
+    };
+    assert_eq!(sum, 2 * 1007);
 }
 
 #[test]

@@ -8,6 +8,8 @@ use super::{new_module, options, run};
 
 #[path = "../../../../cli/examples/pebble/generate.rs"]
 mod generate;
+#[path = "../../../../cli/examples/pebble/runtime.rs"]
+mod runtime;
 #[path = "../../../../cli/examples/pebble/syntax.rs"]
 mod syntax;
 
@@ -30,6 +32,18 @@ fn runs_on_both_targets() {
         let module = collatz(target);
         for object in super::our_objects(&module).into_iter().chain([super::llc_object(&module)]) {
             assert_eq!(run(target, &object, &[]), "start 871, steps 178\n");
+        }
+    }
+}
+
+#[test]
+fn lists_are_collected_and_exceptions_caught() {
+    for target in Target::ALL {
+        for object in super::our_objects(&without_source(target, "lists")) {
+            assert_eq!(
+                run(target, &object, &[&super::collection::collector(target)]),
+                "127 follows 113, and 2 is still first\n"
+            );
         }
     }
 }

@@ -29,7 +29,9 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
         return Ok(());
     }
     flow.require_dominators(function);
-    if function.values.ids().any(|value| is_safepoint(function, value)) {
+    // A front end that writes statepoints has done all this itself.
+    let is_explicit = function.calls.iter().any(|call| call.flags.contains(CallFlags::STATEPOINT));
+    if !is_explicit && function.values.ids().any(|value| is_safepoint(function, value)) {
         refuse_unmappable(context, function)?;
         clear_locals(types, function);
         let bases = Bases::find(types, function, &flow.graph);

@@ -147,6 +147,9 @@ impl<'a> Body<'a> {
         let mut call = IntrinsicCall { result: head.ty.result, math, ..IntrinsicCall::default() };
         match intrinsic {
             Intrinsic::Unknown => return Ok(None),
+            Intrinsic::Statepoint => {
+                return Err(Error::unsupported("`gc.statepoint` is read only from text: use `llvm-dis`"));
+            }
             Intrinsic::Debug(kind) => self.debug_call(kind, fields)?,
             _ => self.intrinsic_arguments(head, &mut call, fields)?,
         }

@@ -30,6 +30,10 @@ impl Body<'_> {
         match head.callee {
             Callee::Value(callee) => self.finish_call(head, callee).map(|call| self.ir.emit_result(call)),
             Callee::Intrinsic(Intrinsic::Patch(kind)) => self.patch(head, kind),
+            Callee::Intrinsic(Intrinsic::Statepoint) => {
+                let result = self.statepoint(head.call.convention).map(|call| self.ir.emit_result(call))?;
+                Ok(self.ir.statepoint_token(result))
+            }
             Callee::Intrinsic(intrinsic) => self.intrinsic(intrinsic, head.call.result.ty, head.math, head.position),
         }
     }
@@ -40,15 +44,19 @@ impl Body<'_> {
         self.finish_call(head, null).map(|call| self.ir.patch_point(call, kind))
     }
 
-    /// Reads a call that is not to an intrinsic, and leaves it to be placed.
-    pub(super) fn ordinary_call(&mut self) -> Result<Instruction> {
+    pub(super) fn invoke(&mut self) -> Result<Value> {
         let head = self.call_head(CallFlags::empty())?;
-        match head.callee {
-            Callee::Value(callee) => self.finish_call(head, callee),
+        let is_statepoint = matches!(head.callee, Callee::Intrinsic(Intrinsic::Statepoint));
+        let call = match head.callee {
+            Callee::Value(callee) => self.finish_call(head, callee)?,
+            Callee::Intrinsic(Intrinsic::Statepoint) => self.statepoint(head.call.convention)?,
             Callee::Intrinsic(_) => {
-                Err(Intrinsic::refusal_to_invoke(&self.name_at(head.position)).or_at(head.position))
+                return Err(Intrinsic::refusal_to_invoke(&self.name_at(head.position)).or_at(head.position));
             }
-        }
+        };
+        let (normal, unwind) = (self.label_after("to")?, self.label_after("unwind")?);
+        let result = self.ir.invoke(call, normal, unwind)?;
+        Ok(if is_statepoint { self.ir.statepoint_token(result) } else { result })
     }
 
     #[inline(always)]

@@ -25,7 +25,7 @@ impl Body<'_> {
     }
 
     /// Reads `word label %name`.
-    fn label_after(&mut self, word: &str) -> Result<Label> {
+    pub(super) fn label_after(&mut self, word: &str) -> Result<Label> {
         self.expect_word(word)?;
         self.label()
     }
@@ -92,18 +92,12 @@ impl Body<'_> {
         Ok(result)
     }
 
-    pub(super) fn invoke(&mut self) -> Result<Value> {
-        let call = self.ordinary_call()?;
-        let (normal, unwind) = (self.label_after("to")?, self.label_after("unwind")?);
-        self.ir.invoke(call, normal, unwind)
-    }
-
     pub(super) fn resume(&mut self) -> Result<Value> {
         self.typed_operand().and_then(|exception| self.ir.resume(exception))
     }
 
     pub(super) fn landing_pad(&mut self) -> Result<Value> {
-        let ty = self.sized_type()?;
+        let ty = if self.eat_word("token") { Type::OPAQUE } else { self.sized_type()? };
         let mut handler = Handler { cleanup: self.eat_word("cleanup"), clauses: Vec::new() };
         loop {
             if self.eat_word("catch") {
@@ -113,6 +107,8 @@ impl Body<'_> {
             } else if self.eat_word("filter") {
                 let list = self.sized_type().and_then(|ty| self.initializer(ty))?;
                 handler.clauses.push(self.ir.filter_clause(&list));
+            } else if ty == Type::OPAQUE {
+                return self.ir.statepoint_pad(handler);
             } else {
                 return self.ir.landing_pad(ty, handler);
             }

@@ -36,6 +36,11 @@ impl<'a> Body<'a> {
         while has_more {
             if self.eat_word("metadata") {
                 call.string = call.string.or(self.metadata_argument()?);
+            } else if self.peek() == b't' && self.eat_word("token") {
+                if self.peek() != b'%' {
+                    return Err(self.expected("the token of a statepoint"));
+                }
+                call.push(self.operand(Type::OPAQUE)?, Type::OPAQUE, 1);
             } else {
                 let ty = self.sized_type()?;
                 let alignment = self.parameter_attributes(&mut Parameter::new(ty))?;

@@ -8,6 +8,7 @@ mod intrinsic;
 mod locals;
 mod memory;
 mod operand;
+mod statepoint;
 
 use std::ops::{Deref, DerefMut};
 
