@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::time::Instant;
 
-use objwright_core::driver::{Bodies, build_image, compile_module, print_module, read};
+use objwright_core::driver::{Bodies, build_image, compile_module, print_module, read, stack_usage};
 use objwright_core::error::{Error, guarded};
 
 use objwright_core::ir::Module;
@@ -16,6 +16,10 @@ use objwright_core::statistics::Statistics;
 pub struct Compiled {
     /// An ELF or COFF object, or the text that [`Options::emit`] asks for.
     pub object: Vec<u8>,
+    /// The `.dwo` file, if [`Options::split_dwarf_name`] asks for one and the module has debug information.
+    pub split_dwarf: Option<Vec<u8>>,
+    /// A line for each function with the size of its frame, if [`Options::stack_usage`] asks.
+    pub stack_usage: Option<String>,
     /// What compiles but is probably a mistake, in the order of the input.
     pub warnings: Vec<Error>,
     /// What the compilation cost.
@@ -42,7 +46,13 @@ pub fn compile(ir: &[u8], options: &Options) -> Result<Compiled, Error> {
 pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) -> Result<Compiled, Error> {
     if options.emit == Emit::Ir {
         let text = guarded("while printing the module", || print_module(module, bodies, options))?;
-        return Ok(Compiled { object: text.into_bytes(), warnings: Vec::new(), statistics: Statistics::default() });
+        return Ok(Compiled {
+            split_dwarf: None,
+            stack_usage: None,
+            object: text.into_bytes(),
+            warnings: Vec::new(),
+            statistics: Statistics::default(),
+        });
     }
     let is_coff = module.target.platform.is_windows();
     if is_coff {
@@ -51,14 +61,22 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     let mut compiled = compile_module(module, bodies, options)?;
     let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();
+    let stack_usage =
+        options.stack_usage.then(|| stack_usage(module, &compiled.functions, bodies.debug())).transpose()?;
+    let mut split_dwarf = None;
     let object = guarded("while writing the object", || {
         let image = build_image(module, &compiled, options, |builder| {
             let add_tables =
                 if is_coff { objwright_coff::add_platform_sections } else { objwright_dwarf::add_unwind_tables };
             add_tables(builder, &compiled.functions)?;
-            bodies
-                .debug()
-                .map_or(Ok(()), |metadata| objwright_dwarf::add_debug_sections(builder, &compiled.functions, metadata))
+            if let Some(nodes) = bodies.debug() {
+                if is_coff && options.split_dwarf_name.is_some() {
+                    return Err(Error::unsupported("split DWARF is not supported on Windows"));
+                }
+                let apart = objwright_dwarf::add_debug_sections(builder, &compiled.functions, nodes)?;
+                split_dwarf = apart.map(objwright_elf::write).transpose()?;
+            }
+            Ok(())
         })?;
         drop(compiled);
         if is_coff { objwright_coff::write(image) } else { objwright_elf::write(image) }
@@ -66,5 +84,5 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     if options.time_passes {
         statistics.add_time("write object", start.elapsed());
     }
-    Ok(Compiled { object, warnings, statistics })
+    Ok(Compiled { object, split_dwarf, stack_usage, warnings, statistics })
 }

@@ -1,6 +1,7 @@
 //! What a user can ask of a compilation.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 pub use crate::triple::Architecture;
 use crate::triple::{Platform, Target};
@@ -56,16 +57,36 @@ pub enum RelocationModel {
 
 /// Whose reading of the C ABI to follow.
 ///
-/// They differ in one place. On x86-64, an `i128` that meets a single free register goes on the stack; the platform
-/// gives that register to a later argument, and LLVM 19 leaves it unused.
+/// They differ in two places. On x86-64, an `i128` that meets a single free register goes on the stack, and the
+/// platform gives that register to a later argument. On AArch64 the platform passes `nest` in `x18`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Abi {
     /// The platform's, as in gcc and today's rustc.
     #[default]
     Platform,
-    /// That of clang 19 and llc 19. A signature on which the two differ gets a warning.
+    /// That of the LLVM that wrote the module. Where nothing in the module tells, the platform's.
+    Producer,
+    /// Up to LLVM 17, such an `i128` is divided between the register and the stack. It gets a warning.
+    Llvm17,
+    /// LLVM 18 and 19 leave the register unused. That gets a warning too.
     Llvm19,
+    /// From LLVM 21 on, `nest` is in `x15`.
+    Llvm21,
+}
+
+impl Abi {
+    /// The ABI for a module that this major version of LLVM wrote.
+    #[doc(hidden)]
+    pub fn for_producer(self, version: Option<u32>) -> Abi {
+        match (self, version) {
+            (Abi::Producer, Some(..=17)) => Abi::Llvm17,
+            (Abi::Producer, Some(18 | 19)) => Abi::Llvm19,
+            (Abi::Producer, Some(21..)) => Abi::Llvm21,
+            (Abi::Producer, _) => Abi::Platform,
+            (chosen, _) => chosen,
+        }
+    }
 }
 
 /// What a compilation writes.
@@ -113,6 +134,22 @@ pub struct Options {
     pub function_sections: bool,
     /// The same for each variable.
     pub data_sections: bool,
+    /// Gives variables that are zero room in the file, like any others.
+    pub no_bss: bool,
+    /// Lists the symbols whose addresses matter, so that a linker's `--icf=safe` may fold the others.
+    pub address_significance: bool,
+    /// Reaches thread-local variables through `__emutls_get_address`.
+    pub emulated_tls: bool,
+    /// What a trap calls, unless it names a function itself.
+    pub trap_function: Option<String>,
+    /// Makes each `unreachable` a trap.
+    pub trap_unreachable: bool,
+    /// Fills `Compiled::stack_usage`.
+    pub stack_usage: bool,
+    /// Moves most debug information to `Compiled::split_dwarf`, which debuggers will look for under this name.
+    pub split_dwarf_name: Option<PathBuf>,
+    /// Keeps what is so moved in the object, in sections that linkers leave out.
+    pub split_dwarf_in_object: bool,
     /// Validates the IR after every pass, and proves every register allocation with the symbolic checker.
     pub verify: bool,
     /// Times each pass, for `Statistics::passes`.

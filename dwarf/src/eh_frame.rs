@@ -105,7 +105,17 @@ fn mark_b_key(section: &mut SectionData) -> Result<()> {
 fn describe_rows(isa: &'static Isa, unwind: &Unwind, mut emit: impl FnMut(u32, CallFrameInstruction)) {
     let number = |register: Register| gimli::Register((isa.dwarf_number)(register));
     let (mut frame_address, mut saved, mut is_signed) = (entry_frame_address(isa), RegisterSet::EMPTY, false);
+    let mut shadow_stack: Option<Register> = None;
     for &(offset, row) in &unwind.rows {
+        match (std::mem::replace(&mut shadow_stack, row.shadow_stack), row.shadow_stack) {
+            (None, Some(pointer)) => {
+                let mut before = gimli::write::Expression::new();
+                before.op_breg(number(pointer), -8);
+                emit(offset, CallFrameInstruction::ValExpression(number(pointer), before));
+            }
+            (Some(pointer), None) => emit(offset, CallFrameInstruction::Restore(number(pointer))),
+            _ => {}
+        }
         let (register, distance) = (number(row.cfa_register), row.cfa_offset);
         match (register == frame_address.0, distance == frame_address.1) {
             (true, true) => {}

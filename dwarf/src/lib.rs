@@ -7,6 +7,7 @@ mod eh_frame;
 mod exception_table;
 pub mod findings;
 mod section;
+mod split;
 mod unwind;
 
 pub use debug_sections::add_debug_sections;

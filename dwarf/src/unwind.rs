@@ -39,6 +39,9 @@ pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFuncti
             };
         table.add(function, address_of(Place { offset: code.offset - lead, ..code }), lead as u32, handlers);
     }
+    if let Some((place, thunk)) = &builder.thunk {
+        table.add(thunk, address_of(*place), 0, None);
+    }
     let section =
         builder.image.new_section(".eh_frame", SectionKind::loaded(SectionRole::Unwind, SectionFlags::empty()), None);
     table.finish().map_err(unwritable)?.append_to(&mut builder.image, section, 8, |_| None).map(drop)

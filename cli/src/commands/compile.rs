@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use objwright::{Emit, Options};
 
 use super::Outcome;
-use super::flags::{Choices, CompileFlags, one_of};
+use super::flags::{Choices, CompileFlags, SideFiles, one_of};
 use crate::diagnostics::{Severity, Source};
 use crate::files;
 use crate::jobserver::Slots;
@@ -34,21 +34,21 @@ pub fn run(arguments: Arguments) -> Outcome {
     let mut options = arguments.flags.options();
     options.emit = arguments.emit;
     let output = arguments.output.or_else(|| (options.emit == Emit::Ir).then(|| "-".into()));
-    compile_file(&arguments.input, output, options)
+    compile_file(&arguments.input, output, options, &arguments.flags.side_files)
 }
 
-pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options) -> Outcome {
+pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options, side_files: &SideFiles) -> Outcome {
     let is_piped = input == Path::new("-");
     let output = output.unwrap_or_else(|| if is_piped { input.into() } else { input.with_extension("o") });
     let text = files::read(input)?;
     files::refuse_overwrite(input, &output)?;
     let name = if is_piped { "<stdin>".into() } else { input.to_string_lossy() };
-    compile_text(&Source { name: &name, text: &text }, &output, options)
+    compile_text(&Source { name: &name, text: &text }, &output, options, side_files)
 }
 
 /// Compiles, reports any faults in the text, and writes the object if there were none.
-pub fn compile_text(source: &Source, output: &Path, options: Options) -> Outcome {
-    compile_text_or(source, output, options, |_| None)
+pub fn compile_text(source: &Source, output: &Path, options: Options, side_files: &SideFiles) -> Outcome {
+    compile_text_or(source, output, options, side_files, |_| None)
 }
 
 /// The same, but that `instead` may take over after an error.
@@ -56,6 +56,7 @@ pub fn compile_text_or(
     source: &Source,
     output: &Path,
     mut options: Options,
+    side_files: &SideFiles,
     instead: impl FnOnce(&objwright::Error) -> Option<Outcome>,
 ) -> Outcome {
     if options.emit == Emit::Object && output == Path::new("-") && io::stdout().is_terminal() {
@@ -74,6 +75,14 @@ pub fn compile_text_or(
     };
     for warning in &compiled.warnings {
         source.report(Severity::Warning, warning);
+    }
+    for (path, bytes) in [
+        (&side_files.split_dwarf_output, compiled.split_dwarf.as_deref()),
+        (&side_files.stack_usage_file, compiled.stack_usage.as_deref().map(str::as_bytes)),
+    ] {
+        if let (Some(path), Some(bytes)) = (path, bytes) {
+            files::write(path, |file| file.write_all(bytes))?;
+        }
     }
     files::write(output, |file| file.write_all(&compiled.object))?;
     if options.time_passes {

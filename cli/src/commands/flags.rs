@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, FromArgMatches};
@@ -34,7 +35,7 @@ pub struct CompileFlags {
     /// What the object can be linked into: a fixed-address executable, anything, or any executable
     #[arg(long, value_name = "MODEL", default_value = "pic", value_parser = one_of(RELOCATION_MODELS))]
     relocation_model: RelocationModel,
-    /// Whose C ABI to follow where LLVM 19 departs from the platform's [default: platform; for `llc`, llvm-19]
+    /// Whose C ABI to follow where LLVM departs from the platform's [default: platform; for `llc`, producer]
     #[arg(long, value_parser = one_of(ABIS))]
     pub abi: Option<Abi>,
     /// The processor, for functions that name none
@@ -49,12 +50,43 @@ pub struct CompileFlags {
     /// Give each variable its own section
     #[arg(long)]
     data_sections: bool,
+    /// Put variables that are zero in .data, not .bss
+    #[arg(long)]
+    no_bss: bool,
+    /// List the symbols whose addresses matter, for the linker's --icf=safe
+    #[arg(long)]
+    addrsig: bool,
+    /// Reach thread-local variables through __emutls_get_address
+    #[arg(long)]
+    emulated_tls: bool,
+    /// Call this function in place of a trap instruction
+    #[arg(long, value_name = "NAME")]
+    trap_function: Option<String>,
+    /// Trap at each `unreachable`
+    #[arg(long)]
+    trap_unreachable: bool,
+    /// Split the debug information, and record this name for the part that is not linked
+    #[arg(long, value_name = "NAME")]
+    split_dwarf_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub side_files: SideFiles,
     /// Validate the IR after every pass, and prove every register allocation with the symbolic checker
     #[arg(long)]
     verify: bool,
     /// Print time per pass and allocation figures on standard error
     #[arg(long)]
     stats: bool,
+}
+
+/// What is written beside the object.
+#[derive(clap::Args)]
+pub struct SideFiles {
+    /// Write that part here [default: keep it in the object, in sections that linkers leave out]
+    #[arg(long, value_name = "FILE", requires = "split_dwarf_file")]
+    pub split_dwarf_output: Option<PathBuf>,
+    /// Write the size of each function's frame here
+    #[arg(long, value_name = "FILE")]
+    pub stack_usage_file: Option<PathBuf>,
 }
 
 /// A value's spellings, the documented one first.
@@ -71,7 +103,13 @@ const ALLOCATORS: Choices<Allocator> = &[
     (&["coloring", "greedy", "basic", "pbqp"], Allocator::Coloring),
     (&["linear-scan", "fast"], Allocator::LinearScan),
 ];
-const ABIS: Choices<Abi> = &[(&["platform"], Abi::Platform), (&["llvm-19"], Abi::Llvm19)];
+const ABIS: Choices<Abi> = &[
+    (&["platform"], Abi::Platform),
+    (&["producer"], Abi::Producer),
+    (&["llvm-17"], Abi::Llvm17),
+    (&["llvm-19"], Abi::Llvm19),
+    (&["llvm-21"], Abi::Llvm21),
+];
 const FRAME_POINTERS: Choices<FramePointer> =
     &[(&["all"], FramePointer::All), (&["non-leaf"], FramePointer::NonLeaf), (&["none"], FramePointer::None)];
 const RELOCATION_MODELS: Choices<RelocationModel> =
@@ -108,6 +146,14 @@ impl CompileFlags {
         options.features = Some(self.features.join(",")).filter(|list| !list.is_empty());
         options.function_sections = self.function_sections;
         options.data_sections = self.data_sections;
+        options.no_bss = self.no_bss;
+        options.address_significance = self.addrsig;
+        options.emulated_tls = self.emulated_tls;
+        options.trap_function = self.trap_function.clone().filter(|name| !name.is_empty());
+        options.trap_unreachable = self.trap_unreachable;
+        options.stack_usage = self.side_files.stack_usage_file.is_some();
+        options.split_dwarf_name = self.split_dwarf_file.clone();
+        options.split_dwarf_in_object = self.side_files.split_dwarf_output.is_none();
         options.verify = self.verify;
         options.time_passes = self.stats;
         options

@@ -75,9 +75,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     if options.level != OptLevel::O0 {
         options.level = if optimize { OptLevel::O2 } else { OptLevel::O1 };
     }
-    // It stands in for llc, so its objects must link with llc's.
-    options.abi = flags.abi.unwrap_or(Abi::Llvm19);
-    compile::compile_file(&input, output, options)
+    // It stands in for llc, so its objects must link with those of the llc that the IR was meant for.
+    options.abi = flags.abi.unwrap_or(Abi::Producer);
+    compile::compile_file(&input, output, options, &flags.side_files)
 }
 
 /// llc's names for our options.
@@ -87,24 +87,45 @@ const RENAMED: &[(&str, &str)] = &[
     ("mattr", "features"),
     ("disable-red-zone", "no-red-zone"),
     ("noredzone", "no-red-zone"),
+    ("nozero-initialized-in-bss", "no-bss"),
     ("time-passes", "stats"),
+    ("trap-func", "trap-function"),
     ("verify-machineinstrs", "verify"),
     ("verify-regalloc", "verify"),
 ];
 
 /// Options that llc also takes as `-flag=true` or `-flag=0`.
-const SWITCHES: &[&str] = &["function-sections", "data-sections", "no-red-zone", "stats", "verify"];
-
-/// Switches that tune llc itself, its assembly text or an optional table, and that no program can observe.
-const IGNORED_SWITCHES: &[&str] = &[
+const SWITCHES: &[&str] = &[
     "addrsig",
+    "data-sections",
+    "emulated-tls",
+    "function-sections",
+    "no-bss",
+    "no-red-zone",
+    "stats",
+    "trap-unreachable",
+    "verify",
+];
+
+/// Switches that only tune the code or permit an optimisation, and so cannot change what a program does.
+const IGNORED_SWITCHES: &[&str] = &[
     "asm-verbose",
     "disable-verify",
+    "enable-machine-outliner",
+    "enable-no-infs-fp-math",
+    "enable-no-nans-fp-math",
+    "enable-no-signed-zeros-fp-math",
+    "enable-no-trapping-fp-math",
     "enable-tbaa",
+    "enable-tlsdesc",
+    "enable-unsafe-fp-math",
     "fast-isel",
     "global-isel",
     "opaque-pointers",
     "relax-elf-relocations",
+    "split-machine-functions",
+    "unique-section-names",
+    "x86-branches-within-32B-boundaries",
     "x86-relax-relocations",
 ];
 
@@ -146,6 +167,9 @@ pub fn respell(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
         let is_short = name.len() == 1 || name.starts_with('O') || name.trim_end_matches(char::is_numeric) == "j";
         match value {
             _ if IGNORED_SWITCHES.contains(&name) => {}
+            _ if name == "aarch64-fix-cortex-a53-835769" => {
+                respelled.push(format!("--features={}fix-cortex-a53-835769", if is_off { '-' } else { '+' }).into())
+            }
             _ if SWITCHES.contains(&name) => respelled.extend((!is_off).then(|| format!("--{name}").into())),
             _ if is_short => respelled.push(format!("-{option}").into()),
             Some(value) => respelled.push(format!("--{name}={value}").into()),

@@ -1,4 +1,4 @@
-//! Finds the signatures that LLVM 19 passes differently from the platform, so that following it is never silent.
+//! Finds the signatures that an older LLVM passes differently from the platform, so that following it is never silent.
 
 use crate::codegen::context::Context;
 use crate::codegen::convention::{Assignment, Part};
@@ -7,11 +7,12 @@ use crate::ir::analysis::ControlFlow;
 use crate::ir::{CallFlags, ConventionNumber, Function, Opcode, Parameter};
 use crate::options::Abi;
 
-const WARNING: &str = "the argument after an `i128` is passed as LLVM 19 does, on the stack, where gcc and newer LLVM \
-                       use r9; `--abi platform` follows them";
+const WARNING: &str = "an `i128` or the argument after it is passed as LLVM 19 or an older one does, unlike gcc and \
+                       newer LLVM; `--abi platform` follows them";
 
 pub fn warn_of_disputes(context: &Context, function: &Function, flow: &ControlFlow, warnings: &mut Vec<Error>) {
-    if context.options.abi == Abi::Platform || context.machine().llvm_19_conventions.is_empty() {
+    if !matches!(context.abi, Abi::Llvm17 | Abi::Llvm19) || (context.machine().abi_conventions)(context.abi).is_empty()
+    {
         return;
     }
     let own = &context.header.signature;
@@ -49,5 +50,5 @@ fn is_disputed(
         convention.assign(&context.module.types, signature, is_variadic, (&mut arguments, &mut results)).ok()?;
         Some(arguments.parts)
     };
-    signature.0.iter().any(may_be_wide) && parts(Abi::Platform) != parts(Abi::Llvm19)
+    signature.0.iter().any(may_be_wide) && parts(Abi::Platform) != parts(context.abi)
 }

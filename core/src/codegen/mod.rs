@@ -3,6 +3,7 @@
 pub mod allocate;
 pub mod assemble;
 mod backend;
+pub mod complaints;
 pub mod context;
 pub mod convention;
 pub mod debug;

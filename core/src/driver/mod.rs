@@ -5,6 +5,7 @@ pub mod explain;
 mod input;
 mod pipeline;
 mod print;
+mod stack_usage;
 mod threads;
 mod whole_module;
 
@@ -25,6 +26,7 @@ use crate::target::backend_of;
 pub use input::{Input, read};
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 pub use print::print_module;
+pub use stack_usage::stack_usage;
 use threads::{FirstFault, on_threads, useful_threads};
 use whole_module::OptimizedModule;
 

@@ -20,6 +20,9 @@ pub struct Transfer {
 pub enum FrameStep {
     SignReturnAddress,
     AuthenticateReturnAddress,
+    /// Copies the link register to the stack of return addresses, which grows up from this register.
+    PushShadowStack(Register),
+    PopShadowStack(Register),
     Save(Transfer),
     Restore(Transfer),
     Allocate(u32),
@@ -68,4 +71,6 @@ pub struct UnwindRow {
     /// The registers whose callers' values are in the frame now.
     pub saved: RegisterSet,
     pub return_address_signed: bool,
+    /// The register that is one word above its caller's value.
+    pub shadow_stack: Option<Register>,
 }

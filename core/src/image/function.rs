@@ -29,6 +29,9 @@ pub struct CompiledFunction {
     /// For a Go function that makes calls or checks its stack.
     pub pointer_map: Option<Box<PointerMap>>,
     pub debug: Option<Box<Description>>,
+    pub padding: Option<Box<Padding>>,
+    /// A routine that it calls and that each object supplies, with the way to make it.
+    pub thunk: Option<(SymbolId, fn() -> CompiledFunction)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -137,4 +140,13 @@ pub enum StackMapLocation {
         size: u16,
     },
     Constant(i64),
+}
+
+/// No-operations for a tracer to overwrite.
+#[derive(Clone, Debug)]
+pub struct Padding {
+    /// Those that lie just before the function's symbol.
+    pub prefix: Vec<u8>,
+    /// Where the others start in its code.
+    pub offset: u32,
 }

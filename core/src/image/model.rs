@@ -44,6 +44,8 @@ pub enum SectionRole {
     Destructors,
     Note,
     Unwind,
+    /// Names of libraries to link with, each ending at a zero.
+    Libraries,
 }
 
 bitflags::bitflags! {
@@ -60,6 +62,8 @@ bitflags::bitflags! {
         const STRINGS = 1 << 5;
         /// A linker must keep it, even if nothing refers to it.
         const RETAINED = 1 << 6;
+        /// A linker must leave it out of a program.
+        const EXCLUDED = 1 << 7;
     }
 }
 
@@ -88,6 +92,8 @@ pub struct Section {
     pub name: Vec<u8>,
     pub kind: SectionKind,
     pub group: Option<GroupId>,
+    /// A linker keeps it exactly when it keeps that one, and orders it likewise.
+    pub follows: Option<SectionId>,
     pub alignment: u64,
     pub size: u64,
     /// The leading bytes; the rest, up to `size`, are zero.
@@ -186,6 +192,8 @@ bitflags::bitflags! {
         /// Control Flow Guard.
         const LISTS_CALL_TARGETS = 1 << 6;
         const LISTS_CONTINUATIONS = 1 << 7;
+        /// Arm's guarded control stack.
+        const GUARDED_STACK = 1 << 8;
     }
 }
 
@@ -197,6 +205,8 @@ pub struct Image<'a> {
     pub sections: IdVec<SectionId, Section>,
     pub entries: IdVec<EntryId, Entry<'a>>,
     pub groups: IdVec<GroupId, Group>,
+    /// If known, all whose addresses the program may compare. A linker may fold equal copies of the rest.
+    pub significant: Option<Vec<FixupTarget>>,
     shared: FxHashMap<(Vec<u8>, SectionKind, Option<GroupId>), SectionId>,
     contents: u64,
 }
@@ -211,6 +221,7 @@ impl<'a> Image<'a> {
             sections: IdVec::default(),
             entries: IdVec::default(),
             groups: IdVec::default(),
+            significant: None,
             shared: FxHashMap::default(),
             contents: 0,
         }
@@ -222,6 +233,7 @@ impl<'a> Image<'a> {
             name: name.into(),
             kind,
             group,
+            follows: None,
             alignment: 1,
             size: 0,
             bytes: Vec::new(),

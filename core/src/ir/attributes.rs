@@ -38,6 +38,18 @@ bitflags::bitflags! {
         const SPLIT_STACK = 1 << 23;
         /// `"nosplit"`: a Go function with no stack check.
         const NO_SPLIT = 1 << 24;
+        /// `"fentry-call"`: `__fentry__` is called before anything else.
+        const ENTRY_CALL = 1 << 32;
+        /// `fn_ret_thunk_extern`.
+        const RETURN_THUNK = 1 << 33;
+        const SHADOW_CALL_STACK = 1 << 34;
+        /// `"zero-call-used-regs"`: the registers that a call may change are cleared on the way out.
+        const CLEAR_REGISTERS = 1 << 35;
+        const CLEAR_ONLY_USED = 1 << 36;
+        const CLEAR_ONLY_INTEGERS = 1 << 37;
+        const CLEAR_ONLY_ARGUMENTS = 1 << 38;
+        /// A call to it must follow rules that we do not implement.
+        const UNCALLABLE = 1 << 39;
 
         /// `"guard_nocf"`, of a call.
         const UNGUARDED = 1 << 47;
@@ -64,6 +76,70 @@ bitflags::bitflags! {
     }
 }
 
+impl FunctionFlags {
+    /// What only some targets have.
+    pub const TARGET_HARDENING: FunctionFlags =
+        Self::ENTRY_CALL.union(Self::RETURN_THUNK).union(Self::SHADOW_CALL_STACK);
+    pub const TARGET_HARDENING_NAMES: [(FunctionFlags, &str); 3] = [
+        (Self::ENTRY_CALL, "\"fentry-call\""),
+        (Self::RETURN_THUNK, "fn_ret_thunk_extern"),
+        (Self::SHADOW_CALL_STACK, "shadowcallstack"),
+    ];
+}
+
+/// A string attribute that few functions have, and whose value is read where it is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    EntryHook,
+    ExitHook,
+    /// As `EntryHook`, but only for the copy of the function that is not inlined.
+    LateEntryHook,
+    LateExitHook,
+    /// How many no-operations open the function, for a tracer to overwrite.
+    EntryPadding,
+    /// The same, before its symbol.
+    PrefixPadding,
+    /// The section that lists where those are.
+    PaddingSection,
+    /// The size of frame above which to warn.
+    FrameLimit,
+    /// What to say of a call to the function.
+    CallError,
+    CallWarning,
+    /// Of a trap: what to call instead.
+    TrapFunction,
+}
+
+impl Request {
+    pub const NAMES: [(Request, &str); 11] = [
+        (Request::EntryHook, "instrument-function-entry"),
+        (Request::ExitHook, "instrument-function-exit"),
+        (Request::LateEntryHook, "instrument-function-entry-inlined"),
+        (Request::LateExitHook, "instrument-function-exit-inlined"),
+        (Request::EntryPadding, "patchable-function-entry"),
+        (Request::PrefixPadding, "patchable-function-prefix"),
+        (Request::PaddingSection, "patchable-function-entry-section"),
+        (Request::FrameLimit, "warn-stack-size"),
+        (Request::CallError, "dontcall-error"),
+        (Request::CallWarning, "dontcall-warn"),
+        (Request::TrapFunction, "trap-func-name"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Request::NAMES[self as usize].1
+    }
+}
+
+impl Attributes {
+    pub fn request(&self, wanted: Request) -> Option<&Arc<str>> {
+        self.requests.iter().rfind(|(request, _)| *request == wanted).map(|(_, value)| value)
+    }
+
+    pub fn number(&self, request: Request) -> Option<u32> {
+        self.request(request)?.parse().ok()
+    }
+}
+
 /// Cheap to clone, since many functions share one attribute group.
 #[derive(Clone, Debug, Default)]
 pub struct Attributes {
@@ -77,6 +153,7 @@ pub struct Attributes {
     pub protected_buffer_size: Option<u32>,
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
+    pub requests: Vec<(Request, Arc<str>)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -95,6 +172,16 @@ pub struct ModuleFlags {
     pub branch_targets: bool,
     /// `sign-return-address`.
     pub sign_return_address: bool,
+    /// The major version of the LLVM that wrote the module, if anything tells.
+    pub llvm_version: Option<u32>,
+    /// `indirect_branch_cs_prefix`: a branch to a thunk is long enough to be overwritten by a fence and the branch.
+    pub pads_thunk_branches: bool,
+    /// `guarded-control-stack`.
+    pub guarded_stack: bool,
+    /// `!llvm.dependent-libraries`.
+    pub libraries: Vec<Box<[u8]>>,
+    /// `!llvm.commandline`.
+    pub command_lines: Vec<Box<[u8]>>,
     /// `Dwarf Version`.
     pub dwarf_version: Option<u16>,
     /// `cfguard` of 1 or 2: the object lists the valid targets of indirect calls.

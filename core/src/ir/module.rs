@@ -101,7 +101,13 @@ pub struct Symbol {
     pub has_unnamed_address: bool,
     /// In `llvm.used`: the linker must keep it.
     pub is_retained: bool,
-    /// The alignment that code may rely on and that a definition gets; 0 when a function states none.
+    /// `!exclude`: its section stays out of the program.
+    pub is_excluded: bool,
+    /// `!absolute_symbol`: its address may be any number, null included.
+    pub is_absolute: bool,
+    /// `!associated`: the linker keeps it exactly as long as that symbol.
+    pub associated: Option<SymbolId>,
+    /// The alignment that code may rely on, whichever definition the linker picks; 0 when a function states none.
     pub alignment: u64,
     pub section: Option<Box<[u8]>>,
     pub comdat: Option<ComdatId>,
@@ -227,6 +233,8 @@ pub struct Variable {
     pub symbol: SymbolId,
     pub data: Data,
     pub is_constant: bool,
+    /// Our copy is placed at this alignment, if that is more than the symbol's.
+    pub alignment: u64,
     /// For an array of integers, the size of each, so that strings can be merged; otherwise 0.
     pub character_size: u8,
     /// Its `!dbg` attachments.
@@ -304,6 +312,8 @@ pub struct Module {
     pub constructors: Vec<Initializer>,
     pub destructors: Vec<Initializer>,
     pub symbol_versions: Vec<SymbolVersion>,
+    /// The functions to which a call that stays in the code is an error or a warning, with what to say.
+    pub forbidden_callees: FxHashMap<SymbolId, (super::Request, std::sync::Arc<str>)>,
     pub flags: ModuleFlags,
     /// The optimiser will run, so the readers keep facts for it and leave open what inlining may decide.
     pub keeps_facts: bool,
@@ -323,6 +333,7 @@ impl Module {
             constructors: Vec::new(),
             destructors: Vec::new(),
             symbol_versions: Vec::new(),
+            forbidden_callees: FxHashMap::default(),
             flags: ModuleFlags::default(),
             keeps_facts: false,
         }

@@ -12,14 +12,14 @@ pub fn input_table(target: Target) -> TargetTable {
             } else {
                 &["e", "m:e", "i64:64", "f80:128", "n8:16:32:64", "S128"]
             },
-            find_intrinsic: |name| name.starts_with("x86.").then(|| find_intrinsic(Architecture::X86_64, name)),
+            find_intrinsic: |name| is_own(name, "x86.").then(|| find_intrinsic(Architecture::X86_64, name)),
             // An address scales by up to eight.
             free_shift: 3,
             has_coherent_caches: true,
         },
         Architecture::AArch64 => TargetTable {
             data_layout: &["e", "m:e", "i8:8:32", "i16:16:32", "i64:64", "i128:128", "n32:64", "S128"],
-            find_intrinsic: |name| name.starts_with("aarch64.").then(|| find_intrinsic(Architecture::AArch64, name)),
+            find_intrinsic: |name| is_own(name, "aarch64.").then(|| find_intrinsic(Architecture::AArch64, name)),
             // One instruction multiplies and adds.
             free_shift: 0,
             has_coherent_caches: false,
@@ -32,4 +32,9 @@ fn find_intrinsic(architecture: Architecture, name: &str) -> Intrinsic {
         Some((index, signature)) => Intrinsic::Target(index, signature),
         None => intrinsics::find_builtin(architecture, name).map_or(Intrinsic::Unknown, Intrinsic::Builtin),
     }
+}
+
+/// Whether the target's table decides on the intrinsic.
+fn is_own(name: &str, prefix: &str) -> bool {
+    name.starts_with(prefix) || name == "set.rounding"
 }

@@ -30,9 +30,11 @@ intrinsics!(X86Intrinsic {
     Pause = "x86.sse2.pause" () -> Type::VOID;
     TimeStamp = "x86.rdtsc" () -> Type::I64;
     ControlRegister = "x86.xgetbv" (Type::I32) -> Type::I64;
+    SetRounding = "set.rounding" (Type::I32) -> Type::VOID;
 });
 
 intrinsics!(AArch64Intrinsic {
+    SetRounding = "set.rounding" (Type::I32) -> Type::VOID;
     Isb = "aarch64.isb" (Type::I32) -> Type::VOID, constant 0;
     Hint = "aarch64.hint" (Type::I32) -> Type::VOID, constant 0;
     Dmb = "aarch64.dmb" (Type::I32) -> Type::VOID, constant 0;

@@ -37,6 +37,8 @@ pub enum Helper {
     Prologue,
     /// Instructions that stand in for some of the caller's own, and so may do anything to its frame.
     Fragment,
+    /// A call or jump to it is an indirect one.
+    Thunk,
 }
 
 pub struct Image {

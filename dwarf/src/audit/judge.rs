@@ -201,7 +201,7 @@ impl Judge<'_> {
         match callee.helper {
             Some(Helper::Prologue) => return self.row(call.address, state, false),
             Some(Helper::Fragment) => return self.abandon(call.address, USES_FRAGMENT),
-            None => {}
+            Some(Helper::Thunk) | None => {}
         }
         self.verdict.calls.push(Call { target: callee.address, is_tail: false });
         // An unwinder reads this row while the callee runs.

@@ -149,7 +149,12 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
     let mut instructions: Vec<Instruction> = Vec::new();
     let mut address = range.start;
     while address < range.end {
-        let instruction = decoder.decode(image.bytes(&(address..range.end)), address);
+        let mut instruction = decoder.decode(image.bytes(&(address..range.end)), address);
+        if let Flow::Call(target) | Flow::Jump(target) = &mut instruction.flow
+            && matches!(*target, Operand::Constant(address) if image.helpers.get(&address) == Some(&Helper::Thunk))
+        {
+            *target = Operand::Unknown;
+        }
         address = instruction.end();
         instructions.push(instruction);
     }

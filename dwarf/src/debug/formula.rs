@@ -24,7 +24,7 @@ impl Shared<'_> {
                 Term::Symbol(symbol) => {
                     let is_thread_local = self.module.symbols[symbol].thread_local.is_some();
                     // GNU ld has no such relocation there, and gdb finds an external variable by its symbol.
-                    if is_thread_local && !isa.locates_thread_locals {
+                    if is_thread_local && !self.placement.locates_thread_locals {
                         return None;
                     }
                     let address = advanced((self.placement.symbol)(symbol), take_offsets(&mut terms));

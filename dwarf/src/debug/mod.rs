@@ -25,6 +25,7 @@ pub struct Placement<'a> {
     /// By symbol, whether the object leaves it out.
     pub unused: &'a [bool],
     pub isa: &'static Isa,
+    pub locates_thread_locals: bool,
     /// The start of each function's code.
     pub functions: &'a [Address],
     /// For a thread-local variable, the writer makes each use of this its offset in the module's block.

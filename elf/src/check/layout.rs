@@ -22,7 +22,7 @@ const MOST_SYMBOLS: usize = 1 << 24;
 const GAP: u64 = 16;
 
 /// Routines that compilers call outside any convention, by how their names start after any underscores.
-const HELPERS: [(&str, Helper); 11] = [
+const HELPERS: [(&str, Helper); 12] = [
     ("morestack", Helper::Prologue),
     ("runtime.morestack", Helper::Prologue),
     ("inc_stack_0", Helper::Prologue),
@@ -31,8 +31,10 @@ const HELPERS: [(&str, Helper); 11] = [
     ("rust_probestack", Helper::Prologue),
     ("chkstk", Helper::Prologue),
     ("OUTLINED_FUNCTION_", Helper::Fragment),
+    ("x86_indirect_thunk_", Helper::Thunk),
+    // This one takes its target from the stack.
     ("x86_indirect_thunk", Helper::Fragment),
-    ("llvm_retpoline", Helper::Fragment),
+    ("llvm_retpoline", Helper::Thunk),
     ("llvm_lvi_thunk", Helper::Fragment),
 ];
 

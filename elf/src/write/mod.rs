@@ -70,6 +70,7 @@ pub fn write(mut image: Image) -> Result<Vec<u8>> {
     serializer.write_groups(&image);
     serializer.write_sections(&mut image)?;
     serializer.write_symbol_table(symbols);
+    image.significant.iter().for_each(|targets| serializer.write_significant(targets));
     serializer.finish(&header)
 }
 
@@ -110,8 +111,9 @@ impl Serializer {
             self.add_symbol(&mut table, &Entry::local(file_name, Location::Absolute), elf::STT_FILE);
         }
         self.section_symbols.reset(image.sections.len(), 0);
-        for relocation in image.sections.iter().flat_map(|section| &section.fixups) {
-            if let FixupTarget::Section(section) = relocation.target
+        let relocated = image.sections.iter().flat_map(|section| &section.fixups).map(|fixup| fixup.target);
+        for target in relocated.chain(image.significant.iter().flatten().copied()) {
+            if let FixupTarget::Section(section) = target
                 && self.section_symbols[section] == 0
             {
                 let entry = Entry::local(&[], Location::At(Place { section, offset: 0 }));
@@ -204,10 +206,12 @@ impl Serializer {
                 // The two names share their bytes.
                 self.section_names.extend_from_slice(RELOCATION_PREFIX);
             }
+            let order_flag = section.follows.map_or(elf::SectionFlags(0), |_| elf::SHF_LINK_ORDER);
             let header = SectionHeader {
                 sh_name: add_string(&mut self.section_names, &section.name),
+                sh_link: section.follows.map_or(0, |other| self.first_section + other.0),
                 sh_type: self.machine.section_type(section.kind.role),
-                sh_flags: spelling::section_flags(section.kind.flags) | group_flag(section.group),
+                sh_flags: spelling::section_flags(section.kind.flags) | order_flag | group_flag(section.group),
                 sh_size: section.size,
                 sh_addralign: section.alignment,
                 sh_entsize: section.kind.entry_size.into(),
@@ -233,10 +237,7 @@ impl Serializer {
             let mut unspelt = None;
             self.add(header, |this| {
                 for fixup in &section.fixups {
-                    let r_sym = match fixup.target {
-                        FixupTarget::Entry(entry) => this.entry_numbers[entry],
-                        FixupTarget::Section(section) => this.section_symbols[section],
-                    };
+                    let r_sym = this.symbol_number(fixup.target);
                     let Some(r_type) = (this.machine.relocation_type)(fixup.kind) else {
                         return unspelt = Some(fixup.kind);
                     };
@@ -252,6 +253,28 @@ impl Serializer {
             }
         }
         Ok(())
+    }
+
+    fn symbol_number(&self, target: FixupTarget) -> u32 {
+        match target {
+            FixupTarget::Entry(entry) => self.entry_numbers[entry],
+            FixupTarget::Section(section) => self.section_symbols[section],
+        }
+    }
+
+    fn write_significant(&mut self, targets: &[FixupTarget]) {
+        let mut bytes: Vec<u8> = Vec::new();
+        for &target in targets {
+            bytes.extend(gimli::leb128::write::Leb128::unsigned(self.symbol_number(target).into()).bytes());
+        }
+        let header = SectionHeader {
+            sh_type: spelling::SHT_LLVM_ADDRSIG,
+            sh_flags: elf::SHF_EXCLUDE,
+            sh_link: self.symbol_table,
+            sh_addralign: 1,
+            ..SectionHeader::default()
+        };
+        self.add_table(b".llvm_addrsig", header, &bytes);
     }
 
     fn write_symbol_table(&mut self, mut table: SymbolTable) {

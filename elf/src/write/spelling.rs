@@ -6,6 +6,9 @@ use objwright_core::image::{Binding, Entry, EntryKind, FixupKind, Properties, Se
 use objwright_core::ir::Visibility;
 use objwright_core::triple::Architecture;
 
+const GNU_PROPERTY_AARCH64_FEATURE_1_GCS: u32 = 1 << 2;
+pub const SHT_LLVM_ADDRSIG: elf::SectionType = elf::SectionType(0x6fff_4c03);
+
 /// What an architecture's supplement to ELF decides.
 pub struct Machine {
     pub number: elf::Machine,
@@ -13,7 +16,7 @@ pub struct Machine {
     unwind_section: elf::SectionType,
     variant_convention: elf::SymbolOther,
     pub hardening_property: u32,
-    pub hardening_bits: [(Properties, u32); 2],
+    pub hardening_bits: &'static [(Properties, u32)],
 }
 
 pub fn machine(architecture: Architecture) -> Result<&'static Machine> {
@@ -30,7 +33,7 @@ static X86_64: Machine = Machine {
     unwind_section: elf::SHT_X86_64_UNWIND,
     variant_convention: elf::SymbolOther(0),
     hardening_property: elf::GNU_PROPERTY_X86_FEATURE_1_AND.0,
-    hardening_bits: [
+    hardening_bits: &[
         (Properties::TRACKS_BRANCHES, elf::GNU_PROPERTY_X86_FEATURE_1_IBT),
         (Properties::SHADOW_STACK, elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK),
     ],
@@ -42,9 +45,10 @@ static AARCH64: Machine = Machine {
     unwind_section: elf::SHT_PROGBITS,
     variant_convention: elf::STO_AARCH64_VARIANT_PCS,
     hardening_property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND.0,
-    hardening_bits: [
+    hardening_bits: &[
         (Properties::BRANCH_TARGETS, elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI),
         (Properties::SIGNED_RETURN_ADDRESSES, elf::GNU_PROPERTY_AARCH64_FEATURE_1_PAC),
+        (Properties::GUARDED_STACK, GNU_PROPERTY_AARCH64_FEATURE_1_GCS),
     ],
 };
 
@@ -124,6 +128,7 @@ impl Machine {
             SectionRole::Destructors => elf::SHT_FINI_ARRAY,
             SectionRole::Note => elf::SHT_NOTE,
             SectionRole::Unwind => self.unwind_section,
+            SectionRole::Libraries => elf::SHT_LLVM_DEPENDENT_LIBRARIES,
         }
     }
 
@@ -146,6 +151,7 @@ pub fn section_flags(flags: SectionFlags) -> elf::SectionFlags {
         (SectionFlags::MERGED, elf::SHF_MERGE),
         (SectionFlags::STRINGS, elf::SHF_STRINGS),
         (SectionFlags::RETAINED, elf::SHF_GNU_RETAIN),
+        (SectionFlags::EXCLUDED, elf::SHF_EXCLUDE),
     ];
     elf::SectionFlags(spellings.iter().filter(|(ours, _)| flags.contains(*ours)).map(|(_, theirs)| theirs.0).sum())
 }

@@ -68,7 +68,7 @@ fn compiles_and_links_in_one_command_or_several() {
 fn the_object_is_what_compile_makes_of_clangs_ir() {
     let folder = project();
     objwright_in(&folder, "cc -O1 -fPIC -S -emit-llvm main.c").succeeds_quietly();
-    objwright_in(&folder, "compile --function-sections --regalloc linear-scan main.ll -o expected.o")
+    objwright_in(&folder, "compile --addrsig --function-sections --regalloc linear-scan main.ll -o expected.o")
         .succeeds_quietly();
     let line = "cc -O1 -fPIC -ffunction-sections -fdata-sections -fno-data-sections -Wobjwright,--regalloc,linear-scan";
     objwright_in(&folder, &format!("{line} -c main.c")).succeeds_quietly();

@@ -26,6 +26,7 @@ mod printing;
 mod processors;
 mod programs;
 mod relink;
+mod requests;
 mod stepping;
 mod system_tools;
 mod windows;

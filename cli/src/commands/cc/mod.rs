@@ -142,8 +142,13 @@ impl Job {
         let instead = |error: &objwright::Error| {
             fallback.covers(error).then(|| self.fall_back(input, &unit.ir, object, error.message()))
         };
-        let status =
-            compile::compile_text_or(&Source { name: &name, text: &unit.ir }, object, flags.options(), instead)?;
+        let status = compile::compile_text_or(
+            &Source { name: &name, text: &unit.ir },
+            object,
+            flags.options(),
+            &flags.side_files,
+            instead,
+        )?;
         if status != ExitCode::SUCCESS {
             diagnostics::print(Severity::Note, "add -S -emit-llvm to this command to see the IR");
         }

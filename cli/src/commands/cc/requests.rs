@@ -1,31 +1,43 @@
 //! What clang would ask of its own back end by flags, which never reach the IR.
 //!
-//! Each is honoured, refused, or among those that `docs/commands.md` lists as unable to change what a program does.
+//! Each is honoured, refused, or among those that `docs/requests.md` lists as unable to change what a program does.
 
 use std::ffi::OsString;
 
 use super::plan::Step;
 
 /// `clang -cc1`'s switches and ours.
-const SWITCHES: &[(&str, &str)] =
-    &[("-fdata-sections", "--data-sections"), ("-ffunction-sections", "--function-sections")];
+const SWITCHES: &[(&str, &str)] = &[
+    ("-faddrsig", "--addrsig"),
+    ("-fdata-sections", "--data-sections"),
+    ("-femulated-tls", "--emulated-tls"),
+    ("-ffunction-sections", "--function-sections"),
+    ("-fno-zero-initialized-in-bss", "--no-bss"),
+];
+
+/// The same for options that name a file.
+const FILES: &[(&str, &str)] = &[
+    ("-split-dwarf-file", "--split-dwarf-file="),
+    ("-split-dwarf-output", "--split-dwarf-output="),
+    ("-stack-usage-file", "--stack-usage-file="),
+];
 
 /// The beginnings of flags that we cannot honour.
 const REFUSED: &str = "--gsframe -exception-model=seh -exception-model=sjlj -exception-model=wasm -fbasic-block-address-map \
     -fbasic-block-sections=all -fbasic-block-sections=labels -fbasic-block-sections=list -fcall-graph-section \
     -fembed-bitcode=all -fembed-bitcode=bitcode -fembed-bitcode=marker -fexperimental-call-graph-section \
     -fforce-dwarf-frame -fjmc -fno-use-init-array -fseparate-named-sections -fstack-size-section -mtls-size=32 \
-    -mtls-size=48 -femulated-tls -fno-zero-initialized-in-bss";
+    -mtls-size=48";
 
 /// Those of them that ask for what we do on Windows anyway.
 const USUAL_ON_WINDOWS: &str = "-exception-model=seh -fno-use-init-array";
 
 /// The beginnings of `-mllvm` options for the passes that clang runs on the IR.
-const FOR_CLANG: &str = "asan- attributor- debug-info-correlate dfsan- disable-loop-idiom disable-vp enable-dfa- \
+const FOR_CLANG: &str = "asan- attributor- crash-diagnostics-dir debug-info-correlate dfsan- disable-loop-idiom disable-vp enable-dfa- \
     enable-gvn enable-loop enable-matrix enable-name-compression enable-newgvn enable-npm enable-partial-inlining \
     enable-unroll enable-value-profiling extra-vectorizer force-vector gvn- hot-cold-split hwasan- import- inline \
-    instcombine- instrprof- interleave- licm- loop- msan- pgo- polly prefer-predicate print- profile- \
-    runtime-counter- sample-profile- sanitizer-coverage- scalable-vectorization simplifycfg- slp- \
+    instcombine- instrprof- interleave- licm- loop- memprof- msan- no-pgo- pass-remarks pgo- polly prefer-predicate print- profile- \
+    runtime-counter- sample-profile- sanitizer-coverage- scalable-vectorization simplifycfg- slp- sve-tail-folding \
     treat-scalable-fixed tsan- unroll- vectorize- vectorizer- vp-counters-";
 
 /// The beginnings of `-mllvm` options that only tune the code, its listing, or the indexes of its debug information.
@@ -56,10 +68,17 @@ pub fn translate(step: &Step) -> Result<Vec<OsString>, String> {
     };
     let mut flags: Vec<OsString> = vec![model.into()];
     flags.extend(SWITCHES.iter().filter(|(theirs, _)| step.has(theirs)).map(|(_, ours)| ours.into()));
+    for (theirs, ours) in FILES {
+        flags.extend(step.value(theirs).map(|path| OsString::from_iter([ours.as_ref(), path])));
+    }
     for option in step.values("-mllvm") {
         let option = option.to_string_lossy();
         match option.trim_start_matches('-') {
             "aarch64-fix-cortex-a53-835769=0" => {}
+            "aarch64-fix-cortex-a53-835769" | "aarch64-fix-cortex-a53-835769=1" => {
+                flags.push("--features=+fix-cortex-a53-835769".into())
+            }
+            "trap-unreachable" => flags.push("--trap-unreachable".into()),
             name if begins_any(name, FOR_CLANG) || begins_any(name, TUNING) => {}
             _ => return Err(refusal(&format!("-mllvm {option}"))),
         }

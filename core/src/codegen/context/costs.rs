@@ -40,6 +40,10 @@ bitflags::bitflags! {
         const OUTLINED_ATOMICS = 1 << 12;
         /// Other compilers pass a vector wider than `VECTOR_BITS` in one register.
         const WIDE_VECTOR_ARGUMENTS = 1 << 13;
+        /// An atomic load of 16 aligned bytes, into a vector register, that writes nothing.
+        const ATOMIC_VECTOR_LOADS = 1 << 20;
+        /// Indirect jumps go through a thunk, which pushes on the stack.
+        const THUNKED_JUMPS = 1 << 21;
     }
 }
 

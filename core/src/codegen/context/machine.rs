@@ -5,7 +5,7 @@ use crate::codegen::convention::Convention;
 use crate::codegen::machine::{Instruction, Operand, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::image::Isa;
-use crate::ir::{Attributes, ConventionNumber};
+use crate::ir::{Attributes, ConventionNumber, FunctionFlags};
 use crate::options::{Abi, Options};
 
 /// How a prologue saves registers.
@@ -41,6 +41,8 @@ pub struct Machine {
     pub stack_pointer_alignment: u32,
     /// Offsets from the frame pointer are shorter than those from the stack pointer.
     pub prefers_frame_pointer: bool,
+    /// Those of `FunctionFlags::TARGET_HARDENING` that the target implements.
+    pub own_hardening: FunctionFlags,
     /// libgcc has `__morestack`.
     pub has_split_stacks: bool,
     pub red_zone: u32,
@@ -49,8 +51,8 @@ pub struct Machine {
     pub loop_alignment: u32,
     /// The first is C's.
     pub conventions: &'static [Convention],
-    /// The entries that replace those of the same number under `Abi::Llvm19`.
-    pub llvm_19_conventions: &'static [Convention],
+    /// The entries that replace those of the same number under an ABI other than the platform's.
+    pub abi_conventions: fn(Abi) -> &'static [Convention],
     /// A short vector of integers is passed with its lanes spread over 64 bits.
     pub spreads_short_vectors: bool,
     /// A call can read its callee's address from the GOT, as `nonlazybind` asks.
@@ -77,7 +79,7 @@ pub struct Machine {
 impl Machine {
     #[inline]
     pub fn convention(&self, number: ConventionNumber, abi: Abi) -> Result<&'static Convention> {
-        let replacements = if abi == Abi::Llvm19 { self.llvm_19_conventions } else { &[] };
+        let replacements = if abi == Abi::Platform { &[] } else { (self.abi_conventions)(abi) };
         let found = replacements.iter().chain(self.conventions).find(|convention| convention.number == number);
         found.ok_or_else(|| {
             Error::unsupported(format!("the calling convention `{number}` is not supported on this target"))

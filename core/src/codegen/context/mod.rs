@@ -9,10 +9,10 @@ pub use machine::{Machine, SaveLayout};
 pub use platform::{Addressing, CallGuard, PlatformRules, ProbeRoutine, StackGuard};
 
 use crate::codegen::convention::Convention;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Register;
 use crate::ir::{DllStorage, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
-use crate::options::{OptLevel, Options, RelocationModel};
+use crate::options::{Abi, OptLevel, Options, RelocationModel};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -23,6 +23,7 @@ pub struct Context<'a> {
     machine: &'static Machine,
     capabilities: Capabilities,
     pub features: Features,
+    pub abi: Abi,
     /// `-O2`, and the function is not `optnone`.
     pub optimize: bool,
 }
@@ -38,9 +39,16 @@ impl<'a> Context<'a> {
         let features = (machine.features)(&header.attributes, options)?;
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
-        let convention = machine.convention(signature.convention, options.abi)?.for_function(signature.variadic)?;
+        let lacking = header.attributes.flags & (FunctionFlags::TARGET_HARDENING - machine.own_hardening);
+        if !lacking.is_empty() {
+            let mut names = FunctionFlags::TARGET_HARDENING_NAMES.iter().filter(|(flag, _)| lacking.contains(*flag));
+            let name = names.next().map_or("", |(_, name)| name);
+            return Err(Error::unsupported(format!("`{name}` is not supported on this target")));
+        }
+        let abi = options.abi.for_producer(module.flags.llvm_version);
+        let convention = machine.convention(signature.convention, abi)?.for_function(signature.variadic)?;
         let capabilities = (machine.capabilities)(features);
-        Ok(Context { module, options, header, convention, machine, capabilities, features, optimize })
+        Ok(Context { module, options, header, convention, machine, capabilities, features, abi, optimize })
     }
 
     #[inline]

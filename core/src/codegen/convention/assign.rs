@@ -199,7 +199,7 @@ impl Assignment {
             }
             if rule == WideIntegers::Apart {
                 least_alignment = 16;
-            } else if leaf.bits() <= 128 {
+            } else if rule != WideIntegers::Words && leaf.bits() <= 128 {
                 return self.assign_together(convention, first, 16, rule != WideIntegers::Together);
             }
         }

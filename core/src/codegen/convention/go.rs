@@ -94,7 +94,8 @@ impl Layout<'_> {
             }
             Some(&Shape::Array { element, length }) => {
                 self.has_long_array |= length > 1;
-                let count = if types.leaves(element) == 0 { 0 } else { length };
+                // Elements with no scalars take no room, but the first may hold a long array of its own.
+                let count = if types.leaves(element) == 0 { length.min(1) } else { length };
                 (0..count).try_fold(0, |size: u64, _| Ok(size + self.add(element, start + size)?))
             }
             Some(Shape::Struct { fields, packed: false }) => {

@@ -37,8 +37,10 @@ pub enum WideIntegers {
     InOrder,
     /// As `InOrder`, starting at an even register.
     EvenPair,
-    /// Like two `i64`s.
+    /// Like two `i64`s, but that on the stack the first is aligned to 16 bytes.
     Apart,
+    /// Just like two `i64`s.
+    Words,
 }
 
 /// What a `va_list` is.

@@ -3,6 +3,7 @@
 //! Each branch first gets the room of its shortest form. Relaxation then grows those that do not reach, and everything
 //! recorded on the way is shifted to match. Unwind rows come from the frame state of each block, in layout order.
 
+mod hardening;
 mod relax;
 mod runtime;
 
@@ -11,12 +12,12 @@ use crate::codegen::debug::Mark;
 use crate::codegen::frame::{Coverage, Frame, StackCheck, State};
 use crate::codegen::layout::Layout;
 use crate::codegen::machine::{
-    Anchor, Instruction, InstructionFlags, MachineFunction, Operation, PatchTarget, Register,
+    Anchor, Instruction, InstructionFlags, MachineFunction, Operation, PatchTarget, Register, RegisterSet,
 };
 use crate::error::Result;
 use crate::id::IdVec;
 use crate::image::{CallSite, CompiledFunction, FixupKind, FrameStep, Relocation, RelocationTarget};
-use crate::ir::{Block, FunctionFlags, HandlerId};
+use crate::ir::{Block, FunctionFlags, HandlerId, SymbolId};
 use relax::{Gap, GapKind, Test};
 
 /// A conditional branch, as the assembler needs it.
@@ -56,6 +57,11 @@ pub trait Assembler {
     fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()>;
     fn landing(&mut self, emitter: &mut Emitter, landing: Landing);
     fn trap(&mut self, emitter: &mut Emitter);
+
+    /// Calls a routine that keeps every register, from outside the frame.
+    fn call_bare(&mut self, emitter: &mut Emitter, callee: SymbolId);
+
+    fn clear(&mut self, emitter: &mut Emitter, registers: RegisterSet);
     /// Compares the stack with its limit, and leaves through [`Emitter::branch_to_slow_path`] if it is too low.
     fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck);
     /// The slow path, but for its last jump.
@@ -99,6 +105,8 @@ pub struct Emitter<'a> {
     scratch: &'a mut Scratch,
     out: &'a mut CompiledFunction,
     state: State,
+    /// Cleared at each exit, but for those that it needs.
+    to_clear: RegisterSet,
 }
 
 pub fn emit(
@@ -117,7 +125,7 @@ pub fn emit(
     scratch.marks.clear();
     scratch.starts.reset(function.blocks.len() + runtime::LABELS, (0, 0));
     let state = State::at_entry(context.machine());
-    run(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state })
+    run(&mut Emitter { context, function, frame, layout, coverage, scratch, out, state, to_clear: RegisterSet::EMPTY })
 }
 
 impl<'a> Emitter<'a> {
@@ -165,6 +173,9 @@ impl<'a> Emitter<'a> {
         let outside = State::at_entry(machine);
         let inside = self.frame.prologue.iter().fold(outside, |state, &step| state.after(step, machine));
         self.find_landings();
+        if self.context.has(FunctionFlags::CLEAR_REGISTERS) {
+            self.to_clear = self.registers_to_clear();
+        }
         let has_openings = self.find_openings();
         let order: &[Block] = &self.layout.order;
         for (place, &block) in order.iter().enumerate() {
@@ -176,6 +187,9 @@ impl<'a> Emitter<'a> {
             self.mark(Mark::Block(block));
             if let Some(landing) = self.scratch.landings[block] {
                 assembler.landing(self, landing);
+            }
+            if block == Block::ENTRY {
+                self.open_for_tracing(assembler);
             }
             if has_openings {
                 self.open(assembler, block)?;
@@ -241,7 +255,9 @@ impl<'a> Emitter<'a> {
                 Operation::Jump => return Ok(self.jump::<A>(edges[0].target, next)),
                 Operation::Branch => return Ok(self.branch::<A>(block, next)),
                 // Without this, the block's address would be that of whatever follows.
-                Operation::Unreachable if self.offset() == start => assembler.trap(self),
+                Operation::Unreachable if self.offset() == start || self.context.options.trap_unreachable => {
+                    assembler.trap(self)
+                }
                 // The return address of a call that does not return must still lie in its block.
                 Operation::Unreachable if self.context.platform().unwinder_reads_code => assembler.trap(self),
                 Operation::Unreachable => {}
@@ -260,6 +276,9 @@ impl<'a> Emitter<'a> {
                     }
                     if self.coverage[block] != Coverage::Outside {
                         self.take_steps(assembler, &self.frame.epilogue)?;
+                    }
+                    if self.context.has(FunctionFlags::CLEAR_REGISTERS) {
+                        self.clear_before(assembler, instruction);
                     }
                     assembler.instruction(self, instruction, following)?;
                 }

@@ -174,6 +174,9 @@ impl Emitter<'_> {
             self.take_steps(assembler, &steps[..steps.len() - usize::from(exit.immediate < 0)])?;
         }
         debug_assert!(exit.immediate > 0 || exit.operation == Operation::TailCall);
+        if self.context.has(crate::ir::FunctionFlags::CLEAR_REGISTERS) {
+            self.clear_before(assembler, exit);
+        }
         assembler.leave_shifted(self, exit)
     }
 

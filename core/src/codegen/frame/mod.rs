@@ -19,7 +19,7 @@ pub use plan::Plan;
 pub use steps::{State, probe_interval};
 pub use wrap::{Coverage, Wrapper};
 
-use crate::codegen::context::{Context, SaveLayout};
+use crate::codegen::context::{Capabilities, Context, SaveLayout};
 use crate::codegen::machine::{Anchor, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
@@ -130,6 +130,7 @@ impl Frame {
         let has_red_zone = is_still
             && convention.has_red_zone
             && !context.options.no_red_zone
+            && !context.can(Capabilities::THUNKED_JUMPS)
             && !context.has(FunctionFlags::NO_RED_ZONE);
         self.red_zone = if has_red_zone { locals.min(machine.red_zone) } else { 0 };
         locals -= self.red_zone;

@@ -7,6 +7,8 @@ use crate::image::{FrameStep, Transfer, UnwindRow};
 use crate::ir::FunctionFlags;
 
 const DEFAULT_PROBE_INTERVAL: u32 = 4096;
+/// The platform register of the one machine that has a shadow call stack.
+const SHADOW_STACK_POINTER: Register = Register::integer(18);
 const MOST_UNROLLED_PROBES: u32 = 4;
 /// The most that a paired access can move the stack pointer by, or be offset by.
 const MOST_PAIR_OFFSET: u32 = 496;
@@ -23,7 +25,16 @@ impl State {
     pub fn at_entry(machine: &Machine) -> State {
         let depth = machine.return_address_size();
         let (cfa_register, saved) = (machine.stack_pointer, RegisterSet::EMPTY);
-        State { row: UnwindRow { cfa_register, cfa_offset: depth as i32, saved, return_address_signed: false }, depth }
+        State {
+            row: UnwindRow {
+                cfa_register,
+                cfa_offset: depth as i32,
+                saved,
+                return_address_signed: false,
+                shadow_stack: None,
+            },
+            depth,
+        }
     }
 
     pub fn after(mut self, step: FrameStep, machine: &Machine) -> State {
@@ -32,6 +43,8 @@ impl State {
         let row = &mut self.row;
         match step {
             FrameStep::SignReturnAddress | FrameStep::AuthenticateReturnAddress => row.return_address_signed ^= true,
+            FrameStep::PushShadowStack(pointer) => row.shadow_stack = Some(pointer),
+            FrameStep::PopShadowStack(_) => row.shadow_stack = None,
             FrameStep::Save(transfer) => {
                 self.depth += transfer.moves_by;
                 row.saved |= registers(transfer);
@@ -158,6 +171,9 @@ impl Frame {
         self.prologue.extend(is_signed.then_some(FrameStep::SignReturnAddress));
         self.allocate(headroom);
 
+        if context.has(FunctionFlags::SHADOW_CALL_STACK) && self.saved.contains(link) {
+            self.prologue.push(FrameStep::PushShadowStack(SHADOW_STACK_POINTER));
+        }
         let record = self.saved & RegisterSet::of(&[context.machine().frame_pointer, link]);
         let (integers, floats) = (self.saved & Class::Integer.registers(), self.saved & Class::Float.registers());
         let groups = [
@@ -222,6 +238,7 @@ impl Frame {
         self.epilogue.extend(self.prologue.iter().rev().filter_map(|&step| match step {
             FrameStep::Save(transfer) => Some(FrameStep::Restore(transfer)),
             FrameStep::Allocate(bytes) => Some(FrameStep::Release(bytes)),
+            FrameStep::PushShadowStack(pointer) => Some(FrameStep::PopShadowStack(pointer)),
             FrameStep::SignReturnAddress => Some(FrameStep::AuthenticateReturnAddress),
             _ => None,
         }));

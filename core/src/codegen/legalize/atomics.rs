@@ -22,7 +22,7 @@ impl Legalizer<'_> {
         if ty.is_aggregate() || !matches!(ty.total_bits(), 8 | 16 | 32 | 64 | 128) {
             return self.refuse(instruction.ty, format!("atomic access to `{}` is not supported", self.types.name(ty)));
         }
-        let integer = if ty.is_integer_like() { ty } else { Type::integer(ty.total_bits()) };
+        let integer = if ty.is_integer_like() && !ty.is_vector() { ty } else { Type::integer(ty.total_bits()) };
         match instruction.opcode {
             Opcode::CompareExchange => {
                 let members = self.compare_exchange(&instruction, operand, new);
@@ -39,6 +39,10 @@ impl Legalizer<'_> {
                 }
                 self.store(operand, slot, 0);
                 self.call("__atomic_store", Type::VOID, &arguments)
+            }
+            Opcode::Load if integer == Type::I128 && self.context.can(Capabilities::ATOMIC_VECTOR_LOADS) => {
+                let words = self.emit_like(&instruction, super::selectable::WORD_PAIR, &[]);
+                self.bitcast(words, ty)
             }
             Opcode::Load if integer == Type::I128 => {
                 let zero = self.number(integer, 0);

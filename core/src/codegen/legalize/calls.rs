@@ -41,7 +41,7 @@ impl Legalizer<'_> {
                 widest_image = widest_image.max(leaf.total_bits());
             }
         });
-        let convention = || self.context.machine().convention(number, self.context.options.abi);
+        let convention = || self.context.machine().convention(number, self.context.abi);
         if widest_image == 0 || !convention().is_ok_and(|it| it.returns_in_memory(self.types, result)) {
             return Route::Direct;
         }

@@ -67,6 +67,30 @@ impl Legalizer<'_> {
         self.number(ty, Format::of(ty).power_of_two(exponent))
     }
 
+    /// A conversion by way of a wider type would not raise `invalid` for all that is out of this one's range.
+    pub(super) fn strict_float_to_integer(&mut self, is_signed: bool, value: Value, to: Type) -> Value {
+        use FloatPredicate::*;
+        let value = self.at_least_float(value);
+        let (from, magnitude) = (self.type_of(value), to.bits() - u32::from(is_signed));
+        let format = Format::of(from);
+        let (test, below) = match format.power_of_two_plus_one(magnitude) {
+            _ if !is_signed => (OrderedGreater, format.power_of_two(0)),
+            Some(exact) => (OrderedGreater, exact),
+            None => (OrderedGreaterEqual, format.power_of_two(magnitude)),
+        };
+        let (lower, upper) = (self.number(from, below | 1 << (from.bits() - 1)), self.power_of_two(from, magnitude));
+        let [is_above, is_below] =
+            [(test, lower), (OrderedLess, upper)].map(|(test, bound)| self.float_compare(test, value, bound));
+        let fits = self.binary(Opcode::And, is_above, is_below);
+        let (harmless, infinite) = (self.number(Type::FLOAT, 0), self.power_of_two(Type::FLOAT, u32::MAX));
+        let signal = self.select(fits, harmless, infinite);
+        self.cast(Opcode::FloatToSigned, signal, Type::I32);
+        let zero = self.number(from, 0);
+        let safe = self.select(fits, value, zero);
+        let (converted, indefinite) = (self.float_to_integer(is_signed, safe, to), self.signed_minimum(to));
+        self.select(fits, converted, indefinite)
+    }
+
     pub(super) fn float_to_integer(&mut self, is_signed: bool, value: Value, to: Type) -> Value {
         use Opcode::*;
         let from = self.type_of(value);

@@ -32,6 +32,15 @@ impl Format {
         u128::from(self.bias + exponent.min(self.bias + 1)) << self.significand | self.leading_one
     }
 
+    /// The bits of one more than that, if it is exact.
+    pub(super) fn power_of_two_plus_one(self, exponent: u32) -> Option<u128> {
+        let fraction = self.significand - u32::from(self.leading_one != 0);
+        match exponent {
+            0 => Some(self.power_of_two(1)),
+            _ => Some(self.power_of_two(exponent) | 1 << fraction.checked_sub(exponent)?),
+        }
+    }
+
     fn infinity(self) -> u128 {
         self.power_of_two(u32::MAX)
     }
@@ -71,6 +80,7 @@ impl Legalizer<'_> {
             }
             MultiplyAdd => return self.multiply_then_add(left, right, addend),
             _ if self.type_of(left).bits() == 16 => return self.through_float(instruction),
+            FloatCompare if !self.strict.is_empty() => return self.compare_quads_strictly(instruction),
             FloatCompare => return self.compare_quads(instruction.float_predicate(), left, right),
             SquareRoot => return self.call_libm("sqrt", instruction.ty, &[left]),
             FloatAdd => "__addtf3",
@@ -143,6 +153,55 @@ impl Legalizer<'_> {
             result = self.binary(Or, result, copied);
         }
         self.bitcast(result, ty)
+    }
+
+    /// libgcc's tests of order raise `invalid` for any NaN, and its tests of equality only for a signaling one.
+    fn compare_quads_strictly(&mut self, comparison: Instruction) -> Value {
+        let ([left, right, _], predicate) = (comparison.fields, comparison.float_predicate());
+        if comparison.is_signaling() {
+            self.compare_quads(FloatPredicate::OrderedLess, left, right);
+            return self.compare_quads(predicate, left, right);
+        }
+        let (is_ordered, zero) = (self.compare_quads(FloatPredicate::Ordered, left, right), self.number(Type::QUAD, 0));
+        let [left, right] = [left, right].map(|operand| self.select(is_ordered, operand, zero));
+        let holds = self.compare_quads(predicate, left, right);
+        let accepts_nan = self.number(Type::I1, (predicate >= FloatPredicate::Unordered).into());
+        self.select(is_ordered, holds, accepts_nan)
+    }
+
+    /// `fma` of 16-bit floats, rounded once. The product is exact in `double`.
+    pub(super) fn fuse_through_double(&mut self, instruction: Instruction) -> Value {
+        use Opcode::*;
+        let [left, right, addend] = instruction.fields.map(|operand| self.cast(FloatExtend, operand, Type::DOUBLE));
+        let product = self.binary(FloatMultiply, left, right);
+        let mut sum = self.binary(FloatAdd, product, addend);
+        // A sum of halves is inexact only where it overflows, or is too close to the addend to be a tie.
+        if instruction.ty == Type::BFLOAT {
+            sum = self.round_sum_to_odd([product, addend], sum);
+        }
+        self.cast(FloatTruncate, sum, instruction.ty)
+    }
+
+    /// Moves an inexact sum with an even last bit one step towards the exact one, so that no later rounding meets a tie.
+    fn round_sum_to_odd(&mut self, terms: [Value; 2], sum: Value) -> Value {
+        use Opcode::*;
+        const FINITE: u32 = 0x1f8;
+        let (is_finite, zero) = (self.float_class(sum, FINITE), self.number(Type::DOUBLE, 0));
+        let [first, second, total] = [terms[0], terms[1], sum].map(|value| self.select(is_finite, value, zero));
+        // Knuth's two-sum.
+        let second_part = self.binary(FloatSubtract, total, first);
+        let first_part = self.binary(FloatSubtract, total, second_part);
+        let lost =
+            [(first, first_part), (second, second_part)].map(|(term, part)| self.binary(FloatSubtract, term, part));
+        let error = self.binary(FloatAdd, lost[0], lost[1]);
+        let is_inexact = self.float_compare(FloatPredicate::OrderedNotEqual, error, zero);
+        let [bits, error_bits] = [sum, error].map(|value| self.bits_of(value));
+        let signs = self.binary(Xor, bits, error_bits);
+        let toward_zero = self.sign_of(signs);
+        let truncated = self.binary(Add, bits, toward_zero);
+        let odd = self.binary_with(Or, truncated, 1u8);
+        let chosen = self.select(is_inexact, odd, bits);
+        self.bitcast(chosen, Type::DOUBLE)
     }
 
     fn compare_quads(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {

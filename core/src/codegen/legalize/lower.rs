@@ -16,6 +16,11 @@ impl Legalizer<'_> {
             Caught => self.add_receiving(instruction, Route::Direct),
             Return => self.lower_return(instruction),
             Switch => self.lower_switch(instruction),
+            ThreadLocalAddress => {
+                // The symbol stands for the variable's control block.
+                let control = self.cursor.function.create(Instruction::symbol_address(instruction.symbol(), 0));
+                self.call("__emutls_get_address", Type::POINTER, &[control])
+            }
             Builtin => self.lower_builtin(instruction),
             VariadicArgument => self.variadic_argument(ty, first),
             VariadicCopy => self.variadic_copy(first, second),
@@ -50,6 +55,9 @@ impl Legalizer<'_> {
             Truncate | ZeroExtend => self.resize(Extension::Zero, first, ty),
             SignExtend => self.resize(Extension::Sign, first, ty),
             FloatTruncate | FloatExtend => self.convert_float(first, ty),
+            FloatToSigned | FloatToUnsigned if !self.strict.is_empty() => {
+                self.strict_float_to_integer(instruction.opcode == FloatToSigned, first, ty)
+            }
             FloatToSigned | FloatToUnsigned => self.float_to_integer(instruction.opcode == FloatToSigned, first, ty),
             SignedToFloat | UnsignedToFloat => self.integer_to_float(instruction.opcode == SignedToFloat, first, ty),
             FloatToSignedSaturating => self.saturating_conversion(true, first, ty),

@@ -31,6 +31,7 @@ impl Legalizer<'_> {
                 }
                 self.join(ty, &members)
             }
+            Fma if ty.bits() == 16 => self.fuse_through_double(instruction),
             _ if self.type_of(first).bits() == 16 => self.through_float(instruction),
 
             Minnum | Maxnum if ty.bits() <= 64 && self.strict.is_empty() => self

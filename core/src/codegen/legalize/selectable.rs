@@ -4,6 +4,8 @@ use crate::codegen::context::{Capabilities, Context};
 use crate::codegen::parts::is_legal_type;
 use crate::ir::{AtomicOperation, FloatPredicate, Function, Instruction, MathFunction, Opcode, Ordering, Type, Value};
 
+pub(super) const WORD_PAIR: Type = Type::I64.vector(2);
+
 /// Whether the target has registers for `ty`.
 #[inline]
 pub(super) fn has_type(context: &Context, ty: Type) -> bool {
@@ -88,7 +90,8 @@ fn is_other_selectable(context: &Context, function: &Function, instruction: &Ins
         Fence | MemoryCopy | MemoryMove | MemorySet | Prefetch | DynamicAllocate | StackSave | StackRestore => true,
         LifetimeStart | LifetimeEnd | VariadicStart | ReturnAddress | FrameAddress | ReadState | Trap => true,
         Load | Store if instruction.ordering() == Ordering::NotAtomic => true,
-        Offset | Index | ThreadLocalAddress | And | Or | Xor | Truncate | ZeroExtend | SignExtend => !ty.is_vector(),
+        ThreadLocalAddress => !context.options.emulated_tls,
+        Offset | Index | And | Or | Xor | Truncate | ZeroExtend | SignExtend => !ty.is_vector(),
         Add | Subtract | Multiply | UnsignedDivide | SignedDivide | UnsignedRemainder | SignedRemainder => {
             is_integer(ty)
         }
@@ -150,6 +153,7 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
         CopySign => is_single_or_double(ty) && context.can(Capabilities::COPY_SIGN),
         Math => is_single_or_double(ty) && has_math(context, instruction.math()),
 
+        Load if ty == WORD_PAIR => instruction.alignment() >= 16 && context.can(Capabilities::ATOMIC_VECTOR_LOADS),
         Load => is_atomic(ty),
         Store => is_atomic(operand(1)),
         CompareExchange => is_atomic(operand(1)) && !context.can(Capabilities::OUTLINED_ATOMICS),

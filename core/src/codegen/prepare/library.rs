@@ -27,7 +27,10 @@ enum Replacement {
 }
 
 pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut super::Scratch) -> Result<()> {
-    if !context.optimize || !function.opcodes.contains(Opcode::Call) || context.has(FunctionFlags::NO_BUILTIN) {
+    if !context.optimize
+        || !function.opcodes.contains(Opcode::Call)
+        || context.has(FunctionFlags::NO_BUILTIN | FunctionFlags::SOME_NO_BUILTIN)
+    {
         return Ok(());
     }
     let is_known = |function: &Function, call: &Instruction| {

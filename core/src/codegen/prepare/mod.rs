@@ -27,8 +27,9 @@ mod switch;
 
 use crate::codegen::context::Context;
 use crate::error::Result;
-use crate::ir::Function;
+use crate::input::construct::add_hooks;
 use crate::ir::analysis::ControlFlow;
+use crate::ir::{Function, Request};
 
 /// A thread's working memory, kept from function to function.
 #[derive(Default)]
@@ -59,6 +60,7 @@ pub const FIRST: &[Pass] = &[
 /// Run before legalization, on any types.
 pub const EARLY: &[Pass] = &[
     Pass { name: "safepoints", run: safepoints::run },
+    Pass { name: "profiler hooks", run: add_late_hooks },
     Pass { name: "keep addresses", run: keep_addresses::run },
     Pass { name: "library calls", run: library::run },
     Pass { name: "conditions", run: conditions::run },
@@ -80,3 +82,8 @@ pub const LATE: &[Pass] = &[
     Pass { name: "share slots", run: share_slots::run },
     Pass { name: "Go's stack", run: conventions::settle_for_go },
 ];
+
+fn add_late_hooks(context: &Context, function: &mut Function, _: &mut ControlFlow, _: &mut Scratch) -> Result<()> {
+    add_hooks(context.module, function, [Request::LateEntryHook, Request::LateExitHook]);
+    Ok(())
+}

@@ -33,8 +33,7 @@ impl Selector<'_> {
     /// Deals a call's arguments and result into `scratch`. Also returns whether the result is in memory.
     pub(super) fn assign(&self, call: &Call, scratch: &mut Scratch) -> Result<(&'static Convention, bool)> {
         let is_variadic = call.flags.contains(CallFlags::VARIADIC);
-        let convention =
-            self.machine.convention(call.convention, self.context.options.abi)?.for_function(is_variadic)?;
+        let convention = self.machine.convention(call.convention, self.context.abi)?.for_function(is_variadic)?;
         let parameters = &self.function.arguments[call.arguments.range()];
         self.check_signature(convention, parameters, call.result)?;
         let (types, dealt) = (&self.context.module.types, (&mut scratch.arguments, &mut scratch.results));
@@ -215,7 +214,7 @@ impl Selector<'_> {
         // The dynamic linker's resolver keeps only what C passes and preserves.
         let number = self.function.calls[self.at(call).call()].convention;
         let is_foreign = number != ConventionNumber::C
-            && self.machine.convention(number, self.context.options.abi).is_ok_and(|it| !it.is_ordinary);
+            && self.machine.convention(number, self.context.abi).is_ok_and(|it| !it.is_ordinary);
         let binds_now = is_foreign
             || self.machine.platform.addressing != Addressing::Preemptible
             || self.machine.calls_through_got

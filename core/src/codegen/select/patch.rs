@@ -87,7 +87,7 @@ impl Selector<'_> {
         }
 
         self.record_in_any_registers(value, (arguments, recorded), &mut patch, &mut scratch.operands)?;
-        let any = self.machine.convention(ConventionNumber::ANY_REGISTER, self.context.options.abi)?;
+        let any = self.machine.convention(ConventionNumber::ANY_REGISTER, self.context.abi)?;
         self.make_room(any, &Default::default());
         let callee = ConventionSummary { preserved: any.preserved - clobbers.whole, stack_alignment: 16, popped: None };
         let special = SpecialCall { callee: Some(callee), patch: Some(patch), ..SpecialCall::default() };

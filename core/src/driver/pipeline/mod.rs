@@ -5,6 +5,7 @@ mod stages;
 use std::time::Instant;
 
 use super::Bodies;
+use crate::codegen::complaints::complain;
 use crate::codegen::context::Context;
 use crate::codegen::debug::Describer;
 use crate::codegen::frame::{Frame, Plan, Wrapper};
@@ -205,6 +206,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         })?;
         self.run(context, "frame", Leaves::MachineIr, |it| {
             it.frame.build(context, &it.function, &mut it.machine, plan)?;
+            complain(context, (&it.function, &it.machine), &it.frame, &mut it.validate.warnings)?;
             it.wrapper.wrap(context, &mut it.machine, &it.frame);
             Ok(())
         })?;

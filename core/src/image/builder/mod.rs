@@ -4,11 +4,14 @@
 //! relocation. Whatever adds further sections does so after [`ImageBuilder::add_definitions`], when `functions` and
 //! `symbols` say where everything went.
 
+mod emulated_tls;
+mod hardening;
 mod pointer_maps;
 mod references;
 mod rules;
 mod runtime;
 mod sections;
+mod significance;
 mod symbols;
 
 pub use rules::{Indirection, ObjectRules};
@@ -21,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::image::{CompiledFunction, PoolConstant};
 use crate::ir::{
-    ComdatId, Data, FunctionFlags, FunctionHeader, FunctionId, LabelId, Linkage, Module, SymbolId, Variable,
+    ComdatId, Data, FunctionFlags, FunctionHeader, FunctionId, LabelId, Linkage, Module, SymbolId, Variable, VariableId,
 };
 use crate::options::Options;
 use rustc_hash::FxHashMap;
@@ -51,6 +54,10 @@ pub struct ImageBuilder<'a> {
     /// Where each function's `code` starts: at its symbol, unless prologue data comes first.
     pub functions: IdVec<FunctionId, Place>,
     pub labels: IdVec<LabelId, Place>,
+    /// The retpoline, if any function needs it.
+    pub thunk: Option<(Place, CompiledFunction)>,
+    /// Where each variable's initial value lies, if the object holds it.
+    initializers: IdVec<VariableId, Option<Place>>,
     groups: IdVec<ComdatId, GroupId>,
     shared_sections: Vec<(Contents, SectionId)>,
     constants: FxHashMap<PoolConstant, EntryId>,
@@ -66,12 +73,15 @@ impl<'a> ImageBuilder<'a> {
             symbols: IdVec::default(),
             functions: IdVec::default(),
             labels: IdVec::default(),
+            thunk: None,
+            initializers: IdVec::default(),
             groups: IdVec::default(),
             shared_sections: Vec::new(),
             constants: FxHashMap::default(),
         };
         builder.symbols.reset(module.symbols.count(), Placed::default());
         builder.groups.reset(module.comdats.len(), GroupId::NONE);
+        builder.image.significant = options.address_significance.then(Vec::new);
         builder.image.source_filename = module.source_filename.as_deref();
         builder
     }
@@ -84,6 +94,8 @@ impl<'a> ImageBuilder<'a> {
     pub fn add_definitions(&mut self, functions: &[CompiledFunction]) -> Result<()> {
         self.place_everything(functions)?;
         self.define_symbols()?;
+        self.place_thunk(functions)?;
+        self.follow_associated();
         self.write_references(functions)?;
         self.write_initializers()
     }
@@ -92,6 +104,9 @@ impl<'a> ImageBuilder<'a> {
     pub fn finish(mut self, functions: &[CompiledFunction]) -> Result<Image<'a>> {
         self.write_runtime_sections(functions)?;
         self.write_pointer_maps(functions)?;
+        self.list_patchable_entries(functions)?;
+        self.write_string_lists()?;
+        self.list_significant();
         let (flags, properties) = (&self.module.flags, &mut self.image.properties);
         for header in self.module.functions.iter() {
             let splits = header.attributes.flags.contains(FunctionFlags::SPLIT_STACK);
@@ -101,6 +116,7 @@ impl<'a> ImageBuilder<'a> {
         properties.set(Properties::SHADOW_STACK, flags.protect_returns);
         properties.set(Properties::BRANCH_TARGETS, flags.branch_targets);
         properties.set(Properties::SIGNED_RETURN_ADDRESSES, flags.sign_return_address);
+        properties.set(Properties::GUARDED_STACK, flags.guarded_stack);
         Ok(self.image)
     }
 
@@ -128,10 +144,11 @@ impl<'a> ImageBuilder<'a> {
                 self.labels[label] = code.plus(offset.into());
             }
         }
-        module
-            .variables
-            .iter()
-            .try_for_each(|variable| self.place_variable(variable).map_err(self.blame(variable.symbol)))
+        for variable in module.variables.iter() {
+            let place = self.place_variable(variable).map_err(self.blame(variable.symbol))?;
+            self.initializers.push(place);
+        }
+        Ok(())
     }
 
     fn place_function(&mut self, header: &FunctionHeader, function: &CompiledFunction) -> Result<()> {
@@ -141,7 +158,12 @@ impl<'a> ImageBuilder<'a> {
         }
         let filler = self.image.isa.filler;
         let size_of = |data: &Option<Data>| data.as_ref().map_or(0, |data| data.size);
-        let (prefix_size, prologue_size) = (size_of(&header.prefix), size_of(&header.prologue));
+        let patchable: &[u8] = function.padding.as_ref().map_or(&[], |padding| &padding.prefix);
+        if !patchable.is_empty() && header.prefix.is_some() {
+            return Err(Error::unsupported("`\"patchable-function-prefix\"` is not supported beside prefix data"));
+        }
+        let (prefix_size, prologue_size) =
+            (size_of(&header.prefix) + patchable.len() as u64, size_of(&header.prologue));
         if !prologue_size.is_multiple_of(filler.len() as u64) {
             return Err(Error::new("prologue data must be a whole number of instructions"));
         }
@@ -157,10 +179,11 @@ impl<'a> ImageBuilder<'a> {
             let place = self.image.append(section, &prefix.bytes, prefix.size, 1)?;
             self.mark_for_disassemblers(EntryKind::DataStart, if end == 0 { gap } else { place });
         }
+        let before = self.image.append_bytes(section, patchable, 1)?;
         let prologue: &[u8] = header.prologue.as_ref().map_or(&[], |data| &data.bytes);
         let start = self.image.append(section, prologue, prologue_size, alignment)?;
         if end == 0 || header.prefix.is_some() {
-            self.mark_for_disassemblers(EntryKind::CodeStart, start);
+            self.mark_for_disassemblers(EntryKind::CodeStart, before);
         }
         self.functions.push(self.image.append_bytes(section, &function.code, 1)?);
         let size = prologue_size + function.code.len() as u64;
@@ -176,20 +199,23 @@ impl<'a> ImageBuilder<'a> {
         }
     }
 
-    fn place_variable(&mut self, variable: &Variable) -> Result<()> {
+    fn place_variable(&mut self, variable: &Variable) -> Result<Option<Place>> {
         let (symbol, data) = (&self.module.symbols[variable.symbol], &variable.data);
         self.symbols[variable.symbol].size = data.size;
-        let is_common = symbol.linkage == Linkage::Common && symbol.thread_local.is_none() && symbol.section.is_none();
-        if is_common || self.symbols[variable.symbol].is_unused {
-            return Ok(());
+        if self.symbols[variable.symbol].is_unused {
+            return Ok(None);
+        } else if self.is_emulated(symbol) {
+            return self.place_emulated(variable);
+        } else if symbol.linkage == Linkage::Common && symbol.thread_local.is_none() && symbol.section.is_none() {
+            return Ok(None);
         }
         let section = self.variable_section(variable);
         if symbol.section.is_some() && self.image.sections[section].kind.role == SectionRole::Zeros && !is_zero(data) {
             let (name, section) = (symbol.display_name(), self.image.sections[section].name.escape_ascii());
             return Err(Error::new(format!("`@{name}` is not zero, but section `{section}` can hold only zeros")));
         }
-        self.symbols[variable.symbol].place =
-            Some(self.image.append(section, &data.bytes, data.size, symbol.alignment)?);
-        Ok(())
+        let place = self.image.append(section, &data.bytes, data.size, symbol.alignment.max(variable.alignment))?;
+        self.symbols[variable.symbol].place = Some(place);
+        Ok(Some(place))
     }
 }

@@ -1,5 +1,6 @@
 //! Writes every address in code and data: as plain bytes where the distance is known, else as a fixup.
 
+use super::significance::is_call;
 use super::{Contents, ImageBuilder, Indirection};
 use crate::error::{Error, Result};
 use crate::image::{
@@ -19,8 +20,8 @@ impl ImageBuilder<'_> {
                 self.write_function_references(id, function).map_err(self.blame(header.symbol))?;
             }
         }
-        for variable in module.variables.iter() {
-            if let Some(place) = self.symbols[variable.symbol].place {
+        for (id, variable) in module.variables.entries() {
+            if let Some(place) = self.initializers[id] {
                 self.write_data_references(&variable.data, place).map_err(self.blame(variable.symbol))?;
             }
         }
@@ -52,6 +53,8 @@ impl ImageBuilder<'_> {
                 RelocationTarget::Constant(_) => None,
             };
             if place.is_some_and(|place| self.resolve(field, relocation.kind, place.plus(addend as u64))) {
+                let significant = self.image.significant.as_mut().filter(|_| !is_call(relocation.kind));
+                significant.into_iter().for_each(|list| list.push(FixupTarget::Section(field.section)));
                 continue;
             }
             let target = match (relocation.target, place) {

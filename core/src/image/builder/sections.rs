@@ -78,9 +78,12 @@ impl ImageBuilder<'_> {
 
     /// The section for a table that must be dropped whenever its function is.
     pub fn companion_section(&mut self, header: &FunctionHeader, contents: Contents) -> SectionId {
-        let symbol = &self.module.symbols[header.symbol];
-        if self.options.function_sections || symbol.comdat.is_some() {
-            self.own_section(header.symbol, contents, self.rules.section_kind(contents))
+        self.section_beside(header.symbol, contents, self.options.function_sections)
+    }
+
+    pub fn section_beside(&mut self, id: SymbolId, contents: Contents, is_apart: bool) -> SectionId {
+        if is_apart || self.module.symbols[id].comdat.is_some() {
+            self.own_section(id, contents, self.rules.section_kind(contents))
         } else {
             self.shared_section(contents)
         }
@@ -111,12 +114,21 @@ impl ImageBuilder<'_> {
         if symbol.is_retained {
             kind.flags |= SectionFlags::RETAINED;
         }
+        if symbol.is_excluded && symbol.section.is_some() {
+            kind = SectionKind { flags: SectionFlags::EXCLUDED, ..SectionKind::UNLOADED };
+        }
         match &symbol.section {
+            Some(name) if symbol.associated.is_some() => {
+                let group = self.group_of(symbol);
+                self.image.new_section(&**name, kind, group)
+            }
             Some(name) => {
                 let group = self.group_of(symbol);
                 self.image.section(&**name, kind, group)
             }
-            None if is_apart || symbol.is_retained || symbol.comdat.is_some() => self.own_section(id, contents, kind),
+            None if is_apart || symbol.is_retained || symbol.comdat.is_some() || symbol.associated.is_some() => {
+                self.own_section(id, contents, kind)
+            }
             None => self.shared_section(contents),
         }
     }
@@ -136,13 +148,38 @@ impl ImageBuilder<'_> {
         self.image.new_section(self.rules.own_section_name(contents, symbol), kind, group)
     }
 
+    /// Ties the section of each symbol with `!associated` to that of the symbol that it names.
+    pub fn follow_associated(&mut self) {
+        for (id, symbol) in self.module.symbols.declared.entries() {
+            if let (Some(other), Some(place)) = (symbol.associated, self.symbols[id].place) {
+                let leader = self.symbols[other].place.map(|place| place.section);
+                self.image.sections[place.section].follows = leader.filter(|&leader| leader != place.section);
+            }
+        }
+    }
+
+    /// The lists of strings that the module has for the linker, and for whoever asks how it was made.
+    pub fn write_string_lists(&mut self) -> crate::error::Result<()> {
+        let flags = SectionFlags::MERGED | SectionFlags::STRINGS;
+        for (name, role, list) in [
+            (".deplibs", SectionRole::Libraries, &self.module.flags.libraries),
+            (".GCC.command.line", SectionRole::Bytes, &self.module.flags.command_lines),
+        ] {
+            for text in list {
+                let section = self.image.section(name, SectionKind { role, flags, entry_size: 1 }, None);
+                self.image.append(section, text, text.len() as u64 + 1, 1)?;
+            }
+        }
+        Ok(())
+    }
+
     fn contents_of(&self, variable: &Variable) -> Contents {
         let (symbol, data) = (&self.module.symbols[variable.symbol], &variable.data);
         let alignment = symbol.alignment.max(1);
         match (symbol.thread_local.is_some(), variable.is_constant) {
-            (true, _) if is_zero(data) => Contents::ThreadZeros,
+            (true, _) if is_zero(data) && !self.options.no_bss => Contents::ThreadZeros,
             (true, _) => Contents::ThreadData,
-            (_, false) if is_zero(data) => Contents::Zeros,
+            (_, false) if is_zero(data) && !self.options.no_bss => Contents::Zeros,
             (_, false) => Contents::Data,
             _ if self.is_relocated_when_loaded(data) => Contents::Relocated,
             _ if !symbol.has_unnamed_address || !data.relocations.is_empty() => Contents::ReadOnly,

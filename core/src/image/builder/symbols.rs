@@ -96,7 +96,14 @@ impl<'a> ImageBuilder<'a> {
         let (symbol, placed) = (&self.module.symbols[id], self.symbols[id]);
         let location = match placed.place {
             Some(place) => Location::At(place),
-            None if symbol.is_defined() => Location::Common { alignment: symbol.alignment.max(1) },
+            None if symbol.is_defined() => {
+                let own = if let Definition::Variable(id) = symbol.definition {
+                    self.module.variables[id].alignment
+                } else {
+                    0
+                };
+                Location::Common { alignment: symbol.alignment.max(own).max(1) }
+            }
             None => Location::Undefined,
         };
         let binding = match symbol.linkage {
@@ -106,7 +113,7 @@ impl<'a> ImageBuilder<'a> {
             Linkage::External | Linkage::Common => Binding::Global,
         };
         let kind = match () {
-            () if symbol.thread_local.is_some() => EntryKind::ThreadLocal,
+            () if symbol.thread_local.is_some() && !self.is_emulated(symbol) => EntryKind::ThreadLocal,
             () if !symbol.is_defined() => EntryKind::Unknown,
             () if self.is_indirect(id) => EntryKind::IndirectFunction,
             () if symbol.is_function || self.module.symbols[self.skip_alias(id).0].is_function => EntryKind::Function,
@@ -114,6 +121,7 @@ impl<'a> ImageBuilder<'a> {
         };
         let name = match symbol.linkage {
             Linkage::Private => Cow::Owned([b".L", &*symbol.name].concat()),
+            _ if self.is_emulated(symbol) => Cow::Owned([super::emulated_tls::CONTROL_PREFIX, &*symbol.name].concat()),
             _ => Cow::Borrowed(&*symbol.name),
         };
         Entry {

@@ -212,8 +212,8 @@ impl<'t> Source<'t> {
             let mut written = self
                 .read_function(module, outline, item, symbol, budget)
                 .map_err(|error| error.or_at(item.position))?;
-            if let Some(body) = body.filter(|_| may_be_sanitized) {
-                self.find_sanitizer_prefix(body, &mut written.header)?;
+            if let Some(body) = body.filter(|_| may_be_sanitized || module.symbols[symbol].section.is_some()) {
+                self.attach_to_definition(module, (symbol, body), &mut written.header)?;
             }
             if let Some((_, id)) = construct::add_function(module, &mut self.context, symbol, written)?.zip(body) {
                 self.bodies.push(Body { id, labels: Vec::new(), subprogram: NodeId::NONE });
@@ -268,7 +268,12 @@ impl<'t> Source<'t> {
         Ok(WrittenFunction { header, attributes: attributes.function.clone(), presence, has_body })
     }
 
-    fn find_sanitizer_prefix(&self, body: BodyId, header: &mut FunctionHeader) -> Result<()> {
+    fn attach_to_definition(
+        &self,
+        module: &mut Module,
+        (symbol, body): (SymbolId, BodyId),
+        header: &mut FunctionHeader,
+    ) -> Result<()> {
         let (mut block, mut record, mut table) =
             (self.stream.open(self.blocks[body].0), Record::default(), Table::default());
         loop {
@@ -281,8 +286,11 @@ impl<'t> Source<'t> {
                     // The function's own come first, and have no instruction before their pairs.
                     let is_own = block.next_record(&mut record)? && record.fields.len() % 2 == 0;
                     for &[kind, node] in record.fields.as_chunks().0.iter().filter(|_| is_own) {
-                        if self.metadata.attachment(kind)? == Attachment::SanitizerPrefix {
-                            construct::add_sanitizer_prefix(header, &numbering.tuple(numbering.id(node)?)?.0);
+                        match (self.metadata.attachment(kind)?, numbering.id(node)?) {
+                            (Attachment::SanitizerPrefix, node) => {
+                                construct::add_sanitizer_prefix(header, &numbering.tuple(node)?.0)
+                            }
+                            (kind, node) => self.attach_to_symbol(module, symbol, kind, numbering, node)?,
                         }
                     }
                     return Ok(());
@@ -404,6 +412,21 @@ impl<'t> Source<'t> {
         directive.apply(module, ty, &data)
     }
 
+    fn attach_to_symbol(
+        &self,
+        module: &mut Module,
+        symbol: SymbolId,
+        kind: Attachment,
+        numbering: super::metadata::Numbering,
+        node: NodeId,
+    ) -> Result<()> {
+        construct::attach_to_symbol(&mut module.symbols.declared[symbol], kind, || {
+            let Some(number) = numbering.first_value(node)? else { return Ok(None) };
+            let budget = &mut Budget::for_function(0);
+            Ok(self.evaluator(&module.types, budget).pointer(number)?.symbol().map(|(symbol, _)| symbol))
+        })
+    }
+
     fn attach_to_global(&mut self, module: &mut Module, record: &Record) -> Result<()> {
         let Some(symbol) = self.symbol(record.first::<1>()?[0]) else { return Ok(()) };
         for &[kind, node] in record.fields[1..].as_chunks().0 {
@@ -412,7 +435,7 @@ impl<'t> Source<'t> {
             match (kind, module.symbols[symbol].definition) {
                 (Attachment::Debug, Definition::Variable(id)) => module.variables[id].debug.push(node),
                 (Attachment::Debug, Definition::Function(id)) => self.bodies[id].subprogram = node,
-                _ => {}
+                _ => self.attach_to_symbol(module, symbol, kind, self.module_numbering(), node)?,
             }
         }
         Ok(())

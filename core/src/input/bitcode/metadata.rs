@@ -276,6 +276,14 @@ impl<'a> Numbering<'a> {
         }
     }
 
+    /// The number of the value that a tuple holds first, if it holds one.
+    pub fn first_value(self, id: NodeId) -> Result<Option<u64>> {
+        let mut record = Record::default();
+        let is_tuple = self.read(self.number(id), &mut record)? && matches!(record.code, TUPLE | DISTINCT_TUPLE);
+        let Some(number) = record.get(0).checked_sub(1).filter(|_| is_tuple) else { return Ok(None) };
+        Ok((self.read(number, &mut record)? && record.code == VALUE).then(|| record.get(1)))
+    }
+
     fn tuple_operand(self, field: u64) -> Result<MetadataOperand<'a>> {
         if let Some(Item::String(string)) = field.checked_sub(1).map(|number| self.item(number)).transpose()? {
             return Ok(MetadataOperand::String(string));

@@ -154,9 +154,11 @@ impl<'t> Source<'t> {
     }
 
     /// The module's block, and the strings that hold its names.
-    fn find_module(&self) -> Result<(Extent, &'t [u8])> {
+    fn find_module(&self) -> Result<(Extent, &'t [u8], Option<u32>)> {
+        const WRITER: u64 = 1;
         const EPOCH: u64 = 2;
         let (mut record, mut module, mut strings) = (Record::default(), None, None);
+        let mut writer: Option<u32> = None;
         let (blocks, rest) = self.stream.top_level()?;
         let several =
             || Error::unsupported("a file of several modules is not supported: take them apart with `llvm-modextract`");
@@ -169,7 +171,9 @@ impl<'t> Source<'t> {
                 }
                 block::IDENTIFICATION => {
                     while block.next_record(&mut record)? {
-                        if record.code == EPOCH && record.get(0) != 0 {
+                        if record.code == WRITER {
+                            writer = construct::version_in_ident(&String::from_utf8_lossy(&record.text_from(0)));
+                        } else if record.code == EPOCH && record.get(0) != 0 {
                             return Err(unknown(record.position, "the epoch", record.get(0)));
                         }
                     }
@@ -181,12 +185,16 @@ impl<'t> Source<'t> {
         match rest.iter().position(|byte| !b"\0\n".contains(byte)) {
             Some(start) if super::is_bitcode(&rest[start..]) => Err(several()),
             Some(_) => Err(malformed(0, "it is cut short, or something else follows it")),
-            None => module.zip(strings).ok_or_else(|| malformed(0, "it is cut short, or from before LLVM 5")),
+            None => module
+                .zip(strings)
+                .map(|(module, strings)| (module, strings, writer))
+                .ok_or_else(|| malformed(0, "it is cut short, or from before LLVM 5")),
         }
     }
 
     fn outline(&self, module: &mut Module) -> Result<Outline<'t>> {
-        let (extent, strings) = self.find_module()?;
+        let (extent, strings, writer) = self.find_module()?;
+        module.flags.llvm_version = writer;
         let (mut block, mut record, mut outline) = (self.stream.open(extent), Record::default(), Outline::default());
         loop {
             match block.next(&mut record)? {

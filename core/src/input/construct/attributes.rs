@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::refusal;
 use crate::error::{Error, Position, Result};
-use crate::ir::{Attributes, FunctionFlags, Parameter, ParameterFlags, PointerFacts, Type};
+use crate::ir::{Attributes, FunctionFlags, Parameter, ParameterFlags, PointerFacts, Request, Type};
 use crate::options::FramePointer;
 
 /// The attributes of a group, or all those of a function or call.
@@ -22,27 +22,30 @@ pub struct AttributeSet {
 
 /// Prefixes of string attributes that change the code in ways that the IR cannot carry.
 const REFUSED: &[&str] = &[
+    "aarch64-jump-table-hardening",
     "aarch64_",
     "branch-protection-pauth-lr",
     "bss-section",
     "data-section",
-    "fentry-call",
     "function-instrument",
-    "guarded-control-stack",
     "implicit-section-name",
-    "indirect-tls-seg-refs",
-    "instrument-function-",
     "interrupt",
+    "marked_for_windows_hot_patching",
+    "mnop-mcount",
+    "mrecord-mcount",
     "no_callee_saved_registers",
     "no_caller_saved_registers",
     "patchable-function",
     "ptrauth-",
     "relro-section",
     "rodata-section",
+    "stack-protector-guard",
     "use-soft-float",
     "xray-instruction-threshold",
-    "zero-call-used-regs",
 ];
+
+/// The values of `"probe-stack"` that name only what inline probes do.
+const PLAIN_PROBES: [&[u8]; 3] = [b"inline-asm", b"__rust_probestack", b"__zig_probe_stack"];
 
 impl AttributeSet {
     pub fn merge(&mut self, other: &AttributeSet) {
@@ -56,6 +59,7 @@ impl AttributeSet {
         mine.protected_buffer_size = theirs.protected_buffer_size.or(mine.protected_buffer_size);
         mine.cpu = theirs.cpu.clone().or(mine.cpu.take());
         mine.features = theirs.features.clone().or(mine.features.take());
+        mine.requests.extend_from_slice(&theirs.requests);
         self.stated |= other.stated;
         self.alignment = other.alignment.or(self.alignment);
         self.refused = self.refused.take().or_else(|| other.refused.clone());
@@ -69,12 +73,9 @@ impl AttributeSet {
     /// Returns whether `word` is an attribute of functions. Whatever follows it in parentheses says nothing to us.
     pub fn add_keyword(&mut self, position: Position, word: &[u8]) -> bool {
         match word {
-            b"safestack"
-            | b"shadowcallstack"
-            | b"speculative_load_hardening"
-            | b"fn_ret_thunk_extern"
-            | b"sanitize_memtag"
-            | b"hybrid_patchable" => self.refused = Some(refusal(word).or_at(position)),
+            b"safestack" | b"speculative_load_hardening" | b"sanitize_memtag" | b"hybrid_patchable" => {
+                self.refused = Some(refusal(word).or_at(position))
+            }
             _ => match function_flag(word) {
                 Some(flag) => self.attributes.flags |= flag,
                 None => return false,
@@ -100,6 +101,18 @@ impl AttributeSet {
         let text = || String::from_utf8_lossy(value);
         let invalid = || Error::at(position, "this attribute does not take that value");
         let is_on = !matches!(value, b"false" | b"0" | b"none" | b"skip" | b"xray-never");
+        if let Some(&(request, _)) = Request::NAMES.iter().find(|(_, name)| name.as_bytes() == key) {
+            match request {
+                Request::EntryPadding | Request::PrefixPadding => _ = text().parse::<u16>().map_err(|_| invalid())?,
+                Request::FrameLimit => _ = text().parse::<u32>().map_err(|_| invalid())?,
+                _ => {}
+            }
+            self.attributes.requests.push((request, Arc::from(text())));
+            return Ok(());
+        }
+        if matches!(key, b"no_callee_saved_registers" | b"aarch64_pstate_sm_enabled") {
+            self.attributes.flags |= FunctionFlags::UNCALLABLE;
+        }
         match key {
             b"frame-pointer" => {
                 self.attributes.frame_pointer = match value {
@@ -115,8 +128,15 @@ impl AttributeSet {
             b"stack-protector-buffer-size" => {
                 self.attributes.protected_buffer_size = Some(text().parse().map_err(|_| invalid())?);
             }
-            // A named probe function does what inline probes do.
-            b"probe-stack" => self.state(FunctionFlags::PROBE_STACK, true),
+            b"probe-stack" if PLAIN_PROBES.contains(&value) => self.state(FunctionFlags::PROBE_STACK, true),
+            b"probe-stack" => {
+                self.refused = Some(refusal(&[b"\"probe-stack\"=\"", value, b"\""].concat()).or_at(position))
+            }
+            b"no-frame-pointer-elim" if is_on => self.attributes.frame_pointer = FramePointer::All,
+            b"null-pointer-is-valid" => self.state(FunctionFlags::NULL_IS_VALID, is_on),
+            b"fentry-call" => self.state(FunctionFlags::ENTRY_CALL, is_on),
+            b"zero-call-used-regs" => self.attributes.flags |= registers_to_clear(&text()).ok_or_else(invalid)?,
+
             b"no-builtins" => self.state(FunctionFlags::NO_BUILTIN, is_on),
             _ if key.starts_with(b"no-builtin-") => self.state(FunctionFlags::SOME_NO_BUILTIN, true),
             b"no-jump-tables" => self.state(FunctionFlags::NO_JUMP_TABLES, is_on),
@@ -138,6 +158,19 @@ impl AttributeSet {
         }
         Ok(())
     }
+}
+
+/// Reads a choice such as `used-gpr-arg`.
+fn registers_to_clear(choice: &str) -> Option<FunctionFlags> {
+    let flag = |(place, word): (usize, &str)| match (place, word) {
+        (0, "skip") => Some(FunctionFlags::empty()),
+        (0, "all") => Some(FunctionFlags::CLEAR_REGISTERS),
+        (0, "used") => Some(FunctionFlags::CLEAR_REGISTERS | FunctionFlags::CLEAR_ONLY_USED),
+        (1, "gpr") => Some(FunctionFlags::CLEAR_ONLY_INTEGERS),
+        (1 | 2, "arg") => Some(FunctionFlags::CLEAR_ONLY_ARGUMENTS),
+        _ => None,
+    };
+    choice.split('-').enumerate().map(flag).collect()
 }
 
 #[rustfmt::skip]
@@ -175,6 +208,8 @@ fn function_flag(word: &[u8]) -> Option<FunctionFlags> {
         b"ssp" => FunctionFlags::PROTECT_STACK,
         b"sspstrong" => FunctionFlags::PROTECT_STACK_STRONG,
         b"sspreq" => FunctionFlags::PROTECT_STACK_ALWAYS,
+        b"shadowcallstack" => FunctionFlags::SHADOW_CALL_STACK,
+        b"fn_ret_thunk_extern" => FunctionFlags::RETURN_THUNK,
         b"nocf_check" => FunctionFlags::NO_CONTROL_FLOW_CHECK,
         b"noinline" => FunctionFlags::NO_INLINE,
         b"alwaysinline" => FunctionFlags::ALWAYS_INLINE,

@@ -65,6 +65,11 @@ impl Constructor<'_> {
             }
             _ => {}
         }
+        if attributes.contains(FunctionFlags::UNCALLABLE) {
+            return Err(Error::unsupported(
+                "a call with `\"no_callee_saved_registers\"` or `\"aarch64_pstate_sm_enabled\"` is not supported",
+            ));
+        }
         call.flags |= CallFlags::implied_by(attributes);
         let id = self.cursor.function.calls.push(call);
         let instruction = self.cursor.function.pooled(Opcode::Call, call.result.ty, &self.scratch.stack);

@@ -1,6 +1,7 @@
 //! What each `llvm.*` name means. A name is looked up once, at its declaration.
 
 use super::TargetTable;
+use super::vector_intrinsics::VectorIntrinsic;
 use crate::ir::{CallFlags, MachineState, MathFunction, Opcode, Reduction, TrapKind, Type};
 
 /// The types of one of a target's own intrinsics.
@@ -46,6 +47,7 @@ pub enum Intrinsic {
     ClearCache,
     ReadRegister,
     ReverseVector,
+    Vector(VectorIntrinsic),
     /// Stays a call, with this flag.
     Patch(CallFlags),
     Statepoint,
@@ -156,7 +158,10 @@ impl Intrinsic {
             "addressofreturnaddress" => state(MachineState::AddressOfReturnAddress),
             "sponentry" | "eh.dwarf.cfa" => state(MachineState::CallerStackPointer),
             "stackguard" => state(MachineState::StackGuard),
-            _ => operation(name).map(|(opcode, detail)| Operation(opcode, detail))?,
+            _ => match operation(name) {
+                Some((opcode, detail)) => Operation(opcode, detail),
+                None => Vector(VectorIntrinsic::named(name)?),
+            },
         })
     }
 }

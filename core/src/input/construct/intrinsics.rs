@@ -2,9 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::{Constructor, Intrinsic, printable};
+use super::{AttributeSet, Constructor, Intrinsic, printable};
 use crate::error::Error;
-use crate::ir::{Flags, FloatPredicate, Instruction, Kind, Opcode, Parameter, Reduction, TrapKind, Type, Value};
+use crate::ir::{
+    Flags, FloatPredicate, Instruction, Kind, Opcode, Parameter, ParameterFlags, Reduction, Request, TrapKind, Type,
+    Value,
+};
 
 /// A call to an intrinsic.
 #[derive(Default)]
@@ -18,6 +21,8 @@ pub struct IntrinsicCall<'t> {
     pub alignment: Option<u64>,
     /// The first string in the metadata operands.
     pub string: Option<&'t [u8]>,
+    /// Needed only if [`Intrinsic::reads_attributes`].
+    pub attributes: Option<&'t AttributeSet>,
 }
 
 impl IntrinsicCall<'_> {
@@ -32,6 +37,11 @@ impl IntrinsicCall<'_> {
 }
 
 impl Intrinsic {
+    #[inline]
+    pub fn reads_attributes(self) -> bool {
+        matches!(self, Intrinsic::Operation(Opcode::Trap, _))
+    }
+
     /// The error for a call that [`Constructor::intrinsic`] does not take.
     #[cold]
     pub fn refusal(self, name: &[u8]) -> Error {
@@ -71,6 +81,9 @@ impl Constructor<'_> {
             (Intrinsic::Constant(bits), _) if is_number => self.cursor.constant(ty, bits.into()),
             (Intrinsic::Operation(opcode, detail), _) => {
                 let instruction = self.operation(opcode, detail, ty, values)?;
+                if opcode == Opcode::Trap && self.call_trap_function(arguments) {
+                    return Some(Value::NONE);
+                }
                 self.emit_result(instruction.with_flags(if opcode == Opcode::Reduce { math } else { Flags::empty() }))
             }
             (Intrinsic::Constrained(opcode, detail), _) => {
@@ -154,6 +167,7 @@ impl Constructor<'_> {
                 let lanes: Vec<u32> = (0..self.type_of(vector).lanes()).rev().collect();
                 self.shuffle_lanes(vector, vector, &lanes)
             }
+            (Intrinsic::Vector(intrinsic), _) => self.vector_intrinsic(intrinsic, ty, values)?,
             (Intrinsic::Builtin(index), _) => {
                 let instruction = self.cursor.function.pooled(Opcode::Builtin, ty, values);
                 self.emit_result(instruction.with_immediate(2, index))
@@ -169,6 +183,19 @@ impl Constructor<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Returns whether anything names a function to call in place of the trap.
+    fn call_trap_function(&mut self, trap: &IntrinsicCall) -> bool {
+        let own = trap.attributes.and_then(|set| set.attributes.request(Request::TrapFunction));
+        let Some(name) = own.filter(|name| !name.is_empty()).or(self.context.trap_function.as_ref()) else {
+            return false;
+        };
+        let code = Parameter { flags: ParameterFlags::ZERO_EXTEND, ..Parameter::new(Type::I8) };
+        let (callee, described) = (self.module.symbols.runtime(name, true), trap.values.iter().map(|_| code));
+        let call = self.cursor.runtime_call(callee, Parameter::default(), described, &trap.values);
+        self.cursor.add(call);
+        true
     }
 
     fn immediate(&self, value: Value) -> Option<u64> {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Constructor, refusal};
 use crate::error::{Position, Result};
 use crate::ir::debug::NodeId;
-use crate::ir::{AliasTag, Block, Case, FunctionHeader, LoadedRange, Opcode, Origin, Value};
+use crate::ir::{AliasTag, Block, Case, FunctionHeader, LoadedRange, Opcode, Origin, Symbol, SymbolId, Value};
 
 /// No front end's tree of types is deeper.
 const LONGEST_TYPE_PATH: usize = 16;
@@ -49,6 +49,9 @@ pub enum Attachment {
     Range,
     NonNull,
     SanitizerPrefix,
+    Associated,
+    Excluded,
+    Absolute,
     Other,
 }
 
@@ -63,6 +66,9 @@ impl Attachment {
             b"range" => Attachment::Range,
             b"nonnull" => Attachment::NonNull,
             b"func_sanitize" => Attachment::SanitizerPrefix,
+            b"associated" => Attachment::Associated,
+            b"exclude" => Attachment::Excluded,
+            b"absolute_symbol" => Attachment::Absolute,
             b"kcfi_type" | b"pcsections" => return Err(refusal(&[b"!", name].concat())),
             _ => Attachment::Other,
         })
@@ -77,6 +83,21 @@ pub struct Site {
     last: Value,
     /// The block that it ends, or none.
     ends: Block,
+}
+
+/// Applies an attachment of a function or variable. `named` finds the symbol that its node holds, if any.
+pub fn attach_to_symbol(
+    symbol: &mut Symbol,
+    kind: Attachment,
+    named: impl FnOnce() -> Result<Option<SymbolId>>,
+) -> Result<()> {
+    match kind {
+        Attachment::Associated => symbol.associated = named()?,
+        Attachment::Excluded => symbol.is_excluded = true,
+        Attachment::Absolute => symbol.is_absolute = true,
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Applies `!func_sanitize`: the sanitizer's signature and type hash, which its checks read from before the function.

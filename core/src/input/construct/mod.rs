@@ -12,6 +12,7 @@ mod calls;
 mod constants;
 mod control;
 mod data;
+mod hooks;
 mod intrinsic_names;
 mod intrinsics;
 mod link;
@@ -19,11 +20,13 @@ mod locals;
 mod memory;
 mod metadata;
 mod operations;
+mod producer;
 mod records;
 mod settings;
 mod statepoints;
 mod symbols;
 mod types;
+mod vector_intrinsics;
 
 use rustc_hash::FxHashMap;
 
@@ -31,6 +34,7 @@ pub use self::address::{Address, Index, Step, step_into};
 pub use self::attributes::*;
 pub use self::calls::CallSite;
 pub use self::data::*;
+pub use self::hooks::add_hooks;
 pub use self::intrinsic_names::{DebugRecord, Intrinsic, IntrinsicSignature};
 pub use self::intrinsics::IntrinsicCall;
 use self::link::Links;
@@ -40,6 +44,7 @@ use self::locals::Locals;
 pub use self::memory::Access;
 pub use self::metadata::*;
 pub use self::operations::Reinterpretation;
+pub use self::producer::{version_by_syntax, version_in_ident};
 pub use self::settings::*;
 pub use self::statepoints::Statepoint;
 pub use self::symbols::*;
@@ -49,7 +54,7 @@ use crate::id::{IdVec, Span};
 use crate::ir::debug::NodeId;
 use crate::ir::{
     AliasTag, Block, Cursor, Function, FunctionFlags, FunctionHeader, FunctionId, Instruction, Module, Opcode, Origin,
-    Parameter, Reachability, SymbolId, Type, Value,
+    Parameter, Reachability, Request, SymbolId, Type, Value,
 };
 use crate::triple::Target;
 
@@ -82,6 +87,9 @@ pub struct Context {
     pub keeps_lifetimes: bool,
     /// What the module's flags give to functions that do not state their own.
     pub default_flags: FunctionFlags,
+    default_probe_interval: Option<u32>,
+    /// What a trap calls, unless it names a function itself.
+    trap_function: Option<std::sync::Arc<str>>,
     /// For a function whose parameters have attributes that its callers may omit: its result, then its parameters.
     prototypes: IdVec<SymbolId, Option<Box<[Parameter]>>>,
 }
@@ -206,6 +214,7 @@ impl<'a> Constructor<'a> {
         self.link()?;
         self.link_statepoints()?;
         self.scratch.reachability.empty_unreachable_blocks(self.cursor.function);
+        add_hooks(self.module, self.cursor.function, [Request::EntryHook, Request::ExitHook]);
         crate::ir::debug::settle(self.cursor.function);
         Ok(())
     }

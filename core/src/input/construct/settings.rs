@@ -7,6 +7,7 @@ use crate::error::{Error, Position, Result};
 use crate::ir::debug::NodeId;
 use crate::ir::{FunctionFlags, Linkage, Module, Symbol, SymbolId, SymbolVersion};
 use crate::options::{OptLevel, Options};
+use crate::triple::Platform;
 
 /// A string, and where its statement starts.
 pub type Setting<'t> = (Position, std::borrow::Cow<'t, [u8]>);
@@ -26,7 +27,8 @@ pub fn set_target(
         None => options.choose_target(None)?,
     };
     module.keeps_facts = options.level == OptLevel::O2;
-    let context = Context::new(tables(module.target), options.level != OptLevel::O0);
+    let mut context = Context::new(tables(module.target), options.level != OptLevel::O0);
+    context.trap_function = options.trap_function.as_deref().map(Into::into);
     layout.map_or(Ok(()), |layout| obey_layout(module, context.target.data_layout, layout))?;
     Ok(context)
 }
@@ -47,15 +49,16 @@ fn obey_layout(module: &mut Module, required: &[&str], (position, layout): &Sett
     }
     if !entries.contains(&"i128:128") {
         module.types.wide_integer_alignment = 8;
+        module.flags.llvm_version = Some(17);
     }
     Ok(())
 }
 
 /// Prefixes of module flags that, unless zero, change the code in ways that we do not implement.
 const REFUSED_FLAGS: &[&str] = &[
+    "Objective-C Image Info Section",
+    "aarch64-elf-pauthabi-",
     "branch-protection-pauth-lr",
-    "function_return_thunk_extern",
-    "guarded-control-stack",
     "kcfi",
     "override-stack-alignment",
     "ptrauth-",
@@ -93,6 +96,10 @@ pub fn apply_module_flags<'t, 'n>(
             (b"cf-protection-return", _) => flags.protect_returns = is_on,
             (b"branch-target-enforcement", _) => flags.branch_targets = is_on,
             (b"sign-return-address", _) => flags.sign_return_address = is_on,
+            (b"guarded-control-stack", _) => flags.guarded_stack = is_on,
+            (b"indirect_branch_cs_prefix", _) => flags.pads_thunk_branches = is_on,
+            (b"probe-stack", _) => defaults.insert(FunctionFlags::PROBE_STACK),
+            (b"stack-probe-size", Operand::Integer(bytes)) => context.default_probe_interval = bytes.try_into().ok(),
             (b"sign-return-address-all", _) => defaults.set(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS, is_on),
             (b"sign-return-address-with-bkey", _) => defaults.set(FunctionFlags::SIGN_WITH_B_KEY, is_on),
             (b"Dwarf Version", Operand::Integer(version)) => flags.dwarf_version = version.try_into().ok(),
@@ -119,6 +126,22 @@ pub fn apply_module_flags<'t, 'n>(
         let (operands, _) = tuples.tuple(node)?;
         if let [Operand::String(name), Operand::Integer(value)] = operands[..] {
             flags.hipe_literals.push((String::from_utf8_lossy(name).into_owned(), value));
+        }
+    }
+    let strings = |name: &str| -> Result<Vec<Box<[u8]>>> {
+        let first = |&node| {
+            Ok(tuples.tuple(node)?.0.first().and_then(|it| it.string()).map(|it| Box::from(tuples.unescape(it))))
+        };
+        named(name).iter().map(first).filter_map(Result::transpose).collect()
+    };
+    (flags.libraries, flags.command_lines) = (strings("llvm.dependent-libraries")?, strings("llvm.commandline")?);
+    let idents = strings("llvm.ident")?;
+    let versions = idents.iter().filter_map(|ident| super::version_in_ident(&String::from_utf8_lossy(ident)));
+    flags.llvm_version = versions.max().or(flags.llvm_version);
+    let is_elf = module.target.platform == Platform::Linux;
+    for name in is_elf.then_some("llvm.linker.options").into_iter().chain(["llvm.pseudo_probe_desc"]) {
+        if let Some(&node) = named(name).first() {
+            return Err(super::refusal(format!("!{name}").as_bytes()).or_at(tuples.tuple(node)?.1));
         }
     }
     defaults.set(FunctionFlags::BRANCH_TARGETS, flags.branch_targets);

@@ -7,7 +7,8 @@ use super::{AttributeSet, Context, printable, refusal};
 use crate::error::{Error, Result};
 use crate::ir::{
     ComdatSelection, Data, Definition, DllStorage, FunctionFlags, FunctionHeader, FunctionId, Initializer, Kind,
-    Linkage, MAX_ALIGNMENT, Module, Parameter, Referent, Shape, Symbol, SymbolId, Type, Types, Variable, Visibility,
+    Linkage, MAX_ALIGNMENT, Module, Parameter, Referent, Request, Shape, Symbol, SymbolId, Type, Types, Variable,
+    Visibility,
 };
 
 /// What a linkage keyword says beyond [`Linkage`].
@@ -124,12 +125,16 @@ pub fn add_function(
     symbol.alignment = symbol.alignment.max(set.alignment.unwrap_or(0));
     (symbol.convention, symbol.function_flags) = (signature.convention, set.attributes.flags);
     symbol.decorate(signature, &module.types);
+    for request in [Request::CallWarning, Request::CallError] {
+        module.forbidden_callees.extend(set.attributes.request(request).map(|text| (id, (request, text.clone()))));
+    }
     let described = || [signature.result].into_iter().chain(signature.parameters.iter().copied());
     if has_body && described().any(|parameter| parameter.ty.kind() == Kind::Opaque) {
         let name = printable(&symbol.name);
         return Err(Error::at(symbol.position, format!("`@{name}` takes or returns a type that has no size")));
     }
     let says_something = |it: Parameter| !it.flags.is_empty() || module.keeps_facts && !it.facts.is_empty();
+
     let prototype: Option<Box<[Parameter]>> = described().any(says_something).then(|| described().collect());
     let is_inlinable = module.keeps_facts || set.attributes.flags.contains(FunctionFlags::ALWAYS_INLINE);
     header.symbol = match (has_body, presence) {
@@ -155,6 +160,7 @@ pub fn add_function(
     context.set_prototype(id, prototype);
     header.attributes = set.attributes;
     header.attributes.flags |= context.default_flags - set.stated;
+    header.attributes.probe_interval = header.attributes.probe_interval.or(context.default_probe_interval);
     Ok(header.symbol.get().map(|symbol| {
         let function = module.functions.push(header);
         module.symbols.declared[symbol].definition = Definition::Function(function);
@@ -202,10 +208,16 @@ pub fn add_variable(module: &mut Module, written: WrittenVariable, room: &mut u6
     let symbol = &mut module.symbols.declared[variable.symbol];
     let is_defined = matches!(presence, Presence::Unstated | Presence::Defined);
     if symbol.alignment == 0 {
-        // The x86-64 ABI gives large arrays 16 bytes, and code from other compilers relies on it.
-        let is_large = is_defined && variable.data.size > 16 && symbol.section.is_none();
-        symbol.alignment = module.types.alignment(ty).max(if is_large { 16 } else { 1 });
+        symbol.alignment = module.types.alignment(ty);
+        // The x86-64 ABI gives large arrays 16 bytes, and code from other compilers relies on it. Ours may only if
+        // no other definition can take this one's place.
+        if is_defined && variable.data.size > 16 && symbol.section.is_none() {
+            variable.alignment = 16;
+            let is_final = symbol.is_local() || symbol.linkage == Linkage::External && symbol.is_dso_local;
+            symbol.alignment = symbol.alignment.max(if is_final { 16 } else { 1 });
+        }
     }
+
     if !is_defined {
         symbol.comdat = None;
         return Ok(());
@@ -301,6 +313,16 @@ impl Directive {
 
 pub fn finish_symbols(module: &mut Module) -> Result<()> {
     resolve_aliases(module)?;
+    for id in module.symbols.declared.ids() {
+        let symbol = &mut module.symbols.declared[id];
+        if symbol.is_absolute && !symbol.is_defined() {
+            // No address relative to the code's can be an arbitrary number.
+            (symbol.is_dso_local, symbol.alignment) = (false, u64::from(!symbol.is_function));
+        }
+        if let Some(leader) = symbol.associated {
+            module.symbols.declared[leader].has_unseen_uses = true;
+        }
+    }
     module.symbols.declared.ids().try_for_each(|symbol| check_symbol(module, symbol))
 }
 

@@ -70,6 +70,7 @@ fn read_variable(source: &Source, module: &mut Module, item: &Item, id: SymbolId
         } else if parser.peek() == b'!' {
             let (kind, node) = (parser.attachment_kind()?, parser.node()?);
             variable.debug.extend((kind == Attachment::Debug).then_some(node));
+            construct::attach_to_symbol(symbol, kind, || source.symbol_in(node))?;
         } else if !parser.placement(item, symbol)? {
             return Err(parser.expected("a property such as `align` or `section`"));
         }
@@ -169,13 +170,13 @@ impl Parser<'_> {
     fn function_header(&mut self, item: &Item, symbol: &mut Symbol) -> Result<(WrittenFunction, NodeId)> {
         let (mut header, mut set, mut subprogram) = (FunctionHeader::default(), AttributeSet::default(), NodeId::NONE);
         while self.peek() == b'!' {
-            self.function_attachment(&mut header, &mut subprogram)?;
+            self.function_attachment(symbol, &mut header, &mut subprogram)?;
         }
         let presence = self.linkage_and_visibility(symbol)?;
         header.signature = self.signature(item)?;
         while self.position() < item.header.end {
             if self.peek() == b'!' {
-                self.function_attachment(&mut header, &mut subprogram)?;
+                self.function_attachment(symbol, &mut header, &mut subprogram)?;
             } else if self.eat_word("unnamed_addr") {
                 symbol.has_unnamed_address = true;
             } else if self.eat_word("personality") {
@@ -220,11 +221,16 @@ impl Parser<'_> {
         self.initializer(ty)
     }
 
-    fn function_attachment(&mut self, header: &mut FunctionHeader, subprogram: &mut NodeId) -> Result<()> {
+    fn function_attachment(
+        &mut self,
+        symbol: &mut Symbol,
+        header: &mut FunctionHeader,
+        subprogram: &mut NodeId,
+    ) -> Result<()> {
         match (self.attachment_kind()?, self.node()?) {
             (Attachment::Debug, node) => *subprogram = node,
             (Attachment::SanitizerPrefix, node) => construct::add_sanitizer_prefix(header, &self.source.tuple(node)?.0),
-            _ => {}
+            (kind, node) => construct::attach_to_symbol(symbol, kind, || self.source.symbol_in(node))?,
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ pub fn is_blank(byte: u8) -> bool {
 static BLANKS: [bool; 256] = {
     let mut blanks = [false; 256];
     (blanks[b' ' as usize], blanks[b'\t' as usize], blanks[b';' as usize]) = (true, true, true);
-    (blanks[b'\n' as usize], blanks[b'\r' as usize]) = (true, true);
+    (blanks[b'\n' as usize], blanks[b'\r' as usize], blanks[b'/' as usize]) = (true, true, true);
     blanks
 };
 
@@ -277,7 +277,7 @@ impl<'t> Lexer<'t> {
         let (text, mut at, mut depth) = (self.text, self.at + 1, 1usize);
         while depth > 0 {
             let found = match open {
-                b'(' => find(text, at, |byte| (byte | 1 == b')') | (byte == b'"') | (byte == b';')),
+                b'(' => find(text, at, |byte| (byte | 1 == b')') | (byte == b'"') | (byte == b';') | (byte == b'/')),
                 _ => next_in_long_group(text, at, open, close),
             };
             at = found + 1;
@@ -290,7 +290,7 @@ impl<'t> Lexer<'t> {
                 }
                 Some(&byte) if byte == open => depth += 1,
                 Some(b'"') => at += Lexer { text, at: found }.raw_string()?.len() + 1,
-                Some(_) => at = line_end(text, at),
+                Some(_) => at = comment_end(text, found),
                 None => {
                     let message = format!("the file ends before the closing `{}`", char::from(close));
                     return Err(Error::at(self.last_position(), message).with_note(self.position(), "it opens here"));
@@ -381,10 +381,31 @@ impl<'t> Lexer<'t> {
 
 /// The next bracket or quote, or the start of the comment that holds it. Other comments, which are many in a
 /// function's body, cost nothing.
-fn next_in_long_group(text: &[u8], at: usize, open: u8, close: u8) -> usize {
-    let Some(distance) = memchr3(open, close, b'"', &text[at..]) else { return text.len() };
-    let passed = &text[at..at + distance];
-    at + memrchr3(b';', b'\n', b'\r', passed).filter(|&last| passed[last] == b';').unwrap_or(distance)
+fn next_in_long_group(text: &[u8], mut at: usize, open: u8, close: u8) -> usize {
+    let Some(next) = memchr3(open, close, b'"', &text[at..]).map(|distance| at + distance) else { return text.len() };
+    loop {
+        let passed = &text[at..memchr(b'/', &text[at..next]).map_or(next, |distance| at + distance)];
+        let start =
+            at + memrchr3(b';', b'\n', b'\r', passed).filter(|&last| passed[last] == b';').unwrap_or(passed.len());
+        at = comment_end(text, start);
+        if at > next {
+            return start;
+        }
+    }
+}
+
+/// Where the comment at `start` ends. Any other byte is one by itself.
+fn comment_end(text: &[u8], start: usize) -> usize {
+    match &text[start..] {
+        [b';', ..] => line_end(text, start),
+        [b'/', b'*', ..] => block_comment_end(text, start).unwrap_or(text.len()),
+        _ => start + 1,
+    }
+}
+
+#[cold]
+fn block_comment_end(text: &[u8], start: usize) -> Option<usize> {
+    memchr::memmem::find(text[start..].strip_prefix(b"/*")?, b"*/").map(|length| start + length + 4)
 }
 
 #[inline(always)]
@@ -409,6 +430,10 @@ fn skip_other_blanks(text: &[u8], mut at: usize) -> usize {
             // Labels are followed by long runs of spaces.
             Some(b' ') => at = find(text, at, |byte| byte != b' '),
             Some(b';') => at = line_end(text, at),
+            Some(b'/') => match block_comment_end(text, at) {
+                Some(end) => at = end,
+                None => return at,
+            },
             _ => return at,
         }
     }

@@ -105,6 +105,31 @@ impl<'t> Tuples<'t> for Source<'t> {
     }
 }
 
+impl Source<'_> {
+    /// The symbol whose address a tuple holds, behind any cast.
+    pub(super) fn symbol_in(&self, id: NodeId) -> Result<Option<crate::ir::SymbolId>> {
+        let start = Lexer::new(self.text, self.position(id).unwrap_or(0));
+        let (mut lexer, mut after) = (start, start);
+        after.eat_word("distinct");
+        after.skip_inline_node()?;
+        while lexer.at < after.at && lexer.peek() != b'@' {
+            if lexer.peek().is_ascii_punctuation() && !b"\"%".contains(&lexer.peek()) {
+                lexer.advance(1)
+            } else {
+                lexer.skip_token()?
+            }
+        }
+        if lexer.at >= after.at {
+            return Ok(None);
+        }
+        let position = lexer.position();
+        match self.global_names.get(&lexer.name()?).map(|index| self.globals[index]) {
+            Some(super::Global::Symbol(symbol)) => Ok(Some(symbol)),
+            _ => Err(lexer.token_error(position, "is not defined")),
+        }
+    }
+}
+
 impl<'t> Lexer<'t> {
     /// Passes what is left of an operand, up to its comma or closing bracket.
     #[inline]

@@ -83,6 +83,9 @@ pub fn read_module<'t>(text: &'t [u8], options: &Options, targets: TargetTables)
         construct::set_target(&mut module, options, targets, outline.triple.as_ref(), outline.layout.as_ref())?;
     parser::read_named_types(&mut source, &module.types, &outline.types)?;
     construct::apply_module_flags(&mut module, &mut context, &source, |name| source.named_metadata(name))?;
+    if options.abi == crate::options::Abi::Producer && module.flags.llvm_version.is_none() {
+        module.flags.llvm_version = construct::version_by_syntax(text);
+    }
     globals::read_globals(&mut source, &mut module, &mut context, &outline)?;
     construct::apply_module_assembly(&mut module, &outline.assembly, |name| {
         match source.globals[source.global_names.get(&Name::Text(name.into()))?] {

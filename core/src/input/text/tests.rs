@@ -284,7 +284,7 @@ fn invalid_definitions_are_refused_at_their_line() {
         ("^!0 = !{!1}", "`!1` is not defined"),
         ("^declare void @f() #0", "`#0` is not defined"),
         ("define void @f() #0 { ret void }\n^attributes #0 = { safestack }", "`safestack` is not supported"),
-        ("^define void @f() \"zero-call-used-regs\"=\"all\" { ret void }", "zero-call-used-regs"),
+        ("^define void @f() \"xray-instruction-threshold\"=\"1\" { ret void }", "xray-instruction-threshold"),
         ("^define void @f() gc \"shadow-stack\" { ret void }", "`gc` is not supported"),
         ("^declare x86_regcallcc void @f()", "x86_regcallcc"),
         ("!llvm.module.flags = !{!0}\n^!0 = !{i32 1, !\"Code Model\", i32 4}", "Code Model"),

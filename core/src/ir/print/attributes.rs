@@ -2,7 +2,8 @@
 
 use super::{Printer, quoted, word_if, words};
 use crate::ir::{
-    Attributes, CallFlags, ConventionNumber, FunctionFlags, Kind, Parameter, ParameterFlags, PointerFacts, Type,
+    Attributes, CallFlags, ConventionNumber, FunctionFlags, Kind, Parameter, ParameterFlags, PointerFacts, Request,
+    Type,
 };
 use crate::options::FramePointer;
 
@@ -32,6 +33,10 @@ const FUNCTION_FLAGS: &[(FunctionFlags, &str)] = &[
     (FunctionFlags::SIGN_WITH_B_KEY, "\"sign-return-address-key\"=\"b_key\""),
     (FunctionFlags::SPLIT_STACK, "\"split-stack\""),
     (FunctionFlags::NO_SPLIT, "\"nosplit\""),
+    (FunctionFlags::ENTRY_CALL, "\"fentry-call\"=\"true\""),
+    (FunctionFlags::RETURN_THUNK, "fn_ret_thunk_extern"),
+    (FunctionFlags::SHADOW_CALL_STACK, "shadowcallstack"),
+    (FunctionFlags::UNCALLABLE, "\"no_callee_saved_registers\""),
     (FunctionFlags::NO_INLINE, "noinline"),
     (FunctionFlags::ALWAYS_INLINE, "alwaysinline"),
     (FunctionFlags::INLINE_HINT, "inlinehint"),
@@ -86,7 +91,18 @@ pub(super) fn function_flags(mut flags: FunctionFlags) -> String {
     if flags.contains(FunctionFlags::OPTIMIZE_NONE) {
         flags = (flags - FunctionFlags::OPTIMIZE_SIZE - FunctionFlags::ALWAYS_INLINE) | FunctionFlags::NO_INLINE;
     }
-    words([spell(flags, FUNCTION_FLAGS), memory(CallFlags::implied_by(flags))])
+    words([spell(flags, FUNCTION_FLAGS), memory(CallFlags::implied_by(flags)), cleared_registers(flags)])
+}
+
+fn cleared_registers(flags: FunctionFlags) -> String {
+    if !flags.contains(FunctionFlags::CLEAR_REGISTERS) {
+        return String::new();
+    }
+    let part = |flag: FunctionFlags, word: &'static str| if flags.contains(flag) { word } else { "" };
+    let which = if flags.contains(FunctionFlags::CLEAR_ONLY_USED) { "used" } else { "all" };
+    let (class, role) =
+        (part(FunctionFlags::CLEAR_ONLY_INTEGERS, "-gpr"), part(FunctionFlags::CLEAR_ONLY_ARGUMENTS, "-arg"));
+    format!("\"zero-call-used-regs\"=\"{which}{class}{role}\"")
 }
 
 fn memory(flags: CallFlags) -> String {
@@ -143,6 +159,12 @@ impl Printer<'_> {
         all.extend(
             attributes.protected_buffer_size.map(|bytes| pair("stack-protector-buffer-size", &bytes.to_string())),
         );
+        // The calls to these hooks are in the body by now.
+        let open = attributes
+            .requests
+            .iter()
+            .filter(|(request, _)| !matches!(request, Request::EntryHook | Request::ExitHook));
+        all.extend(open.map(|(request, value)| pair(request.name(), value)));
         all.extend(attributes.cpu.as_deref().map(|cpu| pair("target-cpu", cpu)));
         all.extend(attributes.features.as_deref().map(|features| pair("target-features", features)));
         words(all)
@@ -189,6 +211,10 @@ mod tests {
     fn every_function_flag_has_a_spelling() {
         let spelled = FUNCTION_FLAGS.iter().fold(FunctionFlags::empty(), |all, (flag, _)| all | *flag);
         let of_memory = FunctionFlags::NO_READ | FunctionFlags::NO_WRITE | FunctionFlags::ARGUMENT_MEMORY;
-        assert_eq!(FunctionFlags::all() - spelled, of_memory | FunctionFlags::BUILTIN);
+        let of_clearing = FunctionFlags::CLEAR_REGISTERS
+            | FunctionFlags::CLEAR_ONLY_USED
+            | FunctionFlags::CLEAR_ONLY_INTEGERS
+            | FunctionFlags::CLEAR_ONLY_ARGUMENTS;
+        assert_eq!(FunctionFlags::all() - spelled, of_memory | of_clearing | FunctionFlags::BUILTIN);
     }
 }

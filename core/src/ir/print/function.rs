@@ -87,6 +87,7 @@ impl Printer<'_> {
                 .or(header.personality)
                 .map(|symbol| format!("personality ptr {}", self.name(symbol))),
         );
+        parts.extend(self.symbol_attachments(&self.module.symbols[header.symbol]));
         parts.extend(self.subprogram(function).map(|node| format!("!dbg {}", self.metadata.reference(node))));
         words(parts)
     }

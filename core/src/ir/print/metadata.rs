@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Printer, joined, lines, quoted};
 use crate::error::Result;
 use crate::ir::debug::{Location, Node, NodeId, NodeKind, Nodes};
-use crate::ir::{InlinedCall, Origins, Source, Variable};
+use crate::ir::{InlinedCall, Origins, Source, Symbol, Variable};
 
 /// A debug location, with the call of our own inlining that continues its chain.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,13 +115,27 @@ impl Printer<'_> {
             .collect()
     }
 
+    /// What a function or variable asks of the linker.
+    pub(super) fn symbol_attachments(&mut self, symbol: &Symbol) -> Vec<String> {
+        let associated = symbol.associated.map(|leader| ("associated", format!("!{{ptr {}}}", self.name(leader))));
+        let excluded = symbol.is_excluded.then(|| ("exclude", "!{}".into()));
+        let absolute = symbol.is_absolute.then(|| ("absolute_symbol", "!{i64 -1, i64 -1}".into()));
+        let all = [associated, excluded, absolute].into_iter().flatten();
+        all.map(|(kind, node)| format!("!{kind} {}", self.metadata.intern(node))).collect()
+    }
+
     pub(super) fn finish_metadata(&mut self) -> Result<String> {
         let (flags, metadata) = (self.module_flags(), &mut self.metadata);
         let flags: Vec<String> = flags.into_iter().map(|flag| metadata.intern(flag)).collect();
         let literal = |(name, value): &(String, i64)| metadata.intern(format!("!{{!{}, i32 {value}}}", quoted(name)));
         let literals: Vec<String> = self.module.flags.hipe_literals.iter().map(literal).collect();
-        let option = |option: &[u8]| metadata.intern(format!("!{{!{}}}", quoted(option)));
-        let options: Vec<String> = self.module.flags.linker_options.iter().map(|it| &**it).map(option).collect();
+        let mut strings = |list: &[Box<[u8]>]| -> Vec<String> {
+            list.iter().map(|text| metadata.intern(format!("!{{!{}}}", quoted(text)))).collect()
+        };
+        let own = &self.module.flags;
+        let ident = own.llvm_version.map(|version| format!("LLVM version {version}").into_bytes().into());
+        let [options, libraries, command_lines, ident] =
+            [&own.linker_options[..], &own.libraries, &own.command_lines, ident.as_slice()].map(&mut strings);
         let mut units: Vec<String> = Vec::new();
         if let Some(nodes) = metadata.nodes {
             units.extend(nodes.units().iter().map(|&unit| metadata.reference(unit)));
@@ -132,6 +146,9 @@ impl Printer<'_> {
             ("llvm.module.flags", flags),
             ("hipe.literals", literals),
             ("llvm.linker.options", options),
+            ("llvm.dependent-libraries", libraries),
+            ("llvm.commandline", command_lines),
+            ("llvm.ident", ident),
         ];
         let named = named.into_iter().filter(|(_, list)| !list.is_empty());
         let named = named.map(|(name, list)| format!("!{name} = !{{{}}}", joined(list)));
@@ -144,7 +161,9 @@ impl Printer<'_> {
         const GREATEST: u32 = 7;
         const LEAST: u32 = 8;
         let flags = &self.module.flags;
-        let values: [(u32, &str, u32); 10] = [
+        let values: [(u32, &str, u32); 12] = [
+            (LEAST, "guarded-control-stack", flags.guarded_stack.into()),
+            (GREATEST, "indirect_branch_cs_prefix", flags.pads_thunk_branches.into()),
             (WARNING, "cfguard", u32::from(flags.lists_call_targets) + u32::from(flags.guards_calls)),
             (WARNING, "ehcontguard", flags.guards_continuations.into()),
             (GREATEST, "PIE Level", 2 * u32::from(flags.executable)),

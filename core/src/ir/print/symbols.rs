@@ -81,7 +81,14 @@ impl Printer<'_> {
             if symbol.is_function && !symbol.is_defined() {
                 let called = self.signatures.remove(&id).unwrap_or_default();
                 let header = self.function_header(id, &Signature { convention: symbol.convention, ..called }, &[]);
-                all.push(words(["declare", &header, &function_flags(symbol.function_flags)]));
+                let forbidden = self.module.forbidden_callees.get(&id);
+                let forbidden = forbidden.map(|(request, text)| format!("\"{}\"={}", request.name(), quoted(&**text)));
+                all.push(words([
+                    "declare",
+                    &header,
+                    &function_flags(symbol.function_flags),
+                    &forbidden.unwrap_or_default(),
+                ]));
             }
         }
         lines(all)
@@ -96,7 +103,9 @@ impl Printer<'_> {
                 _ if contents.is_unused(id) => continue,
                 Definition::Function(_) => continue,
                 Definition::Elsewhere if symbol.is_function => continue,
-                Definition::Elsewhere => joined(["global [0 x i8]".into()].into_iter().chain(self.placement(symbol))),
+                Definition::Elsewhere => joined(
+                    [vec!["global [0 x i8]".into()], self.placement(symbol), self.symbol_attachments(symbol)].concat(),
+                ),
                 Definition::Variable(variable) => self.variable(symbol, variable),
                 Definition::Alias { target, offset, size } => {
                     let ty = if symbol.is_function { "void ()".into() } else { format!("[{size} x i8]") };
@@ -133,6 +142,7 @@ impl Printer<'_> {
         let mut parts = vec![format!("{kind} {}", self.data(&variable.data, variable.character_size))];
         parts.extend(self.placement(symbol));
         parts.extend(self.variable_attachments(variable));
+        parts.extend(self.symbol_attachments(symbol));
         joined(parts)
     }
 

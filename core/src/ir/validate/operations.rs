@@ -194,8 +194,8 @@ impl Validator<'_> {
             | (Opcode::Load, Ordering::Release | Ordering::AcquireRelease)
             | (Opcode::Store, Ordering::Acquire | Ordering::AcquireRelease) => "cannot have this ordering",
             (Opcode::Fence, _) => return Ok(()),
-            _ if ty.is_aggregate() || ty.is_vector() || !matches!(ty.bits(), 8 | 16 | 32 | 64 | 128) => {
-                "is supported only on scalars of 1, 2, 4, 8 or 16 bytes"
+            _ if ty.is_aggregate() || !matches!(ty.total_bits(), 8 | 16 | 32 | 64 | 128) => {
+                "is supported only on scalars and vectors of 1, 2, 4, 8 or 16 bytes"
             }
             _ => return Ok(()),
         };

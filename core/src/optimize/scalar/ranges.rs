@@ -140,6 +140,7 @@ pub fn is_plainly_non_zero(setting: &Setting, function: &Function, mut value: Va
                 let symbol = &setting.module.symbols[instruction.symbol()];
                 let may_be_absent = symbol.linkage == Linkage::Weak && symbol.definition == Definition::Elsewhere;
                 return !may_be_absent
+                    && !symbol.is_absolute
                     && (symbol.is_defined() || instruction.offset() == 0)
                     && instruction.offset() >= 0;
             }

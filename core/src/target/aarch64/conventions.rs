@@ -1,9 +1,12 @@
 //! The calling conventions.
 
+use std::sync::LazyLock;
+
 use super::{FRAME_POINTER, registers};
 use crate::codegen::convention::{Convention, Style, VariadicList, Variadics, WideIntegers};
 use crate::codegen::machine::{GoRules, Register, RegisterSet};
 use crate::ir::{ConventionNumber as Number, ParameterFlags as Flags, Type};
+use crate::options::Abi;
 
 const fn x(number: u8) -> Register {
     Register::integer(number)
@@ -20,6 +23,16 @@ const fn floats(first: u8, last: u8) -> RegisterSet {
 const ARGUMENTS: [&[Register]; 2] = [registers!(integer: 0 1 2 3 4 5 6 7), registers!(float: 0 1 2 3 4 5 6 7)];
 const C_PRESERVED: RegisterSet = integers(19, 29);
 
+const fn special_with(nest: Register) -> [(Flags, Register); 5] {
+    [
+        (Flags::STRUCT_RETURN, x(8)),
+        (Flags::NEST, nest),
+        (Flags::SWIFT_SELF, x(20)),
+        (Flags::SWIFT_ERROR, x(21)),
+        (Flags::SWIFT_ASYNC, x(22)),
+    ]
+}
+
 /// AAPCS64.
 const BASE: Convention = Convention {
     number: Number::C,
@@ -27,13 +40,7 @@ const BASE: Convention = Convention {
     style: Style::Aapcs,
     arguments: ARGUMENTS,
     arguments_by_type: &[],
-    special: &[
-        (Flags::STRUCT_RETURN, x(8)),
-        (Flags::NEST, x(18)),
-        (Flags::SWIFT_SELF, x(20)),
-        (Flags::SWIFT_ERROR, x(21)),
-        (Flags::SWIFT_ASYNC, x(22)),
-    ],
+    special: &special_with(x(18)),
     wide_integers: WideIntegers::EvenPair,
     floats_travel_as_integers: false,
     extends_to_word: false,
@@ -180,3 +187,12 @@ pub const CONVENTIONS: &[Convention] = &[
     GO_INTERNAL,
     GO_STACK,
 ];
+
+pub fn under(abi: Abi) -> &'static [Convention] {
+    const SPECIAL: &[(Flags, Register)] = &special_with(x(15));
+    static LLVM_21: LazyLock<Vec<Convention>> = LazyLock::new(|| {
+        let affected = CONVENTIONS.iter().filter(|convention| convention.special == BASE.special);
+        affected.map(|&convention| Convention { special: SPECIAL, ..convention }).collect()
+    });
+    if abi == Abi::Llvm21 { &LLVM_21 } else { &[] }
+}

@@ -35,6 +35,7 @@ pub fn capabilities(features: Features) -> Capabilities {
         Capabilities::OUTLINED_ATOMICS,
         features.contains(Features::OUTLINE_ATOMICS) && !features.contains(Features::LSE),
     );
+    capabilities.set(Capabilities::ATOMIC_VECTOR_LOADS, features.contains(Features::LSE2));
     capabilities
 }
 

@@ -45,6 +45,8 @@ pub enum Form {
     BinaryInPlace,
     /// One source alone.
     Consumes,
+    /// One source, in the field that is usually the destination's.
+    Writes,
     /// Two sources.
     Compares,
     /// A source and a base.
@@ -61,7 +63,7 @@ impl Form {
         use Field::*;
         match self {
             Form::Bare => &[],
-            Form::Nullary => &[D],
+            Form::Nullary | Form::Writes => &[D],
             Form::Unary | Form::Stores => &[D, N],
             Form::Binary | Form::StoresIndexed => &[D, N, M],
             Form::Ternary => &[D, N, M, A],
@@ -111,6 +113,8 @@ crate::byte_enum! {
         /// As `CompareExchange`, with the old pair in `x0`, the expected in `x2`, the new in `x4` and the address
         /// in `x6`. Clobbers `x7`.
         CompareExchangePair,
+        /// destination, address; the ordering in `condition`.
+        AtomicVectorLoad,
         /// destination, size; the alignment's logarithm in `scale`.
         Allocate,
         /// source; copies `immediate` bytes, more than 16, to `anchor` and `displacement`.

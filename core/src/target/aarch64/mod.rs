@@ -23,6 +23,7 @@ use crate::codegen::context::{Features, Machine, SaveLayout};
 use crate::codegen::machine::{Register, RegisterSet};
 use crate::codegen::select::Hooks;
 use crate::image::{Class, Isa};
+use crate::ir::FunctionFlags;
 use crate::triple::Architecture;
 
 const SCRATCH: Register = Register::integer(16);
@@ -71,7 +72,8 @@ const MACHINE: Machine = Machine {
     function_alignment: 4,
     loop_alignment: 1,
     conventions: conventions::CONVENTIONS,
-    llvm_19_conventions: &[],
+    abi_conventions: conventions::under,
+    own_hardening: FunctionFlags::SHADOW_CALL_STACK,
     spreads_short_vectors: true,
     calls_through_got: false,
     quad_suffix: "l",

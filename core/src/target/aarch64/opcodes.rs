@@ -101,6 +101,7 @@ opcodes! {
     FMOV_IMMEDIATE = 0x1e20_1000 Nullary "fmov s1, #2.0";
     FMOV_TO_INTEGER = 0x1e26_0000 Unary "fmov w1, s2";
     FMOV_FROM_INTEGER = 0x1e27_0000 Unary "fmov s1, w2";
+    FMOV_TO_UPPER_HALF = 0x9eaf_0000 Unary "fmov v1.d[1], x2";
     SCVTF = 0x1e22_0000 Unary "scvtf s1, w2";
     UCVTF = 0x1e23_0000 Unary "ucvtf s1, w2";
     FCVTZS = 0x1e38_0000 Unary "fcvtzs w1, s2";
@@ -165,6 +166,7 @@ opcodes! {
     BTI_J = 0xd503_249f Bare "hint #0x24";
     READ_THREAD_POINTER = 0xd53b_d040 Nullary "mrs x1, tpidr_el0";
     READ_COUNTER = 0xd53b_e040 Nullary VOLATILE "mrs x1, cntvct_el0";
+    WRITE_FLOAT_CONTROL = 0xd51b_4400 Writes VOLATILE "msr s3_3_c4_c4_0, x1";
     READ_FLOAT_CONTROL = 0xd53b_4400 Nullary VOLATILE "mrs x1, s3_3_c4_c4_0";
 }
 

@@ -11,6 +11,9 @@ use crate::target::aarch64::assembly;
 const LINK: Register = Register(30);
 const SCRATCH: Operand = Operand::Register(Register::SCRATCH);
 const NOP: u32 = 0xd503_201f;
+/// `str x30, [x18], #8` and `ldr x30, [x18, #-8]!`.
+const SHADOW_PUSH: u32 = 0xf800_865e;
+const SHADOW_POP: u32 = 0xf85f_8e5e;
 
 fn read(bytes: &[u8]) -> Option<(u32, a64::Instruction)> {
     let word = u32::from_le_bytes(*bytes.first_chunk()?);
@@ -27,6 +30,8 @@ pub fn decode(bytes: &[u8], address: u64) -> Instruction {
     };
     let flow = if word == NOP { Flow::Padding } else { flow(&decoded, address) };
     let effects = match flow {
+        // The shadow stack gives back the return address that the frame has just restored.
+        Flow::Next if word == SHADOW_PUSH || word == SHADOW_POP => smallvec![Effect::overwrite(Register(18))],
         Flow::Next if word & 0x0a00_0000 == 0x0800_0000 => memory_effects(&decoded),
         Flow::Next => {
             let mut effects = exact_effects(&decoded, address).unwrap_or_else(|| overwritten(&decoded));

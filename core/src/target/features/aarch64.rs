@@ -35,6 +35,7 @@ pub const TABLE: Table = Table {
         ("fullfp16", F::FULL_FP16, NONE),
         ("outline-atomics", F::OUTLINE_ATOMICS, NONE),
         ("fix-cortex-a53-835769", F::FIX_CORTEX_A53, NONE),
+        ("harden-sls-retbr", F::FENCED_RETURNS, NONE),
     ],
     implying: &[
         (F::LSE, "d128 lse128 v8.1a v8.2a v8.3a v8r"),
@@ -47,7 +48,7 @@ pub const TABLE: Table = Table {
         ),
     ],
     refused: "call-saved-x10 call-saved-x11 call-saved-x12 call-saved-x13 call-saved-x14 call-saved-x15 \
-        call-saved-x18 call-saved-x8 call-saved-x9 execute-only harden-sls-blr harden-sls-retbr reserve-x1 \
+        call-saved-x18 call-saved-x8 call-saved-x9 execute-only harden-sls-blr reserve-x1 \
         reserve-x10 reserve-x11 reserve-x12 reserve-x13 reserve-x14 reserve-x15 reserve-x2 reserve-x20 \
         reserve-x21 reserve-x22 reserve-x23 reserve-x24 reserve-x25 reserve-x26 reserve-x27 reserve-x28 \
         reserve-x3 reserve-x4 reserve-x5 reserve-x6 reserve-x7 reserve-x9 strict-align tagged-globals \

@@ -34,6 +34,16 @@ impl Features {
     /// Changes how 512-bit vectors are passed.
     pub const AVX512F: Features = Features::from_bits_retain(1 << 14);
 
+    /// Indirect calls go through a retpoline.
+    pub const THUNKED_CALLS: Features = Features::from_bits_retain(1 << 24);
+    pub const THUNKED_JUMPS: Features = Features::from_bits_retain(1 << 25);
+    /// The program supplies the thunks.
+    pub const EXTERNAL_THUNKS: Features = Features::from_bits_retain(1 << 26);
+    /// A barrier follows each return, so that nothing runs on past it speculatively.
+    pub const FENCED_RETURNS: Features = Features::from_bits_retain(1 << 27);
+    /// The same for indirect jumps.
+    pub const FENCED_JUMPS: Features = Features::from_bits_retain(1 << 28);
+
     pub const LSE: Features = Features::from_bits_retain(1 << 32);
     /// An aligned `ldp` or `stp` of 16 bytes is atomic.
     pub const LSE2: Features = Features::from_bits_retain(1 << 33);

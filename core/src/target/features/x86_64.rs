@@ -62,9 +62,15 @@ pub const TABLE: Table = Table {
         ("bmi2", F::BMI2, NONE),
         ("cx16", F::CX16, NONE),
         ("movbe", F::MOVBE, NONE),
+        ("retpoline-indirect-calls", F::THUNKED_CALLS, NONE),
+        ("retpoline-indirect-branches", F::THUNKED_JUMPS, NONE),
+        ("retpoline-external-thunk", F::EXTERNAL_THUNKS, F::THUNKED_CALLS),
+        ("harden-sls-ret", F::FENCED_RETURNS, NONE),
+        ("harden-sls-ijmp", F::FENCED_JUMPS, NONE),
     ],
     implying: &[
         (F::SSE3, "sse4a"),
+        (all(&[F::THUNKED_CALLS, F::THUNKED_JUMPS]), "retpoline"),
         (F::AVX, "fma4 sm3 vpclmulqdq xop"),
         (F::AVX2, "avxifma avxneconvert avxvnni avxvnniint16 avxvnniint8 sha512 sm4 vaes"),
         (
@@ -74,9 +80,7 @@ pub const TABLE: Table = Table {
             avx512vnni avx512vp2intersect avx512vpopcntdq",
         ),
     ],
-    refused: "16bit-mode 32bit-mode harden-sls-ijmp harden-sls-ret lvi-cfi lvi-load-hardening retpoline \
-        retpoline-external-thunk retpoline-indirect-branches retpoline-indirect-calls seses soft-float \
-        tagged-globals x32",
+    refused: "16bit-mode 32bit-mode lvi-cfi lvi-load-hardening seses soft-float tagged-globals x32",
     required: "64bit-mode sse sse2 x87",
     harmless: "3dnow 3dnowa 64bit adx aes allow-light-256-bit amx-bf16 amx-complex amx-fp16 amx-fp8 amx-int8 \
         amx-movrs amx-tf32 amx-tile amx-transpose branch-hint branchfusion ccmp cf cldemote clflushopt clwb \

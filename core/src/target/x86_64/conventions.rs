@@ -4,6 +4,7 @@ use super::registers::*;
 use crate::codegen::convention::{Convention, Style, VariadicList, Variadics, WideIntegers};
 use crate::codegen::machine::{GoRules, Register, RegisterSet};
 use crate::ir::{ConventionNumber as Number, ParameterFlags as Flags, Type};
+use crate::options::Abi;
 
 const C_INTEGERS: &[Register] = &[RDI, RSI, RDX, RCX, R8, R9];
 const C_PRESERVED: RegisterSet = RegisterSet::of(&[RBX, RBP, R12, R13, R14, R15]);
@@ -186,8 +187,17 @@ pub const TABLE: &[Convention] = &[
     GO_STACK,
 ];
 
-const LLVM_19_C: Convention = Convention { wide_integers: WideIntegers::InOrder, ..C };
-pub const LLVM_19: &[Convention] = &[LLVM_19_C, Convention { number: Number(78), ..LLVM_19_C }];
+const fn c_with(wide_integers: WideIntegers) -> [Convention; 2] {
+    [Convention { wide_integers, ..C }, Convention { number: Number(78), wide_integers, ..C }]
+}
+
+pub fn under(abi: Abi) -> &'static [Convention] {
+    match abi {
+        Abi::Llvm17 => &const { c_with(WideIntegers::Words) },
+        Abi::Llvm19 => &const { c_with(WideIntegers::InOrder) },
+        _ => &[],
+    }
+}
 
 /// `own` with the arguments and the preserved registers of `c`, and whatever more it preserves itself.
 const fn on_windows(own: Convention, c: Convention) -> Convention {

@@ -21,6 +21,9 @@ pub fn capabilities(features: Features) -> Capabilities {
     capabilities.set(Capabilities::COUNT_ONES, features.contains(Features::POPCNT));
     capabilities.set(Capabilities::ROUNDING, features.contains(Features::SSE4_1));
     capabilities.set(Capabilities::ATOMIC_PAIRS, features.contains(Features::CX16));
+    // Without the exchange, libatomic takes a lock for the stores that such a load must agree with.
+    capabilities.set(Capabilities::ATOMIC_VECTOR_LOADS, features.contains(Features::AVX | Features::CX16));
+    capabilities.set(Capabilities::THUNKED_JUMPS, features.contains(Features::THUNKED_JUMPS));
     capabilities.set(Capabilities::WIDE_VECTOR_ARGUMENTS, features.contains(Features::AVX));
     capabilities
 }

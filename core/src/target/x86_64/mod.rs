@@ -17,6 +17,7 @@ use crate::codegen::Backend;
 use crate::codegen::context::{Features, Machine, SaveLayout};
 use crate::codegen::machine::RegisterSet;
 use crate::codegen::select::Hooks;
+use crate::ir::FunctionFlags;
 use crate::triple::Architecture;
 use registers::*;
 pub use windows::{WINDOWS_GNU, WINDOWS_MSVC};
@@ -55,7 +56,8 @@ const MACHINE: Machine = Machine {
     function_alignment: 16,
     loop_alignment: 16,
     conventions: conventions::TABLE,
-    llvm_19_conventions: conventions::LLVM_19,
+    abi_conventions: conventions::under,
+    own_hardening: FunctionFlags::ENTRY_CALL.union(FunctionFlags::RETURN_THUNK),
     spreads_short_vectors: false,
     calls_through_got: true,
     quad_suffix: "f128",

@@ -17,7 +17,7 @@ const GNU_MACHINE: Machine = Machine {
     has_split_stacks: false,
     red_zone: 0,
     conventions: &conventions::for_windows(64),
-    llvm_19_conventions: &[],
+    abi_conventions: |_| &[],
     ..MACHINE
 };
 

@@ -1,4 +1,4 @@
-//! The one place where LLVM 19 and the platform differ: on x86-64, the argument after an `i128` that passes over r9.
+//! Where older versions of LLVM and the platform differ: on x86-64, the argument after an `i128` that passes over r9.
 
 use std::fs;
 use std::process::Command;
@@ -34,23 +34,28 @@ fn gcc() -> Command {
 }
 
 #[test]
-fn each_abi_links_with_its_compiler_and_only_llvm_19s_warns() {
+fn each_abi_links_with_its_compiler_and_the_older_ones_warn() {
     let folder = tempfile::tempdir().unwrap();
     let (source, ours) = (folder.path().join("ours.ll"), folder.path().join("ours.o"));
     let driver = cached_compile("driver.o", gcc(), "driver.c", DRIVER);
-    for (arguments, follows_llc) in
-        [("compile", false), ("llc --abi platform", false), ("llc", true), ("compile -O0 --abi llvm-19", true)]
-    {
+    for (arguments, producer, followed) in [
+        ("compile", 19, None),
+        ("llc", 22, None),
+        ("llc", 19, Some(19)),
+        ("llc", 14, Some(14)),
+        ("compile -O0 --abi llvm-19", 22, Some(19)),
+    ] {
         for side in 0..2 {
-            fs::write(&source, IR[side]).unwrap();
+            let ident = format!("\n!llvm.ident = !{{!0}}\n!0 = !{{!\"clang version {producer}.1.0\"}}");
+            fs::write(&source, IR[side].to_owned() + &ident).unwrap();
             let mut command = objwright();
             command.args(arguments.split(' ')).args(["--target", &TARGET.triple()]).arg(&source);
             let output = command.finish();
-            let warns = String::from_utf8_lossy(&output.stderr).contains("warning: the argument after an `i128`");
-            assert!(output.status.success() && warns == follows_llc, "{arguments}: {output:?}");
+            let warns = String::from_utf8_lossy(&output.stderr).contains("warning: an `i128` or the argument after it");
+            assert!(output.status.success() && warns == followed.is_some(), "{arguments}: {output:?}");
 
-            let theirs = if follows_llc {
-                let mut llc = Command::new("llc-19");
+            let theirs = if let Some(version) = followed {
+                let mut llc = Command::new(format!("llc-{version}"));
                 llc.args(["-filetype=obj", "-relocation-model=pic", "-mtriple", &TARGET.triple()]);
                 cached_compile("theirs.o", llc, "theirs.ll", IR[1 - side])
             } else {

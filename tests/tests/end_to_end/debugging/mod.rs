@@ -2,6 +2,7 @@
 
 mod optimized;
 mod programs;
+mod split;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -47,7 +47,9 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
 
 fn table_rules(context: &Context) -> TableRules {
     let flags = context.header.attributes.flags;
-    let least_ranges = if flags.contains(FunctionFlags::NO_JUMP_TABLES) {
+    let least_ranges = if flags.contains(FunctionFlags::NO_JUMP_TABLES)
+        || context.can(crate::codegen::context::Capabilities::THUNKED_JUMPS)
+    {
         usize::MAX
     } else {
         context.machine().costs.least_table_ranges

@@ -45,7 +45,7 @@ impl<'a> Body<'a> {
     }
 
     #[inline(always)]
-    fn place_call(&mut self, head: Head, is_loose: bool, fields: &mut Fields) -> Result<Value> {
+    fn place_call(&mut self, head: Head<'a>, is_loose: bool, fields: &mut Fields) -> Result<Value> {
         let (index, number) = match head.callee {
             Callee::Value(callee) => {
                 return self.finish_call(head, callee, fields).map(|call| self.ir.emit_result(call));
@@ -140,11 +140,16 @@ impl<'a> Body<'a> {
     fn intrinsic(
         &mut self,
         intrinsic: Intrinsic,
-        head: &Head,
+        head: &Head<'a>,
         math: Flags,
         fields: &mut Fields,
     ) -> Result<Option<Value>> {
-        let mut call = IntrinsicCall { result: head.ty.result, math, ..IntrinsicCall::default() };
+        let mut call = IntrinsicCall {
+            result: head.ty.result,
+            math,
+            attributes: Some(&head.attributes.function),
+            ..IntrinsicCall::default()
+        };
         match intrinsic {
             Intrinsic::Unknown => return Ok(None),
             Intrinsic::Statepoint => {

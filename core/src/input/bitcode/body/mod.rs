@@ -234,6 +234,12 @@ impl Body<'_> {
                 match (site, self.source.metadata.attachment(kind).map_err(locate)?, self.numbering.id(node)?) {
                     (Some(site), kind, node) => self.ir.attach(site, kind, node, &self.numbering)?,
                     (None, Attachment::Debug, node) => self.ir.cursor.function.debug.subprogram = node,
+                    (None, Attachment::Associated, _)
+                        if self.ir.module.symbols[self.ir.header.symbol].section.is_none() =>
+                    {
+                        let message = "in bitcode, `!associated` is supported on a function only if it has a section";
+                        return Err(locate(Error::unsupported(message)));
+                    }
                     (None, ..) => {}
                 }
             }

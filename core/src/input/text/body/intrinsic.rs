@@ -2,7 +2,7 @@
 
 use super::Body;
 use crate::error::{Position, Result};
-use crate::input::construct::{Intrinsic, IntrinsicCall, MetadataOperand, Tuples};
+use crate::input::construct::{AttributeSet, Intrinsic, IntrinsicCall, MetadataOperand, Tuples};
 use crate::ir::{Flags, Parameter, Type, Value};
 
 impl<'a> Body<'a> {
@@ -20,6 +20,13 @@ impl<'a> Body<'a> {
             Intrinsic::Unknown => return Err(refusal(self)),
             Intrinsic::Debug(kind) => self.debug_operands(kind)?,
             _ => self.intrinsic_arguments(&mut call)?,
+        }
+        if intrinsic.reads_attributes() {
+            let mut attributes = AttributeSet::default();
+            while self.attribute_or_group(&mut attributes)? {}
+            self.refuse_bundles()?;
+            let call = IntrinsicCall { attributes: Some(&attributes), ..call };
+            return self.ir.intrinsic(intrinsic, &call).ok_or_else(|| refusal(self));
         }
         self.call_attributes()?;
         if matches!(intrinsic, Intrinsic::Nothing) && self.peek() == b'[' {

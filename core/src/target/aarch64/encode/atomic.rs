@@ -1,6 +1,6 @@
 //! Atomic operations that take several instructions. No spill may come between an exclusive load and its store.
 
-use super::super::instruction::{Condition, Op};
+use super::super::instruction::{Condition, Op, Writeback};
 use super::super::opcodes::*;
 use super::super::{MACRO_SCRATCH, SCRATCH, ZERO};
 use super::writer::Writer;
@@ -70,6 +70,22 @@ impl Writer<'_, '_> {
         self.skip_if(Condition::NotEqual, 3);
         self.put(store, &[new, address, MACRO_SCRATCH]);
         self.retry_unless_stored(MACRO_SCRATCH, start);
+    }
+
+    /// Only a pair of integer registers is loaded at once.
+    pub(super) fn atomic_vector_load(&mut self, load: &Instruction, destination: Register, address: Register) {
+        const AFTER_LOADS: u32 = 9 << 8;
+        let ordering = Ordering::from_byte(load.condition);
+        if ordering == Ordering::Sequential {
+            // This waits for earlier releasing stores.
+            self.put(LDAR.sized(8), &[SCRATCH, address]);
+        }
+        self.put(LDR.sized(8).paired(0, Writeback::None), &[SCRATCH, MACRO_SCRATCH, address]);
+        if ordering.acquires() {
+            self.put(DMB.with(AFTER_LOADS), &[]);
+        }
+        self.put(FMOV_FROM_INTEGER.doubly_wide(true), &[destination, SCRATCH]);
+        self.put(FMOV_TO_UPPER_HALF, &[destination, MACRO_SCRATCH]);
     }
 
     pub(super) fn compare_exchange_pair(&mut self, exchange: &Instruction) {

@@ -2,7 +2,7 @@
 
 use super::super::instruction::{Condition, Field, Op, Writeback};
 use super::super::opcodes::*;
-use super::super::{FRAME_POINTER, MACHINE, MACRO_SCRATCH, SCRATCH, STACK_POINTER, ZERO, immediates};
+use super::super::{FRAME_POINTER, LINK, MACHINE, MACRO_SCRATCH, SCRATCH, STACK_POINTER, ZERO, immediates};
 use super::writer::{LDR_64, MOVE_POINTER, SUB_64, Writer};
 use crate::codegen::frame::probe_interval;
 use crate::codegen::machine::Register;
@@ -23,6 +23,10 @@ impl Writer<'_, '_> {
                 self.put(if b_key { PACIBSP } else { PACIASP }, &[]);
             }
             FrameStep::AuthenticateReturnAddress => self.put(if b_key { AUTIBSP } else { AUTIASP }, &[]),
+            FrameStep::PushShadowStack(pointer) => {
+                self.put(STR.sized(8).unscaled(8, Writeback::After), &[LINK, pointer])
+            }
+            FrameStep::PopShadowStack(pointer) => self.put(LDR_64.unscaled(-8, Writeback::Before), &[LINK, pointer]),
             FrameStep::Save(transfer) => self.transfer(STR, transfer, Writeback::Before, -(transfer.moves_by as i32)),
             FrameStep::Restore(transfer) => self.transfer(LDR, transfer, Writeback::After, transfer.moves_by as i32),
             FrameStep::Allocate(bytes) => self.add(STACK_POINTER, STACK_POINTER, -i64::from(bytes)),

@@ -16,10 +16,13 @@ use super::opcodes::*;
 use super::{FLOAT_SCRATCH, SCRATCH, immediates};
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::codegen::frame::StackCheck;
-use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register};
+use crate::codegen::machine::{
+    Anchor, Class, Instruction, Operand, Operation, PatchTarget, RecipeId, Register, RegisterSet,
+};
 use crate::error::{Error, Result};
 use crate::image::{FixupKind, FrameStep};
-use crate::ir::{FunctionFlags, Slot};
+use crate::ir::{FunctionFlags, Slot, SymbolId};
+use crate::target::Features;
 use writer::Writer;
 
 pub struct Encoder;
@@ -48,6 +51,16 @@ impl Assembler for Encoder {
 
     fn trap(&mut self, emitter: &mut Emitter) {
         Writer(emitter).put(BRK.with(1 << 5), &[]);
+    }
+
+    fn call_bare(&mut self, _: &mut Emitter, _: SymbolId) {
+        unreachable!("a call would lose the link register")
+    }
+
+    fn clear(&mut self, emitter: &mut Emitter, registers: RegisterSet) {
+        for register in registers.iter() {
+            Writer(emitter).put(if register.class() == Class::Integer { MOVZ } else { VECTOR_IMMEDIATE }, &[register]);
+        }
     }
 
     fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
@@ -117,6 +130,15 @@ impl Writer<'_, '_> {
             Operation::JumpTable => self.jump_through_table(instruction, register(0)),
             other => return Err(Error::internal("while encoding", format!("no instruction for {other:?}"))),
         }
+        if self.0.context.features.contains(Features::FENCED_RETURNS)
+            && matches!(
+                instruction.operation,
+                Operation::Return | Operation::TailCall | Operation::IndirectJump | Operation::JumpTable
+            )
+        {
+            const FULL_SYSTEM: u32 = 15 << 8;
+            [DSB, ISB].into_iter().for_each(|barrier| self.put(barrier.with(FULL_SYSTEM), &[]));
+        }
         Ok(())
     }
 
@@ -124,6 +146,10 @@ impl Writer<'_, '_> {
     fn target_instruction(&mut self, instruction: &Instruction, operands: &[Operand]) {
         let register = |index: usize| operands[index].location;
         match Kind::from_byte(instruction.form) {
+            Kind::Plain if self.0.context.features.contains(Features::FIX_CORTEX_A53) => {
+                self.word_for_cortex_a53(word_of(instruction, operands))
+            }
+            Kind::AtomicVectorLoad => self.atomic_vector_load(instruction, register(0), register(1)),
             Kind::Plain | Kind::AccessIndexed => self.word(word_of(instruction, operands)),
             Kind::InPlace | Kind::AccessInPlace => {
                 if register(0) != register(1) {
@@ -150,6 +176,15 @@ impl Writer<'_, '_> {
             Kind::CopyLoop => self.copy_loop(instruction, register(0)),
             Kind::ReturnAddress => self.return_address(register(0), register(1)),
         }
+    }
+
+    /// Erratum 835769: a 64-bit multiply-accumulate may go wrong right after a load, store or prefetch.
+    fn word_for_cortex_a53(&mut self, word: u32) {
+        let accumulates = word >> 24 == 0x9b && matches!(word >> 21 & 7, 0 | 1 | 5) && word >> 10 & 31 != 31;
+        if accumulates && self.0.code().last().is_some_and(|top| top & 0x0a == 0x08) {
+            self.put(HINT, &[]);
+        }
+        self.word(word);
     }
 
     fn any_constant(&mut self, destination: Register, bits: u64, width: u8) {

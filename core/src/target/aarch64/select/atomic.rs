@@ -98,6 +98,12 @@ impl Lowering<'_, '_> {
         self.flag_result(tuple, 2, Condition::Equal);
     }
 
+    pub(super) fn atomic_vector_load(&mut self, destination: VReg, address: Value) {
+        let operands = [Operand::write(destination, 16), Operand::read(self.register(address), 8)];
+        let load = self.atomic_macro(Kind::AtomicVectorLoad, 16, 0);
+        self.emit(load, &operands);
+    }
+
     pub(super) fn fence(&mut self, fence: Value) {
         let option = if self.at(fence).ordering() == Ordering::Acquire { AFTER_LOADS } else { AFTER_ALL };
         if self.at(fence).detail == 0 {

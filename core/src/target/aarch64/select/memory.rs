@@ -27,7 +27,9 @@ impl Lowering<'_, '_> {
     pub(super) fn load_value(&mut self, value: Value) {
         let (load, destination) = (self.at(value), self.destination(value));
         let (address, bytes) = (load.fields[0], load.ty.bytes() as u8);
-        if load.ordering().acquires() {
+        if load.is_atomic() && bytes == 16 {
+            return self.atomic_vector_load(destination, address);
+        } else if load.ordering().acquires() {
             return self.define(value, LDAR.sized(bytes), [address]);
         }
         self.put_access(

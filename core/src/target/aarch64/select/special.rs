@@ -86,6 +86,10 @@ impl Lowering<'_, '_> {
 
     fn intrinsic(&mut self, value: Value) -> Result<()> {
         let (op, shift, limit) = match AArch64Intrinsic::from_byte(self.at(value).immediate(2) as u8) {
+            AArch64Intrinsic::SetRounding => {
+                self.set_rounding(self.function.operands(value)[0]);
+                return Ok(());
+            }
             AArch64Intrinsic::Hint => (HINT, 5, 128),
             AArch64Intrinsic::Isb => (ISB, 8, 16),
             AArch64Intrinsic::Dmb => (DMB, 8, 16),
@@ -95,6 +99,15 @@ impl Lowering<'_, '_> {
         let option = option.ok_or_else(|| Error::new(format!("this intrinsic's operand must be less than {limit}")))?;
         self.put(op.with((option as u32) << shift), &[]);
         Ok(())
+    }
+
+    /// The processor's numbering is C's less one, modulo four.
+    fn set_rounding(&mut self, mode: Value) {
+        let (mode, [stepped, old, new]) = (self.register(mode), [(); 3].map(|()| self.integer(true)));
+        self.add_constant(stepped, mode, -1, false);
+        self.put(READ_FLOAT_CONTROL, &[old]);
+        self.put(BFM.field(false, 0, 2, 22), &[new, old, stepped]);
+        self.put(WRITE_FLOAT_CONTROL, &[new]);
     }
 
     /// The local-dynamic model is served by a descriptor too, as llc and gcc do.

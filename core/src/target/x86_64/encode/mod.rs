@@ -3,6 +3,7 @@
 mod assembly;
 mod branches;
 mod forms;
+mod hardening;
 mod runtime;
 mod sequences;
 mod shared;
@@ -13,10 +14,11 @@ use iced_x86::{Code, Encoder};
 
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::codegen::frame::StackCheck;
-use crate::codegen::machine::{Instruction, Operation, PatchTarget};
+use crate::codegen::machine::{Instruction, Operation, PatchTarget, RegisterSet};
 use crate::error::Result;
-use crate::image::FrameStep;
-use crate::ir::FunctionFlags;
+use crate::image::{FrameStep, RelocationTarget};
+use crate::ir::{FunctionFlags, SymbolId};
+use crate::target::Features;
 pub use assembly::DIALECT;
 pub use shared::may_use_scratch;
 use writer::Writer;
@@ -45,7 +47,11 @@ impl Assembler for X86Assembler {
         following: &[Instruction],
     ) -> Result<()> {
         match instruction.operation {
-            Operation::Target | Operation::IndirectJump => self.writer(emitter).target_instruction(instruction),
+            Operation::Target => self.writer(emitter).target_instruction(instruction),
+            Operation::Call | Operation::TailCall if emitter.context.features.contains(Features::THUNKED_CALLS) => {
+                self.writer(emitter).check_thunk_register(instruction)?;
+                self.writer(emitter).shared_instruction(instruction, following)
+            }
             _ => self.writer(emitter).shared_instruction(instruction, following),
         }
         Ok(())
@@ -68,6 +74,14 @@ impl Assembler for X86Assembler {
         self.writer(emitter).put(Code::Ud2, &[]);
     }
 
+    fn call_bare(&mut self, emitter: &mut Emitter, callee: SymbolId) {
+        self.writer(emitter).through_linker(&[hardening::CALL], RelocationTarget::Symbol(callee));
+    }
+
+    fn clear(&mut self, emitter: &mut Emitter, registers: RegisterSet) {
+        self.writer(emitter).clear(registers);
+    }
+
     fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
         self.writer(emitter).check_stack(check);
     }
@@ -77,6 +91,9 @@ impl Assembler for X86Assembler {
     }
 
     fn leave_shifted(&mut self, emitter: &mut Emitter, exit: &Instruction) -> Result<()> {
+        if emitter.context.features.contains(Features::THUNKED_CALLS) {
+            self.writer(emitter).check_thunk_register(exit)?;
+        }
         self.writer(emitter).leave_shifted(exit);
         Ok(())
     }

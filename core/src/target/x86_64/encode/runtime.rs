@@ -6,12 +6,12 @@ use super::super::forms::{Condition, THREAD_SEGMENT};
 use super::super::opcodes::{ADD, COMPARE, LOAD, SUBTRACT};
 use super::super::registers::{R10, R11, R12, R14, RAX, RBP, RSP, SCRATCH};
 use super::X86Assembler;
+use super::hardening::CALL;
 use super::writer::{Argument, Memory, Writer, register};
 use crate::codegen::frame::{CheckKind, GO_GUARD_OFFSET, StackCheck, State};
 use crate::codegen::machine::{Instruction, Operation, PatchTarget, Register};
 use crate::image::{FrameStep, RelocationTarget};
 
-const CALL: u8 = 0xe8;
 /// Where Go keeps the goroutine, and libgcc the limit of the stack's segment, in the thread's own segment.
 const GOROUTINE: Memory = Memory { displacement: -8, ..Memory::ABSOLUTE };
 const SEGMENT_LIMIT: Memory = Memory { displacement: 0x70, ..Memory::ABSOLUTE };
@@ -84,8 +84,10 @@ impl Writer<'_, '_> {
     /// Moves the return address with the bottom of the argument area. At every instruction, the unwind row finds it.
     pub fn leave_shifted(&mut self, exit: &Instruction) {
         let (shift, machine) = (exit.immediate, self.emitter.context.machine());
-        if exit.operation == Operation::Return && u16::try_from(shift).is_ok() {
-            return self.put(Code::Retnq_imm16, &[Argument::Immediate(OpKind::Immediate16, shift.into())]);
+        let is_thunked = self.emitter.context.has(crate::ir::FunctionFlags::RETURN_THUNK);
+        if exit.operation == Operation::Return && u16::try_from(shift).is_ok() && !is_thunked {
+            self.put(Code::Retnq_imm16, &[Argument::Immediate(OpKind::Immediate16, shift.into())]);
+            return self.fence(crate::target::Features::FENCED_RETURNS);
         }
         let at = |offset: i32| Argument::Memory(Memory::at(RSP, offset));
         if shift > 0 {

@@ -4,13 +4,13 @@ use iced_x86::{Code, OpKind};
 
 use super::super::opcodes::{LOAD, STORE, STORE_IMMEDIATE, by_width};
 use super::super::registers::{RAX, RCX, SCRATCH};
+use super::hardening::{CALL, JUMP};
 use super::writer::{Argument, Memory, Writer, named, register};
 use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
 use crate::image::{FixupKind, RelocationTarget};
 use crate::ir::Slot;
+use crate::target::Features;
 
-const CALL: u8 = 0xe8;
-const JUMP: u8 = 0xe9;
 const REX_W: u8 = 0x48;
 const NO_TRACK: u8 = 0x3e;
 
@@ -39,14 +39,22 @@ impl Writer<'_, '_> {
             }
             Operation::PushFloatStack => self.push_float(memory(self), location(0), width),
             Operation::PopFloatStack => self.pop_float(location(0), memory(self), width),
-            Operation::Call => self.transfer(instruction, CALL, Code::Call_rm64),
-            Operation::TailCall => self.transfer(instruction, JUMP, Code::Jmp_rm64),
-            Operation::Return => self.put(Code::Retnq, &[]),
+            Operation::Call => self.transfer(instruction, CALL),
+            Operation::TailCall => self.transfer(instruction, JUMP),
+            Operation::Return => self.leave(),
+            Operation::IndirectJump if self.emitter.context.features.contains(Features::THUNKED_JUMPS) => {
+                self.branch_indirectly(JUMP, register(location(0), 8), Features::THUNKED_JUMPS)
+            }
+            Operation::IndirectJump => {
+                self.target_instruction(instruction);
+                self.fence(Features::FENCED_JUMPS);
+            }
             Operation::JumpTable => {
                 if self.emitter.context.module.flags.protect_branches {
                     self.emitter.code().push(NO_TRACK);
                 }
                 self.put(Code::Jmp_rm64, &[register(location(0), 8)]);
+                self.fence(Features::FENCED_JUMPS);
             }
             other => unreachable!("the emitter takes {other:?} itself"),
         }
@@ -181,7 +189,7 @@ impl Writer<'_, '_> {
         self.store(slot, SCRATCH, width);
     }
 
-    fn transfer(&mut self, instruction: &Instruction, direct: u8, indirect: Code) {
+    fn transfer(&mut self, instruction: &Instruction, opcode: u8) {
         let context = self.emitter.context;
         let guard = context.platform().call_guard.as_ref().filter(|_| instruction.condition == Instruction::DISPATCHED);
         let callee = match instruction.anchor {
@@ -189,13 +197,16 @@ impl Writer<'_, '_> {
                 let dispatch = guard.map(|guard| context.module.symbols.runtime(guard.dispatch, false));
                 Argument::Memory(self.anchored(dispatch.map_or(Anchor::None, Anchor::Symbol), 0))
             }
-            Anchor::Symbol(symbol) => return self.through_linker(&[direct], RelocationTarget::Symbol(symbol)),
+            Anchor::Symbol(symbol) => return self.through_linker(&[opcode], RelocationTarget::Symbol(symbol)),
             Anchor::Got(symbol) => {
                 Argument::Memory(Memory::relative(FixupKind::X86Got, RelocationTarget::Symbol(symbol), 0))
             }
             _ => self.argument(instruction, &self.emitter.function.operands(instruction)[0]),
         };
-        if direct == JUMP && context.platform().unwinder_reads_code {
+        if opcode == JUMP
+            && context.platform().unwinder_reads_code
+            && !context.features.contains(Features::THUNKED_CALLS)
+        {
             // This prefix tells the end of an epilogue from a jump within the function.
             if let Argument::Register(target) = callee {
                 let number = target.number() as u8;
@@ -203,7 +214,7 @@ impl Writer<'_, '_> {
             }
             self.emitter.code().push(REX_W);
         }
-        self.put(indirect, &[callee]);
+        self.branch_indirectly(opcode, callee, Features::THUNKED_CALLS);
     }
 
     /// A direct call or jump, whose distance the linker fills in.

@@ -52,7 +52,11 @@ impl Writer<'_, '_> {
             }
             FrameStep::LoadGoroutine(destination) => self.load_goroutine(destination),
             FrameStep::Zero(zero) => self.put(Code::Xorps_xmm_xmmm128, &[register(zero, 16); 2]),
-            FrameStep::SignReturnAddress | FrameStep::AuthenticateReturnAddress | FrameStep::SetLowFramePointer => {
+            FrameStep::PushShadowStack(_)
+            | FrameStep::PopShadowStack(_)
+            | FrameStep::SignReturnAddress
+            | FrameStep::AuthenticateReturnAddress
+            | FrameStep::SetLowFramePointer => {
                 unreachable!("this step is for a machine with a link register")
             }
         }

@@ -205,6 +205,10 @@ impl X86<'_, '_> {
     }
 
     pub fn indirect_jump(&mut self, target: Value) {
+        if self.context.features.contains(crate::target::Features::THUNKED_JUMPS) {
+            let target = Operand::read(self.floating_register(target), 8).in_register(super::super::registers::R11);
+            return self.emit(Instruction::new(Operation::IndirectJump, 8), &[target]);
+        }
         let (jump, source) = (
             Instruction { operation: Operation::IndirectJump, ..plain(Code::Jmp_rm64) },
             self.register_or_memory(target, 8),

@@ -47,6 +47,8 @@ impl X86<'_, '_> {
                 let insert = instruction(Form::TwoAddress, Code::Pinsrw_xmm_r32m16_imm8).with_byte(4);
                 self.two_address(insert, 16, destination, low, Source::Memory(address.plus(8)));
             }
+            // Intel promises atomicity only of the aligned forms.
+            _ if load.is_atomic() => self.convert(Code::Movaps_xmm_xmmm128, destination, 16, memory, 16),
             _ => self.convert(Code::Movups_xmm_xmmm128, destination, 16, memory, 16),
         }
         self.mark_if_volatile();

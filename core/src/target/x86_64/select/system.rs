@@ -65,6 +65,7 @@ impl X86<'_, '_> {
             }
             Opcode::TargetIntrinsic => match X86Intrinsic::from_byte(operation.immediate(2) as u8) {
                 X86Intrinsic::Pause => self.emit(plain(Code::Pause).with_flags(InstructionFlags::VOLATILE), &[]),
+                X86Intrinsic::SetRounding => self.set_rounding_mode(self.function.operands(value)[0]),
                 X86Intrinsic::TimeStamp => self.read_in_halves(Code::Rdtsc, value, None),
                 X86Intrinsic::ControlRegister => {
                     let number = self.function.operands(value)[0];
@@ -158,6 +159,28 @@ impl X86<'_, '_> {
         self.emit(plain(code).with_flags(InstructionFlags::VOLATILE), &operands);
         self.shift_by(&SHIFT_LEFT, 8, shifted, high, 32);
         self.arithmetic(&OR, 8, destination, shifted, Source::Register(low));
+    }
+
+    /// Sets the mode of both the x87 and the vector unit.
+    fn set_rounding_mode(&mut self, mode: Value) {
+        const TOWARDS_ZERO_NEAREST_UP_DOWN: u64 = 3 | 2 << 4 | 1 << 6;
+        let (mode, word) = (self.register(mode), Address::anchored(Anchor::Slot(self.scratch_slot()), 0));
+        let [place, entry, field] = [(); 3].map(|()| self.temporary(Class::Integer, 4));
+        self.shift_by(&SHIFT_LEFT, 4, place, mode, 1);
+        let table = Operand::read(self.integer_constant(4, TOWARDS_ZERO_NEAREST_UP_DOWN), 4).tied();
+        let operands = [Operand::write(entry, 4), table, Operand::read(place, 1).in_register(RCX).overlapping()];
+        self.emit(instruction(Form::TwoAddress, SHIFT_RIGHT.by_cl.of(4)), &operands);
+        self.arithmetic(&AND, 4, field, entry, Source::Immediate(3));
+        for (save, restore, shift) in
+            [(Code::Fnstcw_m2byte, Code::Fldcw_m2byte, 10), (Code::Stmxcsr_m32, Code::Ldmxcsr_m32, 13)]
+        {
+            let bits = self.temporary(Class::Integer, 4);
+            self.shift_by(&SHIFT_LEFT, 4, bits, field, shift);
+            self.emit_on_memory(plain(save).with_flags(InstructionFlags::VOLATILE), word, &[]);
+            self.apply_to_memory(&AND, 4, word, Source::Immediate(!(3 << shift)), 0);
+            self.apply_to_memory(&OR, 4, word, Source::Register(bits), 0);
+            self.emit_on_memory(plain(restore).with_flags(InstructionFlags::VOLATILE), word, &[]);
+        }
     }
 
     /// Bits 10 and 11 of the x87 control word pick C's number for the mode out of a table of four.
