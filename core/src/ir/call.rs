@@ -123,9 +123,9 @@ bitflags::bitflags! {
         const STACK_MAP = 1 << 8;
         /// `llvm.experimental.patchpoint`, whose callee is null.
         const PATCH_POINT = 1 << 9;
-/// With `STACK_MAP`, the record of a `gc.statepoint`: after the count of values to record and those, it takes
-/// the slots of bases and derived pointers. Alone, the call that follows, whose return address the record gets.
-const STATEPOINT = 1 << 14;
+        /// With `STACK_MAP`, the record of a `gc.statepoint`: after the count of values to record and those, it takes
+        /// the slots of bases and derived pointers. Alone, the call that follows, whose return address the record gets.
+        const STATEPOINT = 1 << 14;
 
         /// `"guard_nocf"`: the callee is not verified.
         const UNGUARDED = 1 << 18;

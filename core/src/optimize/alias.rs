@@ -170,7 +170,7 @@ impl Aliasing {
             return;
         }
         for (place, &parameter) in function.parameters(block).iter().enumerate() {
-            if function[parameter].ty == Type::POINTER {
+            if function[parameter].ty.is_address() {
                 let roots = incoming.arguments(function, block, place).map(|argument| root(function, argument));
                 let mut others = roots.filter(|&root| root != Some(parameter));
                 if let Some(Some(first)) = others.next()
@@ -185,7 +185,7 @@ impl Aliasing {
     /// Returns false if it cannot tell what escapes, as does `visit`.
     #[inline]
     fn escape(&mut self, function: &Function, value: Value, place: u32) -> bool {
-        if function[value].ty != Type::POINTER {
+        if !function[value].ty.is_address() {
             return true;
         }
         let escapes = match self.object_of(function, value) {
@@ -393,7 +393,7 @@ impl Aliasing {
         {
             let only_reads =
                 parameter.facts.contains(PointerFacts::READ_ONLY) || parameter.flags.contains(ParameterFlags::BY_VALUE);
-            if parameter.ty.lane() == Type::POINTER && !is_skipped && !(is_writing && only_reads) {
+            if parameter.ty.kind() == crate::ir::Kind::Pointer && !is_skipped && !(is_writing && only_reads) {
                 reach.add(self.locate_object(function, argument));
             }
         }

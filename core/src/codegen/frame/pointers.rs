@@ -1,8 +1,9 @@
 //! Finds the words of a frame that a runtime must know of: references for a collector, and all pointers in a Go frame,
 //! whose stack may move.
 //!
-//! References lie in the slots that were made for them. In Go, no register survives a call, so every live pointer is in a local, a stack argument or a spill slot. A local's type
-//! says where its pointers are. Spill slots are shared, so each is followed backwards from the reads of pointers.
+//! References lie in the slots that were made for them. In Go, no register survives a call, so every live pointer is in
+//! a local, a stack argument or a spill slot. A local's type says where its pointers are. Spill slots are shared, so
+//! each is followed backwards from the reads of pointers.
 
 use std::collections::BTreeSet;
 
@@ -61,7 +62,7 @@ impl Frame {
             Some(_) if self.plan.base_pointer => Some(machine.base_pointer),
             _ => {
                 return Err(Error::unsupported(
-                    "a frame that holds references across a call that pops its arguments needs a frame pointer and no realignment",
+                    "references across a call that pops its arguments need a frame pointer, and no realignment",
                 ));
             }
         };

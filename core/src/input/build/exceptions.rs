@@ -81,7 +81,8 @@ impl FunctionBuilder<'_> {
         Exception { object, selector }
     }
 
-    /// A `BOOL`: whether the exception matched the [`catch`](Handler::catch) of `type_info`, or with `None` the catch-all.
+    /// A `BOOL`: whether the exception matched the [`catch`](Handler::catch) of `type_info`, or with `None` the
+    /// catch-all.
     pub fn is_caught_as(&mut self, exception: Exception, type_info: Option<Symbol>) -> Value {
         self.compute("is_caught_as", |builder| {
             let selector = builder.typed_operand(exception.selector, ir::Type::I32)?;

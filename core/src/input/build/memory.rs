@@ -48,8 +48,9 @@ impl FunctionBuilder<'_> {
         });
     }
 
-    /// Says that room from [`allocate`](Self::allocate) is in use only from here to [`end_lifetime`](Self::end_lifetime),
-    /// and holds nothing yet. Above `O0`, objects whose lifetimes never meet share their room.
+    /// Says that room from [`allocate`](Self::allocate) is in use only from here to
+    /// [`end_lifetime`](Self::end_lifetime), and holds nothing yet. Above `O0`, objects whose lifetimes never meet
+    /// share their room.
     pub fn start_lifetime(&mut self, address: Value) {
         self.effect("start_lifetime", |builder| {
             builder.operand(address).and_then(|it| builder.lifetime(Opcode::LifetimeStart, it))

@@ -1,7 +1,8 @@
 //! Builds a module through calls in place of text. The `objwright` crate exports the public types here.
 //!
 //! A builder drives the same constructor as the readers, and is checked by the same validator. It adds what a C front
-//! end would: types with a layout, structs passed by value, and variables, which are stack slots until they are promoted.
+//! end would: types with a layout, structs passed by value, and variables, which are stack slots until they are
+//! promoted.
 
 mod atomics;
 mod blocks;

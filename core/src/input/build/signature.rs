@@ -89,7 +89,8 @@ impl Role {
     }
 }
 
-/// A promise about a function, or a wish for how it is compiled. A promise that is not kept makes the program undefined.
+/// A promise about a function, or a wish for how it is compiled. A promise that is not kept makes the program
+/// undefined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Attribute {

@@ -244,8 +244,8 @@ impl Module {
     }
 
     /// A tag of an integer type, and after it room for any one of the variants, as C lays out a struct of the tag and a
-    /// union. Field 0 is the tag. Field `1 + n` is variant `n`, which is the one that the debugger shows while the tag is
-    /// `n`. A variant may be `VOID`.
+    /// union. Field 0 is the tag. Field `1 + n` is variant `n`, which is the one that the debugger shows while the tag
+    /// is `n`. A variant may be `VOID`.
     pub fn tagged_union_type(&mut self, name: &str, tag: Type, variants: &[(&str, Type)]) -> Result<Type> {
         let values: Vec<(&str, i128)> = variants.iter().map(|&(name, _)| name).zip(0..).collect();
         let tag = self.enum_type(&format!("{name}_tag"), tag, &values)?;

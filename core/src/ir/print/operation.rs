@@ -199,7 +199,8 @@ impl Body<'_, '_> {
                 self.terminator(value);
                 return Ok(None);
             }
-            // The `invoke` has given the first its value, uses look through the second, and records go by their origins.
+            // The `invoke` has given the first its value, uses look through the second, and records go by their
+            // origins.
             InvokeResult | Alias | Note => return Ok(None),
             // These lie in no block, or come from legalization.
             Constant | WideConstant | Zero | Undefined | Composite | Symbol | SlotAddress | LabelAddress | Assembly

@@ -159,10 +159,11 @@ impl Writer<'_> {
     /// An affine value on the first trip, as an integer.
     fn first_number(&mut self, value: Value) -> Value {
         let first = self.on_first_trip(value);
-        if self.cursor.type_of(first) == Type::POINTER {
-            self.cursor.cast(Opcode::Bitcast, first, Type::I64)
-        } else {
-            first
+        match self.cursor.type_of(first) {
+            Type::POINTER => self.cursor.cast(Opcode::Bitcast, first, Type::I64),
+            // The loop makes no call, so nothing moves while the number is in use.
+            Type::REFERENCE => self.cursor.cast(Opcode::ReferenceCast, first, Type::I64),
+            _ => first,
         }
     }
 
@@ -170,8 +171,8 @@ impl Writer<'_> {
     fn advanced(&mut self, start: Value, trips: Value, step: i64) -> Value {
         let (distance, ty) =
             (self.cursor.binary_with(Opcode::Multiply, trips, step as u64), self.cursor.type_of(start));
-        if ty == Type::POINTER {
-            return self.cursor.add(Instruction::indexed_address(start, distance, 0, 0));
+        if ty.is_address() {
+            return self.cursor.add(Instruction::indexed_address(start, distance, 0, 0).with_type(ty));
         }
         let distance = self.cursor.resize(Opcode::ZeroExtend, distance, ty);
         self.cursor.binary(Opcode::Add, start, distance)

@@ -7,6 +7,7 @@ mod example;
 mod features;
 mod misuse;
 mod programs;
+mod references;
 
 use std::fs;
 use std::process::Command;
@@ -15,7 +16,7 @@ use objwright::build::Module;
 use objwright::{OptLevel, Options};
 use objwright_tests::{Run, Target, with_time_limit};
 
-const LEVELS: [OptLevel; 2] = [OptLevel::O2, OptLevel::O0];
+const LEVELS: [OptLevel; 3] = [OptLevel::O2, OptLevel::O1, OptLevel::O0];
 
 fn new_module(target: Target) -> Module {
     Module::new(objwright::Target::from_triple(&target.triple()).unwrap())
