@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::time::Instant;
 
-use objwright_core::driver::{Bodies, build_image, compile_module, print_module, read, stack_usage};
+use objwright_core::driver::{Bodies, build_image, compile_module, print_assembly, print_module, read, stack_usage};
 use objwright_core::error::{Error, guarded};
 
 use objwright_core::ir::Module;
@@ -58,6 +58,9 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     if is_coff {
         objwright_coff::check_module(module)?;
     }
+    if options.emit == Emit::Assembly && is_coff {
+        return Err(Error::unsupported("assembly is written for ELF targets only"));
+    }
     let mut compiled = compile_module(module, bodies, options)?;
     let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();
@@ -66,8 +69,11 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     let mut split_dwarf = None;
     let object = guarded("while writing the object", || {
         let image = build_image(module, &compiled, options, |builder| {
-            let add_tables =
-                if is_coff { objwright_coff::add_platform_sections } else { objwright_dwarf::add_unwind_tables };
+            let add_tables = match options.emit {
+                _ if is_coff => objwright_coff::add_platform_sections,
+                Emit::Assembly => objwright_dwarf::add_frame_entries,
+                _ => objwright_dwarf::add_unwind_tables,
+            };
             add_tables(builder, &compiled.functions)?;
             if let Some(nodes) = bodies.debug() {
                 if is_coff && options.split_dwarf_name.is_some() {
@@ -79,7 +85,11 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
             Ok(())
         })?;
         drop(compiled);
-        if is_coff { objwright_coff::write(image) } else { objwright_elf::write(image) }
+        match options.emit {
+            _ if is_coff => objwright_coff::write(image),
+            Emit::Assembly => print_assembly(&objwright_elf::with_notes(image)?),
+            _ => objwright_elf::write(image),
+        }
     })?;
     if options.time_passes {
         statistics.add_time("write object", start.elapsed());

@@ -96,6 +96,8 @@ pub enum Emit {
     /// A relocatable object.
     #[default]
     Object,
+    /// Assembly for GNU as or clang, in AT&T syntax on x86-64.
+    Assembly,
     /// LLVM IR as text: the module as the back end would be given it, so optimised at `O2`.
     Ir,
 }

@@ -11,6 +11,6 @@ mod split;
 mod unwind;
 
 pub use debug_sections::add_debug_sections;
-pub use unwind::{Pointers, add_unwind_tables, append_exception_table};
+pub use unwind::{Pointers, add_frame_entries, add_unwind_tables, append_exception_table};
 
 use section::SectionData;

@@ -14,6 +14,13 @@ pub fn address_of_entry(entry: EntryId) -> Address {
     Address::Symbol { symbol: 2 * entry.index() + 1, addend: 0 }
 }
 
+pub fn address_of_target((target, addend): (FixupTarget, i64)) -> Address {
+    match target {
+        FixupTarget::Section(section) => Address::Symbol { symbol: 2 * section.index(), addend },
+        FixupTarget::Entry(entry) => Address::Symbol { symbol: 2 * entry.index() + 1, addend },
+    }
+}
+
 /// Addresses in it come from [`address_of`] and [`address_of_entry`].
 #[derive(Clone, Debug)]
 pub struct SectionData {

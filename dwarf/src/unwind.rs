@@ -3,48 +3,72 @@
 use gimli::write::Address;
 use objwright_core::error::{Error, Result};
 use objwright_core::image::{
-    CompiledFunction, Contents, ImageBuilder, Place, SectionFlags, SectionId, SectionKind, SectionRole,
+    CompiledFunction, Contents, FixupTarget, FrameEntry, FramePointer, ImageBuilder, Place, SectionId,
 };
 use objwright_core::ir::{FunctionId, SymbolId};
 use rustc_hash::FxHashMap;
 
-use crate::eh_frame::{Handlers, UnwindTable};
+use crate::eh_frame::{RELATIVE, THROUGH_POINTER, describe_rows, write_eh_frame};
 use crate::exception_table::{EXCEPTION_TABLE_ALIGNMENT, exception_table};
-use crate::section::{SectionData, address_of, address_of_entry};
+use crate::section::{SectionData, address_of_target};
 
 /// The word that holds each symbol's address.
-pub type Pointers = FxHashMap<SymbolId, Address>;
+pub type Pointers = FxHashMap<SymbolId, (FixupTarget, i64)>;
 
 fn unwritable(error: gimli::write::Error) -> Error {
     Error::new(format!("cannot write the unwind tables: {error}"))
 }
 
 pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFunction]) -> Result<()> {
-    if functions.is_empty() {
-        return Ok(());
-    }
-    let (mut table, mut pointers) = (UnwindTable::new(builder.image.isa), Pointers::default());
+    add_frame_entries(builder, functions)?;
+    if functions.is_empty() && builder.image.frames.is_empty() { Ok(()) } else { write_eh_frame(&mut builder.image) }
+}
+
+/// All but `.eh_frame` itself, which an assembler makes of the entries.
+pub fn add_frame_entries(builder: &mut ImageBuilder, functions: &[CompiledFunction]) -> Result<()> {
+    let mut pointers = Pointers::default();
     for ((id, header), function) in builder.module.functions.entries().zip(functions) {
         if function.code.is_empty() {
             continue;
         }
-        let (code, lead) = (builder.functions[id], builder.lead(id));
-        let handlers =
-            match function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty()) {
-                Some(personality) => Some(Handlers {
-                    personality: pointer_to(builder, personality, true, &mut pointers)?,
-                    exception_table: add_exception_table(builder, id, function, &mut pointers)?,
-                }),
-                None => None,
-            };
-        table.add(function, address_of(Place { offset: code.offset - lead, ..code }), lead as u32, handlers);
+        let (code, lead) = (builder.functions[id], builder.lead(id) as u32);
+        let mut entry = FrameEntry {
+            start: Place { offset: code.offset - u64::from(lead), ..code },
+            size: lead + function.code.len() as u32,
+            traits: function.unwind.traits,
+            personality: None,
+            exception_table: None,
+            rules: Vec::with_capacity(2 * function.unwind.rows.len()),
+        };
+        if let Some(personality) =
+            function.exceptions.personality.or(header.personality).filter(|_| !function.call_sites.is_empty())
+        {
+            let (target, addend) = pointer_to(builder, personality, true, &mut pointers)?;
+            entry.personality = Some(FramePointer { encoding: THROUGH_POINTER.0, target, addend });
+            let (target, addend) = add_exception_table(builder, id, function, &mut pointers)?.by_section(0);
+            entry.exception_table = Some(FramePointer { encoding: RELATIVE.0, target, addend });
+        }
+        describe_rows(builder.image.isa, &function.unwind, |offset, rule| {
+            // A row at the very end describes no instruction.
+            entry.rules.extend(((offset as usize) < function.code.len()).then_some((lead + offset, rule)));
+        });
+        builder.image.frames.push(entry);
     }
-    if let Some((place, thunk)) = &builder.thunk {
-        table.add(thunk, address_of(*place), 0, None);
+    if let Some((start, thunk)) = &builder.thunk {
+        let (size, traits, mut rules) = (thunk.code.len() as u32, thunk.unwind.traits, Vec::new());
+        describe_rows(builder.image.isa, &thunk.unwind, |offset, rule| {
+            rules.extend((offset < size).then_some((offset, rule)))
+        });
+        builder.image.frames.push(FrameEntry {
+            start: *start,
+            size,
+            traits,
+            personality: None,
+            exception_table: None,
+            rules,
+        });
     }
-    let section =
-        builder.image.new_section(".eh_frame", SectionKind::loaded(SectionRole::Unwind, SectionFlags::empty()), None);
-    table.finish().map_err(unwritable)?.append_to(&mut builder.image, section, 8, |_| None).map(drop)
+    Ok(())
 }
 
 fn add_exception_table(
@@ -52,10 +76,10 @@ fn add_exception_table(
     id: FunctionId,
     function: &CompiledFunction,
     pointers: &mut Pointers,
-) -> Result<Address> {
+) -> Result<Place> {
     let table = build_exception_table(builder, function, builder.lead(id) as u32, pointers)?;
     let section = builder.companion_section(&builder.module.functions[id], Contents::ExceptionTables);
-    table.append_to(&mut builder.image, section, EXCEPTION_TABLE_ALIGNMENT, |_| None).map(address_of)
+    table.append_to(&mut builder.image, section, EXCEPTION_TABLE_ALIGNMENT, |_| None)
 }
 
 /// For a platform whose own unwind tables hold the exception table.
@@ -75,7 +99,9 @@ fn build_exception_table(
     lead: u32,
     pointers: &mut Pointers,
 ) -> Result<SectionData> {
-    let pointer = |info: &Option<SymbolId>| info.map(|id| pointer_to(builder, id, false, pointers)).transpose();
+    let pointer = |info: &Option<SymbolId>| {
+        info.map(|id| pointer_to(builder, id, false, pointers).map(address_of_target)).transpose()
+    };
     let types: Vec<Option<Address>> = function.exceptions.type_infos.iter().map(pointer).collect::<Result<_>>()?;
     exception_table(function, lead, &types).map_err(unwritable)
 }
@@ -86,7 +112,7 @@ fn pointer_to(
     id: SymbolId,
     is_personality: bool,
     pointers: &mut Pointers,
-) -> Result<Address> {
+) -> Result<(FixupTarget, i64)> {
     if let Some(&known) = pointers.get(&id) {
         return Ok(known);
     }
@@ -94,10 +120,10 @@ fn pointer_to(
     let address = if is_personality && !symbol.is_local() {
         let name = [b"DW.ref.", &*symbol.name].concat();
         let section = [b".data.", &*name].concat();
-        address_of_entry(builder.shared_pointer(id, name, section, Contents::Data)?)
+        (FixupTarget::Entry(builder.shared_pointer(id, name, section, Contents::Data)?), 0)
     } else {
         let section = builder.shared_section(Contents::Relocated);
-        address_of(builder.append_pointer(section, id)?)
+        builder.append_pointer(section, id)?.by_section(0)
     };
     pointers.insert(id, address);
     Ok(address)

@@ -9,4 +9,4 @@ pub mod relink;
 mod write;
 
 pub use embedded::embedded_bitcode;
-pub use write::write;
+pub use write::{with_notes, write};

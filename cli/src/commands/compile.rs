@@ -18,17 +18,17 @@ pub struct Arguments {
     /// LLVM IR as text or bitcode, or - for standard input
     #[arg(value_name = "IN.ll|IN.bc")]
     input: PathBuf,
-    /// The file to write, or - for standard output [default: IN.o; for IR, standard output]
+    /// The file to write, or - for standard output [default: IN.o or IN.s; for IR, standard output]
     #[arg(short, value_name = "OUT.o")]
     output: Option<PathBuf>,
-    /// What to write: an object, or the module as LLVM IR, optimised at -O2
+    /// What to write: an object, assembly, or the module as LLVM IR, optimised at -O2
     #[arg(long, value_name = "KIND", default_value = "obj", value_parser = one_of(KINDS))]
     emit: Emit,
     #[command(flatten)]
     flags: CompileFlags,
 }
 
-const KINDS: Choices<Emit> = &[(&["obj"], Emit::Object), (&["ir"], Emit::Ir)];
+const KINDS: Choices<Emit> = &[(&["obj"], Emit::Object), (&["asm"], Emit::Assembly), (&["ir"], Emit::Ir)];
 
 pub fn run(arguments: Arguments) -> Outcome {
     let mut options = arguments.flags.options();
@@ -39,7 +39,8 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 pub fn compile_file(input: &Path, output: Option<PathBuf>, options: Options, side_files: &SideFiles) -> Outcome {
     let is_piped = input == Path::new("-");
-    let output = output.unwrap_or_else(|| if is_piped { input.into() } else { input.with_extension("o") });
+    let ending = if options.emit == Emit::Assembly { "s" } else { "o" };
+    let output = output.unwrap_or_else(|| if is_piped { input.into() } else { input.with_extension(ending) });
     let text = files::read(input)?;
     files::refuse_overwrite(input, &output)?;
     let name = if is_piped { "<stdin>".into() } else { input.to_string_lossy() };

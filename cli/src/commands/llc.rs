@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use objwright::{Abi, Architecture, OptLevel};
+use objwright::{Abi, Architecture, Emit, OptLevel};
 
 use super::flags::CompileFlags;
 use super::{Outcome, compile};
 use crate::host;
 
-const NO_ASSEMBLY: &str = "objwright writes objects only: use -filetype=obj, and `objwright disasm` to read the code";
+/// llc's own default is assembly, so a command line that relies on it must not get an object. GHC's ends in the last.
+const ASSEMBLY_ENDINGS: &[&str] = &["s", "S", "asm", "lm_s"];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,12 +22,15 @@ pub struct Arguments {
     /// LLVM IR as text or bitcode, or - for standard input
     #[arg(value_name = "IN.ll|IN.bc", default_value = "-")]
     input: PathBuf,
-    /// The object to write, or - for standard output [default: IN.o]
+    /// The file to write, or - for standard output [default: IN.o or IN.s]
     #[arg(short, value_name = "OUT.o")]
     output: Option<PathBuf>,
-    /// obj, or null to write nothing [default: obj]
+    /// obj, asm, or null to write nothing [default: asm if OUT ends in .s, and else obj]
     #[arg(long, value_name = "TYPE", value_parser = file_type)]
     filetype: Option<FileType>,
+    /// Assembly is written in AT&T syntax only
+    #[arg(long, value_name = "SYNTAX", value_parser = ["att", "intel"], hide = true)]
+    x86_asm_syntax: Option<String>,
     /// x86-64 or aarch64, in place of a triple
     #[arg(long, value_name = "ARCH", value_parser = |name: &str| Architecture::from_triple(&name.replace('-', "_")))]
     march: Option<Architecture>,
@@ -43,6 +47,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, PartialEq)]
 enum FileType {
     Object,
+    Assembly,
     Null,
 }
 
@@ -50,7 +55,8 @@ fn file_type(name: &str) -> Result<FileType, &'static str> {
     match name {
         "obj" => Ok(FileType::Object),
         "null" => Ok(FileType::Null),
-        _ => Err(NO_ASSEMBLY),
+        "asm" => Ok(FileType::Assembly),
+        _ => Err("the file types are obj, asm and null"),
     }
 }
 
@@ -62,16 +68,21 @@ fn code_model(name: &str) -> Result<(), &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { input, mut output, filetype, march, optimize, flags, code_model: _ } = arguments;
-    // llc's own default is assembly, so a command line that relies on it must not get an object in silence.
-    if filetype.is_none() && output.as_ref().is_some_and(|path| path.extension() == Some("s".as_ref())) {
-        return Err(super::usage_error(NO_ASSEMBLY));
+    let Arguments { input, mut output, filetype, x86_asm_syntax, march, optimize, flags, code_model: _ } = arguments;
+    let ending = output.as_ref().and_then(|path| path.extension()?.to_str());
+    let is_assembly =
+        filetype.map_or(ending.is_some_and(|it| ASSEMBLY_ENDINGS.contains(&it)), |it| it == FileType::Assembly);
+    if is_assembly && x86_asm_syntax.is_some_and(|syntax| syntax == "intel") {
+        return Err(super::usage_error("objwright writes assembly in AT&T syntax only"));
     }
     if filetype == Some(FileType::Null) {
         output = Some(host::NULL_DEVICE.into());
     }
     let mut options = flags.options();
     options.target = options.target.or(march);
+    if is_assembly {
+        options.emit = Emit::Assembly;
+    }
     if options.level != OptLevel::O0 {
         options.level = if optimize { OptLevel::O2 } else { OptLevel::O1 };
     }
@@ -138,7 +149,6 @@ const IGNORED_VALUES: &[(&str, &[&str])] = &[
     ("regalloc", &["default"]),
     ("thread-model", &["posix", "single"]),
     ("x", &["ir"]),
-    ("x86-asm-syntax", &["att", "intel"]),
 ];
 
 /// Rewrites llc's command line in the spellings that clap parses.

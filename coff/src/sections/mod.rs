@@ -35,10 +35,7 @@ pub fn check_module(module: &Module) -> Result<()> {
         };
         return Err(Error::at(symbol.position, format!("`@{}` {problem}", symbol.display_name())).of_kind(kind));
     }
-    match module.symbol_versions.is_empty() {
-        true => Ok(()),
-        false => Err(Error::unsupported("`.symver` is not supported on Windows")),
-    }
+    Ok(())
 }
 
 pub fn add_platform_sections(builder: &mut ImageBuilder, functions: &[CompiledFunction]) -> Result<()> {

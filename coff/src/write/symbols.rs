@@ -123,7 +123,7 @@ impl SymbolTable {
         let (section, value) = match entry.location {
             Location::At(place) => (number_of(place.section), place.offset),
             Location::Common { .. } => (UNDEFINED, entry.size.max(1)),
-            Location::Absolute => (ABSOLUTE, 0),
+            Location::Absolute(value) => (ABSOLUTE, value),
             Location::Undefined | Location::Group(_) => (UNDEFINED, 0),
         };
         let value = u32::try_from(value).map_err(|_| {

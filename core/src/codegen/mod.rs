@@ -16,6 +16,7 @@ mod listing;
 pub mod machine;
 pub mod parts;
 pub mod prepare;
+pub mod print;
 pub mod select;
 
 pub use backend::Backend;

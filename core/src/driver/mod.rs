@@ -13,11 +13,12 @@ use std::cmp::Reverse;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::error::{Error, Result};
+use crate::codegen::assemble::{Assembly, assemble};
+use crate::error::{Error, Result, guarded};
 use crate::id::IdVec;
 use crate::image::{CompiledFunction, Image, ImageBuilder};
 
-use crate::ir::debug::DebugSource;
+use crate::ir::debug::{DebugSource, Nodes};
 use crate::ir::{Function, FunctionId, Module, SymbolId};
 use crate::options::{OptLevel, Options};
 use crate::statistics::Statistics;
@@ -54,6 +55,8 @@ pub struct CompiledModule {
     pub functions: IdVec<FunctionId, CompiledFunction>,
     /// The definitions that nothing needs, which the object leaves out. Empty means none.
     pub unused: IdVec<SymbolId, bool>,
+    /// What module assembly and templates add outside the functions' own code.
+    pub assembly: Option<Box<Assembly>>,
     /// In the order of the text.
     pub warnings: Vec<Error>,
     pub statistics: Statistics,
@@ -89,13 +92,14 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     fault.check()?;
 
     let OptimizedModule { unused, warnings, statistics, .. } = optimized.unwrap_or_default();
-    let mut compiled = CompiledModule { functions: IdVec::default(), unused, warnings, statistics };
+    let mut compiled = CompiledModule { functions: IdVec::default(), unused, assembly: None, warnings, statistics };
     compiled.functions.resize_with(module.functions.len(), CompiledFunction::default);
     for (done, (warnings, statistics)) in shares {
         compiled.warnings.extend(warnings);
         compiled.statistics.merge(&statistics);
         done.into_iter().for_each(|(id, function)| compiled.functions[id] = function);
     }
+    compiled.assembly = assemble_module(module, &mut compiled.functions, bodies.debug(), &mut compiled.warnings)?;
     compiled.warnings.sort_by_key(Error::offset);
     Ok(compiled)
 }
@@ -103,6 +107,16 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
 /// Runs the optimiser over the module, if the level asks for it.
 fn optimize<B: Bodies>(module: &Module, bodies: &B, options: &Options) -> Result<Option<OptimizedModule>> {
     (options.level == OptLevel::O2).then(|| OptimizedModule::new(module, bodies, options)).transpose()
+}
+
+fn assemble_module(
+    module: &Module,
+    functions: &mut [CompiledFunction],
+    debug: Option<&dyn DebugSource>,
+    warnings: &mut Vec<Error>,
+) -> Result<Option<Box<Assembly>>> {
+    let input = (module, backend_of(module.target).selection.language, module.target.platform.is_windows());
+    guarded("while assembling", || assemble(input, functions, debug.map(Nodes::new), warnings))
 }
 
 /// Lays a compiled module out. `describe` adds the unwind tables and debug information.
@@ -117,8 +131,14 @@ pub fn build_image<'a>(
     builder.leave_out(&compiled.unused);
     let functions = &compiled.functions;
     builder.add_definitions(functions)?;
+    compiled.assembly.as_ref().map_or(Ok(()), |assembly| assembly.link(&mut builder))?;
     describe(&mut builder)?;
     builder.finish(functions)
+}
+
+/// The image must have its frame entries, and no `.eh_frame` made of them.
+pub fn print_assembly(image: &Image) -> Result<Vec<u8>> {
+    crate::codegen::print::print(image, backend_of(image.target).selection.language)
 }
 
 #[cfg(test)]

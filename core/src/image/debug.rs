@@ -29,6 +29,29 @@ pub struct Description {
     pub labels: Vec<Label>,
 }
 
+impl Description {
+    /// Changes every offset in the code, and drops the ranges that become empty.
+    pub fn move_offsets(&mut self, moved: &dyn Fn(u32) -> u32) {
+        let move_range = |range: Span| match range {
+            Residence::ALWAYS => Some(range),
+            _ => Some(Span { start: moved(range.start), end: moved(range.end) }).filter(|it| !it.is_empty()),
+        };
+        self.lines.iter_mut().for_each(|line| line.offset = moved(line.offset));
+        self.labels.iter_mut().for_each(|label| label.offset = moved(label.offset));
+        let (ranges, residences) = (std::mem::take(&mut self.ranges), std::mem::take(&mut self.residences));
+        for scope in self.scopes.iter_mut() {
+            scope.ranges =
+                Span::append(&mut self.ranges, ranges[scope.ranges.range()].iter().copied().filter_map(move_range));
+        }
+        for variable in &mut self.variables {
+            let kept = residences[variable.residences.range()]
+                .iter()
+                .filter_map(|it| Some(Residence { code: move_range(it.code)?, ..*it }));
+            variable.residences = Span::append(&mut self.residences, kept);
+        }
+    }
+}
+
 /// A place in the source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Point {

@@ -60,6 +60,24 @@ pub enum FixupKind {
     X86InitialExec,
     /// `R_X86_64_TPOFF32`.
     X86LocalExec,
+    /// `R_X86_64_TPOFF64`.
+    X86WideLocalExec,
+    /// `R_X86_64_32S`.
+    X86Signed,
+    /// `R_X86_64_GOTPCREL`: the linker may not rewrite the instruction.
+    X86FixedGot,
+    /// `R_X86_64_GOT32` or `R_X86_64_GOT64`, by its bytes.
+    X86GotEntry(u8),
+    /// `R_X86_64_GOTOFF64`.
+    X86FromGot,
+    /// `R_X86_64_PLTOFF64`.
+    X86PltFromGot,
+    /// `R_X86_64_SIZE32` or `R_X86_64_SIZE64`, by its bytes.
+    X86Size(u8),
+    /// `R_X86_64_GOTPC32_TLSDESC`.
+    X86Descriptor,
+    /// `R_X86_64_TLSDESC_CALL`.
+    X86DescriptorCall,
 
     /// `R_AARCH64_CALL26`.
     A64Call,
@@ -116,7 +134,12 @@ impl FixupKind {
     pub fn size(self) -> usize {
         match self {
             FixupKind::Absolute(size) | FixupKind::Relative(size) => size.into(),
-            FixupKind::ThreadOffset => 8,
+            FixupKind::X86GotEntry(size) | FixupKind::X86Size(size) => size.into(),
+            FixupKind::ThreadOffset
+            | FixupKind::X86WideLocalExec
+            | FixupKind::X86FromGot
+            | FixupKind::X86PltFromGot => 8,
+            FixupKind::X86DescriptorCall => 0,
             _ => 4,
         }
     }
@@ -132,8 +155,23 @@ impl FixupKind {
     pub fn is_direct(self) -> bool {
         use FixupKind::*;
         self.is_distance()
-            || matches!(self, Absolute(_) | A64Page | A64AddLow | A64AccessLow(_))
+            || matches!(self, Absolute(_) | X86Signed | A64Page | A64AddLow | A64AccessLow(_))
             || matches!(self, A64Move(_) | A64MovePiece(_) | A64SignedMove(_))
+    }
+
+    /// How far a target usually lies past what the addend says: an instruction counts from its own end.
+    pub fn usual_lead(self) -> i64 {
+        if matches!(self, FixupKind::X86Call | FixupKind::X86Relative) { 4 } else { 0 }
+    }
+
+    /// Whether its target must be a thread-local variable.
+    pub fn is_thread_local(self) -> bool {
+        use FixupKind::*;
+        matches!(self, ThreadOffset | X86GeneralDynamic | X86LocalDynamic | X86ModuleOffset | X86InitialExec)
+            || matches!(self, X86LocalExec | X86WideLocalExec | X86Descriptor | X86DescriptorCall)
+            || matches!(self, A64DescriptorPage | A64DescriptorLoad | A64DescriptorAdd | A64DescriptorCall)
+            || matches!(self, A64InitialExecPage | A64InitialExecLow | A64LocalExecHigh | A64LocalExecLow)
+            || matches!(self, A64Other(512..))
     }
 
     /// Fills in `field`, which lies at `address`. `value` is the target plus the addend; where the kind is not
@@ -152,7 +190,10 @@ impl FixupKind {
             }
             Relative(_) | FunctionDistance | X86Call | X86Relative | X86Got | X86RexGot | X86GeneralDynamic
             | X86LocalDynamic | X86InitialExec => (signed(distance, 8 * self.size() as u32)?, u64::MAX),
-            X86ModuleOffset | X86LocalExec => (signed(value as i64, 32)?, u64::MAX),
+            X86FixedGot | X86Descriptor => (signed(distance, 32)?, u64::MAX),
+            X86ModuleOffset | X86LocalExec | X86Signed | X86WideLocalExec | X86GotEntry(_) | X86FromGot
+            | X86PltFromGot | X86Size(_) => (signed(value as i64, 8 * self.size() as u32)?, u64::MAX),
+            X86DescriptorCall => (0, 0),
             A64Call | A64Jump => (words(26)?, (1 << 26) - 1),
             A64Branch | A64Literal | A64GotLiteral => (words(19)? << 5, 0x7ffff << 5),
             A64TestBranch => (words(14)? << 5, 0x3fff << 5),

@@ -1,6 +1,6 @@
 //! The steps that build and remove a frame, and the unwind rows that follow from them.
 
-use super::{Register, RegisterSet};
+use super::{FixupTarget, Place, Register, RegisterSet};
 
 /// One or two registers of one class, side by side on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,9 @@ pub struct Unwind {
     pub saves: Vec<(Register, i32)>,
     /// The state from each offset on, in rising order. Before the first, it is the state at any function's entry.
     pub rows: Vec<(u32, UnwindRow)>,
-    pub signs_with_b_key: bool,
+    pub traits: FrameTraits,
+    /// What `.cfi` directives in inline assembly add to the rows, in rising order.
+    pub inline_rules: Vec<InlineRule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,4 +75,67 @@ pub struct UnwindRow {
     pub return_address_signed: bool,
     /// The register that is one word above its caller's value.
     pub shadow_stack: Option<Register>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InlineRule {
+    pub offset: u32,
+    /// How many of the rows come before it. Some of those after it may have the same offset.
+    pub rows_before: usize,
+    pub rule: FrameRule,
+}
+
+/// One entry of an unwind table, as `.cfi` directives would give it.
+#[derive(Clone, Debug)]
+pub struct FrameEntry {
+    pub start: Place,
+    pub size: u32,
+    pub traits: FrameTraits,
+    pub personality: Option<FramePointer>,
+    pub exception_table: Option<FramePointer>,
+    /// Each with the offset from which it holds, in rising order.
+    pub rules: Vec<(u32, FrameRule)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FrameTraits {
+    pub signs_with_b_key: bool,
+    /// A signal handler returns to this code.
+    pub is_signal: bool,
+    /// It does not start with the state at any function's entry.
+    pub starts_empty: bool,
+    /// In place of the architecture's.
+    pub return_address_column: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FramePointer {
+    /// A `DW_EH_PE` value, of 4 or 8 bytes.
+    pub encoding: u8,
+    pub target: FixupTarget,
+    pub addend: i64,
+}
+
+/// A change to the unwind state. Registers have DWARF's numbers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FrameRule {
+    Cfa(u16, i32),
+    CfaRegister(u16),
+    CfaOffset(i32),
+    AdjustCfaOffset(i32),
+    /// The register is saved at this offset from the CFA.
+    Offset(u16, i32),
+    OffsetFromCfaRegister(u16, i32),
+    /// The register's value is the CFA plus this.
+    ValueOffset(u16, i32),
+    /// The first register is saved in the second.
+    Register(u16, u16),
+    Restore(u16),
+    Undefined(u16),
+    SameValue(u16),
+    RememberState,
+    RestoreState,
+    NegateReturnAddressState,
+    /// Instructions of DWARF's, as they are.
+    Escape(Box<[u8]>),
 }

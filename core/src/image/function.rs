@@ -7,6 +7,8 @@ use crate::ir::{Exceptions, HandlerId, LabelId, SymbolId};
 #[derive(Clone, Debug, Default)]
 pub struct CompiledFunction {
     pub code: Vec<u8>,
+    /// In rising order. While there are any, the code and all offsets in it are provisional.
+    pub holes: Vec<super::Hole>,
     pub alignment: u32,
     /// In rising order of offset.
     pub relocations: Vec<Relocation>,

@@ -141,7 +141,8 @@ pub enum Location {
     Common {
         alignment: u64,
     },
-    Absolute,
+    /// A number that no linker changes.
+    Absolute(u64),
     /// The group's own section: for a symbol that serves only to name the group.
     Group(GroupId),
 }
@@ -207,6 +208,8 @@ pub struct Image<'a> {
     pub groups: IdVec<GroupId, Group>,
     /// If known, all whose addresses the program may compare. A linker may fold equal copies of the rest.
     pub significant: Option<Vec<FixupTarget>>,
+    /// What the unwind table describes.
+    pub frames: Vec<super::FrameEntry>,
     shared: FxHashMap<(Vec<u8>, SectionKind, Option<GroupId>), SectionId>,
     contents: u64,
 }
@@ -222,6 +225,7 @@ impl<'a> Image<'a> {
             entries: IdVec::default(),
             groups: IdVec::default(),
             significant: None,
+            frames: Vec::new(),
             shared: FxHashMap::default(),
             contents: 0,
         }

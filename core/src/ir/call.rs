@@ -240,9 +240,13 @@ impl Exceptions {
     }
 }
 
+/// `asm goto` has `!` in its constraints. It is a call too, whose result is a pair: its outputs, and the number of the
+/// label that it took, from 1, or else 0. A switch on that follows it.
 #[derive(Clone, Debug, Default)]
 pub struct Assembly {
     pub template: String,
     pub constraints: String,
     pub intel_syntax: bool,
+    /// It may call, or use the stack below the stack pointer.
+    pub aligns_stack: bool,
 }

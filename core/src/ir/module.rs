@@ -291,13 +291,6 @@ pub struct Initializer {
     pub associated: Option<SymbolId>,
 }
 
-/// A `.symver` directive of the module's assembly. `.globl` and `.weak` are applied to the symbols as they are read.
-#[derive(Clone, Debug)]
-pub struct SymbolVersion {
-    pub symbol: SymbolId,
-    pub versioned_name: Box<[u8]>,
-}
-
 #[derive(Debug)]
 pub struct Module {
     pub target: Target,
@@ -311,9 +304,10 @@ pub struct Module {
     pub labels: IdVec<LabelId, FunctionId>,
     pub constructors: Vec<Initializer>,
     pub destructors: Vec<Initializer>,
-    pub symbol_versions: Vec<SymbolVersion>,
     /// The functions to which a call that stays in the code is an error or a warning, with what to say.
     pub forbidden_callees: FxHashMap<SymbolId, (super::Request, std::sync::Arc<str>)>,
+    /// The lines of `module asm`.
+    pub assembly: Vec<(Position, Box<[u8]>)>,
     pub flags: ModuleFlags,
     /// The optimiser will run, so the readers keep facts for it and leave open what inlining may decide.
     pub keeps_facts: bool,
@@ -332,8 +326,8 @@ impl Module {
             labels: IdVec::default(),
             constructors: Vec::new(),
             destructors: Vec::new(),
-            symbol_versions: Vec::new(),
             forbidden_callees: FxHashMap::default(),
+            assembly: Vec::new(),
             flags: ModuleFlags::default(),
             keeps_facts: false,
         }

@@ -35,6 +35,12 @@ struct Serializer {
     section_symbols: IdVec<SectionId, u32>,
 }
 
+/// The image with the sections that only ELF has, for one that is to be printed as assembly.
+pub fn with_notes(mut image: Image) -> Result<Image> {
+    let machine = spelling::machine(image.target.architecture)?;
+    notes::add_notes(&mut image, machine).map(|()| image)
+}
+
 pub fn write(mut image: Image) -> Result<Vec<u8>> {
     let machine = spelling::machine(image.target.architecture)?;
     let is_foreign =
@@ -108,7 +114,7 @@ impl Serializer {
         self.add_symbol(&mut table, &Entry::local(&[], Location::Undefined), elf::STT_NOTYPE);
         if let Some(name) = image.source_filename {
             let file_name = name.rsplit(|&byte| byte == b'/').next().unwrap_or(name);
-            self.add_symbol(&mut table, &Entry::local(file_name, Location::Absolute), elf::STT_FILE);
+            self.add_symbol(&mut table, &Entry::local(file_name, Location::Absolute(0)), elf::STT_FILE);
         }
         self.section_symbols.reset(image.sections.len(), 0);
         let relocated = image.sections.iter().flat_map(|section| &section.fixups).map(|fixup| fixup.target);
@@ -137,7 +143,7 @@ impl Serializer {
             Location::Undefined => (None, elf::SHN_UNDEF, 0),
             Location::At(place) => (Some(self.first_section + place.section.0), elf::SHN_UNDEF, place.offset),
             Location::Common { alignment } => (None, elf::SHN_COMMON, alignment),
-            Location::Absolute => (None, elf::SHN_ABS, 0),
+            Location::Absolute(value) => (None, elf::SHN_ABS, value),
             Location::Group(group) => (Some(1 + group.0), elf::SHN_UNDEF, 0),
         };
         let st_name = add_string(&mut table.names, &entry.name);

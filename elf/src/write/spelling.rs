@@ -72,6 +72,17 @@ fn x86_64_relocation(kind: FixupKind) -> Option<RelocationType> {
         X86ModuleOffset => elf::R_X86_64_DTPOFF32,
         X86InitialExec => elf::R_X86_64_GOTTPOFF,
         X86LocalExec => elf::R_X86_64_TPOFF32,
+        X86WideLocalExec => elf::R_X86_64_TPOFF64,
+        X86Signed => elf::R_X86_64_32S,
+        X86FixedGot => elf::R_X86_64_GOTPCREL,
+        X86GotEntry(4) => elf::R_X86_64_GOT32,
+        X86GotEntry(_) => elf::R_X86_64_GOT64,
+        X86FromGot => elf::R_X86_64_GOTOFF64,
+        X86PltFromGot => elf::R_X86_64_PLTOFF64,
+        X86Size(4) => elf::R_X86_64_SIZE32,
+        X86Size(_) => elf::R_X86_64_SIZE64,
+        X86Descriptor => elf::R_X86_64_GOTPC32_TLSDESC,
+        X86DescriptorCall => elf::R_X86_64_TLSDESC_CALL,
         _ => return None,
     })
 }

@@ -40,6 +40,6 @@ other:
 
 ; ---
 define void @unknown() {
-  call void asm sideeffect "frobnicate $0", "r"(i32 1) ; error: frobnicate $0
+  call void asm sideeffect "frobnicate $0", "r"(i32 1) ; error: `frobnicate`
   ret void
 }

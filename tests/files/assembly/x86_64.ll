@@ -69,7 +69,7 @@ define void @clobbers_frame_pointer() "frame-pointer"="all" { ; error: needs rbp
 
 ; ---
 ; only: x86-64
-define void @moves_stack() {
-  call void asm sideeffect "subq $$8, %rsp", ""() ; error: cannot encode
+define void @variable_as_immediate(i32 %x) {
+  call void asm sideeffect "int $0", "i"(i32 %x) ; error: cannot meet the constraint `i`
   ret void
 }

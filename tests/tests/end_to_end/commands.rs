@@ -78,12 +78,10 @@ fn bad_usage_exits_with_2_and_says_what_to_do() {
         ("compile", "IN.ll"),
         ("compile --registers 3 in.ll", "--registers"),
         ("compile --target riscv64-linux-gnu in.ll", "aarch64-linux-gnu"),
-        ("llc -filetype=asm in.ll", "-filetype=obj"),
-        ("llc in.ll -o in.s", "-filetype=obj"),
+        ("llc -filetype=asm -x86-asm-syntax=intel in.ll", "AT&T"),
         ("llc -code-model=large in.ll", "small"),
         ("llc -float-abi=soft in.ll", "float-abi"),
         ("cc -c a.c b.c -o a.o", "several"),
-        ("cc -S a.c", "-emit-llvm"),
         ("cc -c a.c -Wobjwright,--nonsense", "--nonsense"),
     ] {
         let message = objwright_in(&folder, arguments).fails_with(2);

@@ -1,6 +1,7 @@
 //! End-to-end tests, as one binary so that they link once and share their fixtures.
 
 mod abi_matrix;
+mod assembly;
 mod bitcode;
 mod builtins;
 mod cargo;

@@ -145,7 +145,7 @@ impl CommandLine {
     /// The file that the user knows the result by: `-o`'s, else the input's name in the current folder.
     pub fn result_of(&self, input: &Input) -> PathBuf {
         let name = Path::new(input.path.file_name().unwrap_or_default());
-        self.output.clone().unwrap_or_else(|| name.with_extension("o"))
+        self.output.clone().unwrap_or_else(|| name.with_extension(if self.goal == Goal::Assembly { "s" } else { "o" }))
     }
 
     /// clang would name the dependency file and its target after the IR that it writes, so it is told both.

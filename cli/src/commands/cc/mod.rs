@@ -66,10 +66,7 @@ pub fn run(arguments: Arguments, language: Language) -> Outcome {
     let job = Job { clang, line };
     match job.line.goal {
         Goal::Link => job.compile_and_link(),
-        Goal::Objects => job.compile_each(),
-        _ => {
-            Err(usage_error("objwright writes no assembly: use -c and `objwright disasm`, or -S -emit-llvm for the IR"))
-        }
+        _ => job.compile_each(),
     }
 }
 
@@ -90,14 +87,18 @@ impl Job {
     /// Like gcc, goes on to the other inputs after one has failed.
     fn compile_each(&self) -> Outcome {
         if self.line.output.is_some() && self.line.inputs().filter(|input| input.is_source()).count() > 1 {
-            return Err(usage_error("cannot use -o with -c and several source files"));
+            return Err(usage_error("cannot use -o with -c or -S and several source files"));
         }
         let mut status = ExitCode::SUCCESS;
         for input in self.line.inputs() {
             let ended = if input.is_source() {
                 self.compile(input, &self.line.result_of(input))?
             } else {
-                let options = self.line.options().cloned().chain(["-c".into()]);
+                let options =
+                    self.line
+                        .options()
+                        .cloned()
+                        .chain([if self.line.goal == Goal::Assembly { "-S" } else { "-c" }.into()]);
                 hand_over(&self.clang, &options.chain(input.arguments()).collect::<Vec<OsString>>())?
             };
             status = first_failure(status, ended);
@@ -142,10 +143,14 @@ impl Job {
         let instead = |error: &objwright::Error| {
             fallback.covers(error).then(|| self.fall_back(input, &unit.ir, object, error.message()))
         };
+        let mut options = flags.options();
+        if self.line.goal == Goal::Assembly {
+            options.emit = objwright::Emit::Assembly;
+        }
         let status = compile::compile_text_or(
             &Source { name: &name, text: &unit.ir },
             object,
-            flags.options(),
+            options,
             &flags.side_files,
             instead,
         )?;

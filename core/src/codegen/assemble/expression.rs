@@ -3,6 +3,7 @@
 //! Whatever is known is folded as it is read. The rest stays a tree until the layout gives it a value.
 
 use super::fault::{Fault, Parsed};
+use super::symbols::Attributes;
 use crate::id;
 use crate::id::IdVec;
 use rustc_hash::FxHashMap;
@@ -153,6 +154,10 @@ pub enum Meaning {
     Undefined,
     Label(Place),
     Equated(Term),
+    /// The linker gives it room.
+    Common {
+        alignment: u64,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -160,6 +165,9 @@ pub struct Entry {
     /// Empty for a label that the assembler made.
     pub text: Box<str>,
     pub meaning: Meaning,
+    pub attributes: Attributes,
+    /// A `.weakref` names it.
+    pub is_weakly_referenced: bool,
 }
 
 /// Every symbol and expression of one assembly.
@@ -185,13 +193,13 @@ impl Names {
 
     /// Makes `text` stand for a new symbol from here on.
     pub fn rebind(&mut self, text: &str) -> Name {
-        let name = self.entries.push(Entry { text: text.into(), meaning: Meaning::Undefined });
+        let name = self.entries.push(Entry { text: text.into(), ..Entry::default() });
         self.by_text.insert(text.into(), name);
         name
     }
 
     pub fn unnamed(&mut self, meaning: Meaning) -> Name {
-        self.entries.push(Entry { text: Box::default(), meaning })
+        self.entries.push(Entry { meaning, ..Entry::default() })
     }
 
     /// The label that `1b` means.

@@ -18,11 +18,15 @@ pub struct Language {
     pub read_flag: fn(&mut String, &str, Register) -> Option<()>,
     /// Appends a statement that puts a small number in an integer register, and leaves the flags alone.
     pub set_register: fn(&mut String, Register, u32),
+    /// Appends a statement that copies this many bytes to the first register from the second, of the same class.
+    pub copy: fn(&mut String, Register, Register, u32),
     /// The mnemonic of a jump.
     pub jump: &'static str,
     /// Registers that operands can be in, but in which compiled code keeps nothing.
     pub side_registers: Option<&'static SideRegisters>,
     pub print_instruction: PrintInstruction,
+    /// Opens printed assembly.
+    pub preamble: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -101,4 +105,6 @@ pub struct Reference {
     /// Quoted if it must be.
     pub symbol: String,
     pub addend: i64,
+    /// An assembler may find the symbol near enough for a shorter instruction.
+    pub is_in_this_section: bool,
 }

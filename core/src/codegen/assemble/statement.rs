@@ -35,7 +35,7 @@ const OPERATORS: &[(&[u8], Operator, u8)] = &[
 const SUM: u8 = 4;
 const PRODUCT: u8 = 6;
 
-const SPECIFIERS: &[(&str, Specifier)] = &[
+pub const SPECIFIERS: &[(&str, Specifier)] = &[
     ("plt", Specifier::Plt),
     ("pltoff", Specifier::PltOff),
     ("got", Specifier::Got),
@@ -115,6 +115,8 @@ impl Statement<'_, '_> {
                     _ => apply(0, Operator::Equal, operand).and_then(|truth| apply(1, Operator::And, truth)),
                 };
             }
+            // In `8+(%rax)`, which templates make of `8+%0`, the sum ends before the register.
+            Token::Mark(b'(') if self.tokens.peek_second() == Token::Mark(b'%') && depth > 0 => 0.into(),
             Token::Mark(b'(') => {
                 self.tokens.advance();
                 let inner = self.binary(0, depth + 1)?;

@@ -15,6 +15,9 @@ pub trait Syntax {
     /// Handles a directive of the target's own, and says whether `name` (with its dot, in lower case) is one.
     fn directive(&mut self, name: &str, statement: &mut Statement, out: &mut Encoded) -> Parsed<bool>;
 
+    /// Called before each template, for a target that has two syntaxes.
+    fn set_intel_syntax(&mut self, _: bool) {}
+
     /// Reads a register's name in a `.cfi` directive, and gives its DWARF number.
     fn dwarf_register(&self, tokens: &mut Tokens) -> Parsed<u16>;
 
@@ -59,6 +62,37 @@ pub struct Field {
     pub relocation: Option<FixupKind>,
     /// For an absolute field: the relocation for a symbol less a label of this section.
     pub difference: Option<FixupKind>,
+}
+
+impl Field {
+    /// A number of `size` bytes, signed or not.
+    pub fn data(size: u8) -> Field {
+        let (relocation, difference) = (Some(FixupKind::Absolute(size)), Some(FixupKind::Relative(size)));
+        Field { is_relative: false, patch: Some(store::<false>), detail: size.into(), relocation, difference }
+    }
+
+    pub fn signed(size: u8) -> Field {
+        Field { patch: Some(store::<true>), ..Field::data(size) }
+    }
+
+    /// A signed distance of `size` bytes.
+    pub fn distance(size: u8, relocation: FixupKind) -> Field {
+        Field { is_relative: true, relocation: Some(relocation), difference: None, ..Field::signed(size) }
+    }
+
+    /// One that only the linker can fill in.
+    pub fn for_linker(relocation: FixupKind, is_relative: bool) -> Field {
+        Field { is_relative, patch: None, detail: 0, relocation: Some(relocation), difference: None }
+    }
+}
+
+fn store<const IS_SIGNED: bool>(bytes: &mut [u8], value: i64, size: u32) -> Result<(), &'static str> {
+    let half = 1i128 << (8 * size - 1);
+    if !(-half..if IS_SIGNED { half } else { 2 * half }).contains(&value.into()) {
+        return Err("this value does not fit in its field");
+    }
+    bytes[..size as usize].copy_from_slice(&value.to_le_bytes()[..size as usize]);
+    Ok(())
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,9 +4,11 @@
 //! recorded on the way is shifted to match. Unwind rows come from the frame state of each block, in layout order.
 
 mod hardening;
+mod holes;
 mod relax;
 mod runtime;
 
+use crate::codegen::assemble::Language;
 use crate::codegen::context::Context;
 use crate::codegen::debug::Mark;
 use crate::codegen::frame::{Coverage, Frame, StackCheck, State};
@@ -44,6 +46,7 @@ pub enum Landing {
 pub trait Assembler {
     /// The size of the shortest instruction.
     const UNIT: u32;
+    const LANGUAGE: &'static Language;
     /// A `Branch` on the flags, but for its condition.
     const BRANCH_ON_FLAGS: &'static Instruction;
 
@@ -207,7 +210,12 @@ impl<'a> Emitter<'a> {
         if let Some(check) = &self.frame.check {
             self.slow_path(assembler, check);
         }
-        self.relax::<A>()?;
+        if self.out.holes.is_empty() {
+            self.relax::<A>()?;
+            self.write_code::<A>();
+        } else {
+            self.leave_holes::<A>();
+        }
         self.finish::<A>();
         Ok(())
     }
@@ -248,9 +256,9 @@ impl<'a> Emitter<'a> {
             rest = following;
             match instruction.operation {
                 Operation::Nothing | Operation::Receive => {}
+                Operation::Assembly if instruction.immediate == 0 => {}
                 Operation::Assembly => {
-                    self.code()
-                        .extend(&function.assembly[instruction.immediate as usize..instruction.displacement as usize]);
+                    self.inline_assembly::<A>(&function.assemblies[instruction.immediate as usize - 1])?
                 }
                 Operation::Jump => return Ok(self.jump::<A>(edges[0].target, next)),
                 Operation::Branch => return Ok(self.branch::<A>(block, next)),
@@ -363,7 +371,6 @@ impl<'a> Emitter<'a> {
     }
 
     fn finish<A: Assembler>(&mut self) {
-        self.write_code::<A>();
         self.scratch.shift_marks();
         if !self.function.runtime.calls.is_empty() || self.frame.check.is_some() {
             self.shift_records();
@@ -379,7 +386,7 @@ impl<'a> Emitter<'a> {
         let mut shifter = scratch.shifter();
         out.second_returns.iter_mut().for_each(|offset| *offset = shifter.shift(*offset));
         out.unwind.saves.clone_from(&self.frame.saves);
-        out.unwind.signs_with_b_key = self.context.has(FunctionFlags::SIGN_WITH_B_KEY);
+        out.unwind.traits.signs_with_b_key = self.context.has(FunctionFlags::SIGN_WITH_B_KEY);
         let mut shifter = scratch.shifter();
         out.call_sites.extend(scratch.invokes.iter().map(|&(start, end, pad, handler)| CallSite {
             start: shifter.shift(start),

@@ -30,13 +30,13 @@ pub(super) enum Test {
 /// Room in the code whose final size is not yet known.
 #[derive(Clone, Copy)]
 pub(super) struct Gap {
-    offset: u32,
+    pub offset: u32,
     /// The room that it was given, which is never zero, so that every offset is clearly before or after it.
-    room: u8,
+    pub room: u8,
     size: u8,
     /// How far what follows it has moved.
     shift: i32,
-    kind: GapKind,
+    pub kind: GapKind,
 }
 
 /// Maps offsets before relaxation, which must come in rising order, to final ones.
@@ -89,7 +89,7 @@ impl<'a> Emitter<'a> {
     }
 
     #[inline]
-    fn conditional<A: Assembler>(&self, test: Test) -> Option<Conditional<'a>> {
+    pub(super) fn conditional<A: Assembler>(&self, test: Test) -> Option<Conditional<'a>> {
         match test {
             Test::Always => None,
             Test::Ending { block, inverted } => {

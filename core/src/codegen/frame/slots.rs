@@ -2,7 +2,7 @@
 //! are short.
 
 use crate::codegen::context::Context;
-use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operation};
+use crate::codegen::machine::{Anchor, Argument, Instruction, MachineFunction, Operation};
 use crate::id::IdVec;
 use crate::ir::{Function, Slot};
 
@@ -18,6 +18,11 @@ impl Packer {
         // A recipe that is computed straight into a spill slot may be the only mention of its own.
         for recipe in function.recipes.iter() {
             self.count(recipe);
+        }
+        for (argument, _) in function.assemblies.iter().flat_map(|assembly| &assembly.arguments) {
+            if let Argument::AtSlot(slot, _) = *argument {
+                self.uses[slot] += 1;
+            }
         }
     }
 

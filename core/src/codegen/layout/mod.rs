@@ -204,6 +204,12 @@ impl Layout {
 
 /// How many instructions come before the block's terminator.
 fn size(function: &MachineFunction, block: Block) -> usize {
+    // A template is of any size, and a copy would define its labels twice.
+    let is_template =
+        |it: &crate::codegen::machine::Instruction| it.operation == Operation::Assembly && it.immediate != 0;
+    if !function.assemblies.is_empty() && function.instructions(block).iter().any(is_template) {
+        return MOST_DISPATCH_COPIED + 1;
+    }
     let counts =
         |it: &&crate::codegen::machine::Instruction| !matches!(it.operation, Operation::Nothing | Operation::Receive);
     function.instructions(block).iter().filter(counts).take(MOST_DISPATCH_COPIED + 2).count() - 1

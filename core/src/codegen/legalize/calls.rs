@@ -160,10 +160,16 @@ impl Legalizer<'_> {
         let operands = self.operands(&instruction);
         let callee = self.function()[operands[0]];
         let symbol = if callee.opcode == Opcode::Symbol { callee.symbol() } else { SymbolId::NONE };
-        self.check_passing(call.result.ty, symbol);
+        // Inline assembly gathers a wide vector's parts itself.
+        let follows_convention = callee.opcode != Opcode::Assembly;
+        if follows_convention {
+            self.check_passing(call.result.ty, symbol);
+        }
         let mut parts = Values::from_slice(&operands[..1]);
         for (&argument, index) in operands[1..].iter().zip(call.arguments.range()) {
-            self.check_passing(self.type_of(argument), symbol);
+            if follows_convention {
+                self.check_passing(self.type_of(argument), symbol);
+            }
             self.send(argument, self.function().arguments[index].flags, Route::Direct, &mut parts);
         }
         let split = self.cursor.function.pooled(instruction.opcode, instruction.ty, &parts);

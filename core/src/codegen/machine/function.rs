@@ -112,7 +112,7 @@ pub struct MachineFunction {
     /// Each counts within the edges of its table's block.
     pub table_entries: Vec<u32>,
     pub labels: Vec<(LabelId, Block)>,
-    pub assembly: Vec<u8>,
+    pub assemblies: Vec<super::InlineAssembly>,
     pub needs: FrameNeeds,
     pub runtime: RuntimeFacts,
     /// How many blocks selection made.
@@ -138,7 +138,7 @@ impl MachineFunction {
         self.jump_tables.clear();
         self.table_entries.clear();
         self.labels.clear();
-        self.assembly.clear();
+        self.assemblies.clear();
         self.needs = FrameNeeds::default();
         self.runtime.clear();
     }

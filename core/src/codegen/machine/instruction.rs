@@ -38,8 +38,8 @@ pub enum Operation {
     PushFloatStack,
     /// destination, popped from the x87 stack; as `PushFloatStack`.
     PopFloatStack,
-    /// Inline assembly: fixed operands; `clobbers`. Its code runs from `immediate` to `displacement` in
-    /// `MachineFunction::assembly`.
+    /// Inline assembly: fixed operands; `clobbers`. Unless its template is empty, `immediate` counts
+    /// `MachineFunction::assemblies` from 1.
     Assembly,
     /// The target's own; `form` and `code` say which.
     Target,

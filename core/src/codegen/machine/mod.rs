@@ -3,6 +3,7 @@
 //! Condition flags are not allocated. They never live past the end of a block, an instruction that reads them
 //! follows the one that sets them, and the operations that an allocator inserts leave them alone.
 
+mod assembly;
 mod function;
 mod instruction;
 mod operand;
@@ -10,6 +11,7 @@ mod operand;
 mod runtime;
 
 pub use crate::image::{Class, Clobbers, Register, RegisterSet};
+pub use assembly::*;
 pub use function::*;
 pub use instruction::*;
 pub use operand::*;

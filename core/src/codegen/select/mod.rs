@@ -7,7 +7,7 @@
 //! This folder takes what is alike on every target: blocks, constants, calls and casts that need no instruction.
 //! Requires legal types and no switches. Linear.
 
-pub mod assembly;
+mod assembly;
 mod call;
 mod constants;
 mod entry;
@@ -47,7 +47,7 @@ pub struct Hooks {
     pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
     /// Improves selected code at `-O2`, and keeps it in SSA form.
     pub combine: fn(&mut MachineFunction),
-    pub dialect: &'static assembly::Dialect,
+    pub language: &'static crate::codegen::assemble::Language,
 }
 
 #[derive(Default)]

@@ -3,7 +3,9 @@
 use super::listing::Line;
 use crate::codegen::context::Context;
 use crate::codegen::frame::State;
+use crate::error::Result;
 use crate::image::{CompiledFunction, Relocation, RelocationTarget, UnwindRow};
+use crate::ir::{FunctionId, Module};
 use crate::target::decode::{self, Decoder};
 
 pub struct CodeLine {
@@ -12,6 +14,25 @@ pub struct CodeLine {
     pub unwind: Option<String>,
     /// Its text, and all else as for the machine instruction that it is part of.
     pub line: Line,
+}
+
+/// Fills in a function's inline assembly, which here sees the module's assembly but no other function's.
+pub(super) fn assembled(
+    module: &Module,
+    (id, mut compiled): (FunctionId, CompiledFunction),
+    mut emitted: Vec<(u32, Line)>,
+) -> Result<(CompiledFunction, Vec<(u32, Line)>)> {
+    if compiled.holes.is_empty() {
+        return Ok((compiled, emitted));
+    }
+    // As one more table, these offsets move with the function's own.
+    compiled.jump_tables.push(emitted.iter().map(|it| it.0).collect());
+    let mut functions = vec![CompiledFunction::default(); id.index()];
+    functions.push(compiled);
+    crate::driver::assemble_module(module, &mut functions, None, &mut Vec::new())?;
+    let mut compiled = functions.swap_remove(id.index());
+    emitted.iter_mut().zip(compiled.jump_tables.pop().unwrap_or_default()).for_each(|(it, moved)| it.0 = moved);
+    Ok((compiled, emitted))
 }
 
 pub(super) fn list(context: &Context, compiled: &CompiledFunction, emitted: &[(u32, Line)]) -> Vec<CodeLine> {

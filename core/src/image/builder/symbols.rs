@@ -1,4 +1,4 @@
-//! Entries of the symbol table: definitions, aliases, versions and the names of groups.
+//! Entries of the symbol table: definitions, aliases and the names of groups.
 //!
 //! A symbol that is undefined or private gets its entry when it is first needed. So the table's order follows from
 //! the module alone, and not from the order in which threads asked for runtime functions.
@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::ImageBuilder;
 use crate::error::{Error, Result};
 use crate::image::{Binding, Entry, EntryId, EntryKind, Group, GroupId, Location, Place};
-use crate::ir::{ConventionNumber, Definition, Linkage, Symbol, SymbolId, SymbolVersion};
+use crate::ir::{ConventionNumber, Definition, Linkage, Symbol, SymbolId};
 
 const VECTOR_CONVENTION: ConventionNumber = ConventionNumber(97);
 
@@ -50,7 +50,7 @@ impl<'a> ImageBuilder<'a> {
                 self.image.groups[group].signature = self.image.entries.push(entry);
             }
         }
-        module.symbol_versions.iter().for_each(|version| self.add_version(version));
+
         Ok(())
     }
 
@@ -139,22 +139,5 @@ impl<'a> ImageBuilder<'a> {
     pub fn temporary_entry(&mut self, place: Place) -> EntryId {
         let name = format!(".LC{}", self.image.entries.len());
         self.image.entries.push(Entry::local(name.into_bytes(), Location::At(place)))
-    }
-
-    /// A definition gains a second name. A reference, and a definition versioned with `@@@`, is renamed.
-    fn add_version(&mut self, version: &'a SymbolVersion) {
-        let entry = self.entry(version.symbol);
-        let (name, is_defined) = (&*version.versioned_name, self.module.symbols[version.symbol].is_defined());
-        match name.windows(3).position(|window| window == b"@@@") {
-            Some(at) => {
-                let kept = at + if is_defined { 2 } else { 1 };
-                self.image.entries[entry].name = [&name[..kept], &name[at + 3..]].concat().into();
-            }
-            None if is_defined => {
-                let versioned = Entry { name: name.into(), ..self.image.entries[entry].clone() };
-                self.image.entries.push(versioned);
-            }
-            None => self.image.entries[entry].name = name.into(),
-        }
     }
 }

@@ -103,13 +103,38 @@ impl Constructor<'_> {
         Ok(())
     }
 
-    /// Ends a `callbr`, whose call has been placed. The templates that we accept never jump, so the other labels only
-    /// get edges from a block that nothing reaches.
-    pub fn branch_after_call(&mut self, normal: Label, others: &[Label]) {
-        self.leave_for(normal, CallId::NONE);
-        self.open_block();
-        let address = self.cursor.undefined(Type::POINTER);
-        self.indirect_branch(address, others);
+    /// Ends a `callbr`, whose call has just been placed, and gives its result in place of the call's.
+    pub fn branch_after_call(&mut self, normal: Label, others: &[Label]) -> Result<Value> {
+        let function = &*self.cursor.function;
+        let call = function.values.ids().next_back().filter(|&last| function[last].opcode == Opcode::Call);
+        let callee =
+            |call: Value| Some(&function[function.operands(call)[0]]).filter(|it| it.opcode == Opcode::Assembly);
+        let (call, callee) = call
+            .and_then(|call| Some((call, callee(call)?)))
+            .ok_or_else(|| Error::new("`callbr` can only call `asm`"))?;
+        let labels =
+            function.assemblies[callee.entry()].constraints.split(',').filter(|it| it.starts_with('!')).count();
+        if labels != others.len() {
+            return Err(Error::unsupported(
+                "`callbr` must have a `!i` constraint for each of its labels, as since LLVM 15",
+            ));
+        }
+        let (ty, site) = (function[call].ty, function[call].call());
+        if others.is_empty() {
+            self.jump(normal);
+            return Ok(if ty == Type::VOID { Value::NONE } else { call });
+        }
+        let pair = |fields: &[Type]| self.module.types.intern(Shape::Struct { fields: fields.into(), packed: false });
+        let pair = pair(&[if ty == Type::VOID { pair(&[])? } else { ty }, Type::I32])?;
+        (self.cursor.function.values[call].ty, self.cursor.function.calls[site].result.ty) = (pair, pair);
+        let result = if ty == Type::VOID { Value::NONE } else { self.extract_member(call, &[0])? };
+        let (taken, opened) = (self.extract_member(call, &[1])?, self.open_switch(normal));
+        for (number, &label) in (1..).zip(others) {
+            let number = self.cursor.constant(Type::I32, number);
+            self.add_case(number, label);
+        }
+        self.close_switch(taken, opened);
+        Ok(result)
     }
 
     /// `call` is from [`close_call`](Self::close_call).

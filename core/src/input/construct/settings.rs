@@ -1,11 +1,9 @@
 //! What applies to the whole module: its target, data layout, flags and assembly.
 
-use rustc_hash::FxHashMap;
-
 use super::{Context, MetadataOperand as Operand, TargetTables, Tuples, printable};
 use crate::error::{Error, Position, Result};
 use crate::ir::debug::NodeId;
-use crate::ir::{FunctionFlags, Linkage, Module, Symbol, SymbolId, SymbolVersion};
+use crate::ir::{FunctionFlags, Module, SymbolId};
 use crate::options::{OptLevel, Options};
 use crate::triple::Platform;
 
@@ -149,55 +147,23 @@ pub fn apply_module_flags<'t, 'n>(
     Ok(())
 }
 
-/// Applies the `.globl`, `.weak` and `.symver` directives of `module asm`, and refuses all else.
+/// Keeps `module asm` for the assembler, and the symbols that it may name from the optimiser.
 /// `find` gives the symbol that has a name in the IR.
 pub fn apply_module_assembly(
     module: &mut Module,
     statements: &[Setting],
     find: impl Fn(&[u8]) -> Option<SymbolId>,
 ) -> Result<()> {
-    let mut added: FxHashMap<&[u8], SymbolId> = FxHashMap::default();
     for (position, text) in statements {
-        for line in text.split(|byte| b"\n;".contains(byte)).map(<[u8]>::trim_ascii) {
-            let mut words = line.split(|byte| b" \t,".contains(byte)).filter(|word| !word.is_empty());
-            let (directive, operands) = (words.next().unwrap_or_default(), words.collect::<Vec<&[u8]>>());
-            let is_plain =
-                |word: &&[u8]| word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-._$@".contains(&byte));
-            let mut symbol = |name, module: &mut Module| {
-                *added.entry(name).or_insert_with(|| find(name).unwrap_or_else(|| declare(module, name, *position)))
-            };
-            match (directive, &operands[..]) {
-                ([] | [b'#', ..] | [b'/', b'/', ..], _) => {}
-                (b".globl" | b".global" | b".weak", names) if names.iter().all(is_plain) => {
-                    for &name in names {
-                        let id = symbol(name, module);
-                        let symbol = &mut module.symbols.declared[id];
-                        if directive == b".weak" {
-                            symbol.linkage = Linkage::Weak;
-                        } else if symbol.is_local() {
-                            symbol.linkage = Linkage::External;
-                        }
-                        // Naming an undefined symbol is how a header makes the linker pull in its library.
-                        symbol.is_retained |= !symbol.is_defined();
-                    }
-                }
-                (b".symver", &[name, versioned]) if operands.iter().all(is_plain) && versioned.contains(&b'@') => {
-                    let symbol = symbol(name, module);
-                    module.symbol_versions.push(SymbolVersion { symbol, versioned_name: versioned.into() });
-                }
-                _ => {
-                    let message = format!(
-                        "module assembly other than `.globl`, `.weak` and `.symver` is not supported: `{}`",
-                        printable(line)
-                    );
-                    return Err(Error::unsupported(message).or_at(*position));
-                }
+        let bare = text.split(|&byte| !byte.is_ascii_alphanumeric() && !b"_.$".contains(&byte));
+        let quoted = text.split(|&byte| byte == b'"').skip(1).step_by(2);
+        for word in bare.chain(quoted).filter(|word| !word.is_empty()) {
+            let word = word.strip_prefix(b"$").unwrap_or(word);
+            if let Some(id) = find(word).or_else(|| find(word.strip_prefix(b".L")?)) {
+                module.symbols.declared[id].has_unseen_uses = true;
             }
         }
+        module.assembly.push((*position, text[..].into()));
     }
     Ok(())
-}
-
-fn declare(module: &mut Module, name: &[u8], position: Position) -> SymbolId {
-    module.symbols.declared.push(Symbol { name: name.into(), alignment: 1, position, ..Symbol::default() })
 }

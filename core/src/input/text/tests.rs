@@ -1,7 +1,7 @@
 use super::*;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::validate;
-use crate::ir::{Clause, Definition, Function, FunctionFlags, Linkage, Opcode, Referent};
+use crate::ir::{Clause, Definition, Function, FunctionFlags, Opcode, Referent};
 
 fn options() -> Options {
     Options { target: Some(Architecture::X86_64), ..Options::default() }
@@ -209,7 +209,7 @@ fn symbols_keep_their_features() {
     assert_eq!(module.symbols[b].definition, Definition::Alias { target: v, offset: 3, size: 1 });
     assert_eq!(module.symbols[i].definition, Definition::IndirectFunction { resolver: f });
     assert!(module.symbols[v].is_retained && module.symbols[f].comdat.is_some());
-    assert_eq!((module.symbols[f].linkage, &*module.symbol_versions[0].versioned_name), (Linkage::Weak, &b"f@V1"[..]));
+    assert!(module.symbols[f].has_unseen_uses && !module.assembly.is_empty());
     assert_eq!((module.constructors[0].priority, module.constructors[0].associated), (7, Some(v)));
     assert_eq!(module.functions.first().unwrap().attributes.flags, FunctionFlags::SIGN_RETURN_ADDRESS);
 }

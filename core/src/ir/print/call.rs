@@ -49,7 +49,8 @@ impl Body<'_, '_> {
         } else if instruction.opcode == Opcode::Assembly {
             let assembly = &self.function.assemblies[instruction.entry()];
             let strings = format!("{}, {}", quoted(&assembly.template), quoted(&assembly.constraints));
-            return words(["asm sideeffect", word_if(assembly.intel_syntax, "inteldialect"), &strings]);
+            let stack = word_if(assembly.aligns_stack, "alignstack");
+            return words(["asm sideeffect", stack, word_if(assembly.intel_syntax, "inteldialect"), &strings]);
         } else if instruction.opcode == Opcode::Symbol {
             // Attributes would bind the other calls too.
             let plain = |parameter: &Parameter| Parameter::new(parameter.ty);

@@ -99,9 +99,8 @@ impl Printer<'_> {
             settings.push(format!("target datalayout = \"{}\"", LAYOUT_WITHOUT_I128.replace("m:e", mangling)));
         }
         settings.push(format!("target triple = \"{}\"", module.target.triple()));
-        for version in &module.symbol_versions {
-            let directive = [b".symver ", &*module.symbols[version.symbol].name, b", ", &version.versioned_name];
-            settings.push(format!("module asm {}", quoted(directive.concat())));
+        for (_, text) in &module.assembly {
+            settings.push(format!("module asm {}", quoted(text)));
         }
         for comdat in module.comdats.iter() {
             let kind = comdat.selection.keyword();

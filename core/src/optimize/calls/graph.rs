@@ -25,10 +25,7 @@ fn is_root(module: &Module, id: SymbolId) -> bool {
 
 fn named_by_module(module: &Module) -> impl Iterator<Item = SymbolId> {
     let initializers = module.constructors.iter().chain(&module.destructors);
-    initializers
-        .flat_map(|it| [Some(it.function), it.associated])
-        .flatten()
-        .chain(module.symbol_versions.iter().map(|it| it.symbol))
+    initializers.flat_map(|it| [Some(it.function), it.associated]).flatten()
 }
 
 fn named_by_data<'a>(module: &'a Module, data: &'a Data) -> impl Iterator<Item = SymbolId> + 'a {

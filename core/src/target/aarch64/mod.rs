@@ -12,7 +12,6 @@ mod immediates;
 mod improve;
 mod instruction;
 mod neon;
-mod old_assembly;
 mod opcodes;
 mod select;
 mod vector;
@@ -87,7 +86,7 @@ const MACHINE: Machine = Machine {
 };
 
 const SELECTION: Hooks = Hooks {
-    dialect: &old_assembly::DIALECT,
+    language: &assembly::LANGUAGE,
     select: select::select,
     extend: select::extend,
     add_offset: select::add_offset,

@@ -1,5 +1,6 @@
 //! x86-64, with SSE2 and whatever else the function's features allow.
 
+mod assembly;
 mod conventions;
 mod costs;
 mod encode;
@@ -71,7 +72,7 @@ const MACHINE: Machine = Machine {
 };
 
 const SELECTION: Hooks = Hooks {
-    dialect: &encode::DIALECT,
+    language: &assembly::LANGUAGE,
     select: select::select,
     extend: |selector, value, signed| select::X86(selector).extended(value, signed),
     add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),

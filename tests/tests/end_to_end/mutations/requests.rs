@@ -21,7 +21,10 @@ pub fn asks_for(finding: &Finding, text: &[u8], options: &Options, warnings: &[E
         return holds_part_of_a_pointer(&module, finding.section.as_deref().unwrap_or_default());
     }
     if finding.kind == Kind::DuplicateSymbol {
-        return module.symbol_versions.iter().filter(|version| is_named(&version.versioned_name)).count() > 1;
+        let statements = module.assembly.iter().flat_map(|(_, text)| text.split(|byte| b"\n;".contains(byte)));
+        let versions = statements.filter(|it| it.trim_ascii().starts_with(b".symver"));
+        let names = versions.filter_map(|it| it.split(|&byte| byte == b',').nth(1));
+        return names.filter(|name| is_named(name.trim_ascii())).count() > 1;
     }
     let Some(symbol) = module.symbols.declared.iter().find(|symbol| is_named(&symbol.name)) else { return false };
     let id = match symbol.definition {

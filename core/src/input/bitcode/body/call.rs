@@ -78,9 +78,8 @@ impl<'a> Body<'a> {
         let [attributes, markers, normal, count] = fields.take()?;
         let others = self.labels(fields.0.split_off(..count as usize).ok_or_else(short_record)?)?;
         let head = self.call_head(attributes, markers >> 1, fields)?;
-        let result = self.place_call(head, false, fields)?;
-        self.ir.branch_after_call(self.label(normal)?, &others);
-        Ok(result)
+        self.place_call(head, false, fields)?;
+        self.ir.branch_after_call(self.label(normal)?, &others)
     }
 
     #[inline(always)]
@@ -100,12 +99,18 @@ impl<'a> Body<'a> {
     }
 
     fn assembly(&mut self, (template, constraints): (&[u8], &[u8]), flags: u8) -> Result<Value> {
+        const ALIGNS_STACK: u8 = 2;
         const INTEL_SYNTAX: u8 = 4;
         const MAY_UNWIND: u8 = 8;
         self.budget.spend((template.len() + constraints.len()) / 8)?;
         let [template, constraints] = [template, constraints].map(|text| String::from_utf8_lossy(text).into_owned());
         self.ir.assembly(
-            Assembly { template, constraints, intel_syntax: flags & INTEL_SYNTAX != 0 },
+            Assembly {
+                template,
+                constraints,
+                intel_syntax: flags & INTEL_SYNTAX != 0,
+                aligns_stack: flags & ALIGNS_STACK != 0,
+            },
             flags & MAY_UNWIND != 0,
         )
     }

@@ -112,13 +112,13 @@ impl Body<'_> {
 
     fn assembly(&mut self) -> Result<Value> {
         self.eat_word("sideeffect");
-        self.eat_word("alignstack");
+        let aligns_stack = self.eat_word("alignstack");
         let intel_syntax = self.eat_word("inteldialect");
         let may_unwind = self.eat_word("unwind");
         let template = String::from_utf8_lossy(&self.string()?).into_owned();
         self.expect(b',')?;
         let constraints = String::from_utf8_lossy(&self.string()?).into_owned();
-        self.ir.assembly(Assembly { template, constraints, intel_syntax }, may_unwind)
+        self.ir.assembly(Assembly { template, constraints, intel_syntax, aligns_stack }, may_unwind)
     }
 
     #[inline(always)]

@@ -86,10 +86,9 @@ impl Body<'_> {
     }
 
     pub(super) fn call_and_branch(&mut self) -> Result<Value> {
-        let result = self.call(CallFlags::empty())?;
+        self.call(CallFlags::empty())?;
         let (normal, others) = (self.label_after("to")?, self.label_list()?);
-        self.ir.branch_after_call(normal, &others);
-        Ok(result)
+        self.ir.branch_after_call(normal, &others)
     }
 
     pub(super) fn resume(&mut self) -> Result<Value> {

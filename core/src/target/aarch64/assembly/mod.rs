@@ -37,9 +37,11 @@ pub static LANGUAGE: Language = Language {
     print_operand: template::print_operand,
     read_flag: template::read_flag,
     set_register: template::set_register,
+    copy: template::copy,
     jump: "b",
     side_registers: None,
     print_instruction: print::print_instruction,
+    preamble: print::ENABLE_EXTENSIONS,
 };
 
 /// The word of one instruction that names no symbol, if it has one.

@@ -85,3 +85,12 @@ pub fn read_flag(out: &mut String, name: &str, register: Register) -> Option<()>
 pub fn set_register(out: &mut String, register: Register, value: u32) {
     let _ = writeln!(out, "mov w{}, #{value}", register.number());
 }
+
+pub fn copy(out: &mut String, to: Register, from: Register, _bytes: u32) {
+    let [to, from] = [to, from].map(|register| match (register.class(), register.number()) {
+        (Class::Integer, 31) => "sp".to_owned(),
+        (Class::Integer, number) => format!("x{number}"),
+        (Class::Float, number) => format!("v{number}.16b"),
+    });
+    let _ = writeln!(out, "mov {to}, {from}");
+}

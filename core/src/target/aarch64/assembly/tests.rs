@@ -215,7 +215,8 @@ fn relocated_instructions_are_printed_as_they_were_read() {
             .find(|it| ["s1", "far+8", "far", "near-4", "data", "local"].contains(it));
         let kind = encoded.fixups[0].field.relocation.unwrap();
         words.push(u32::from_le_bytes(encoded.bytes.try_into().unwrap()));
-        let reference = Reference { offset: 0, kind, symbol: symbol.unwrap().to_owned(), addend: 0 };
+        let reference =
+            Reference { offset: 0, kind, symbol: symbol.unwrap().to_owned(), addend: 0, is_in_this_section: false };
         assert_eq!(printed(words[words.len() - 1], &[reference]), line);
     }
     let source = lines.join("\n") + "\n";

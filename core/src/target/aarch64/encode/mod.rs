@@ -29,6 +29,7 @@ pub struct Encoder;
 
 impl Assembler for Encoder {
     const UNIT: u32 = 4;
+    const LANGUAGE: &'static crate::codegen::assemble::Language = &super::assembly::LANGUAGE;
     const BRANCH_ON_FLAGS: &'static Instruction =
         &Instruction { immediate: B_IF.word as i32, ..Instruction::new(Operation::Branch, 0) };
 

@@ -1,6 +1,5 @@
 //! Encodes x86-64 through iced-x86. Only direct branches, whose sizes relaxation decides, are written here by hand.
 
-mod assembly;
 mod branches;
 mod forms;
 mod hardening;
@@ -19,9 +18,10 @@ use crate::error::Result;
 use crate::image::{FrameStep, RelocationTarget};
 use crate::ir::{FunctionFlags, SymbolId};
 use crate::target::Features;
-pub use assembly::DIALECT;
+pub use branches::pad;
 pub use shared::may_use_scratch;
 use writer::Writer;
+pub use writer::named;
 
 pub struct X86Assembler(Encoder);
 
@@ -37,6 +37,7 @@ impl X86Assembler {
 
 impl Assembler for X86Assembler {
     const UNIT: u32 = 1;
+    const LANGUAGE: &'static crate::codegen::assemble::Language = &super::assembly::LANGUAGE;
     const BRANCH_ON_FLAGS: &'static Instruction = &Instruction::new(Operation::Branch, 0);
 
     #[inline]

@@ -1,0 +1,66 @@
+//! The directives that differ for COFF.
+
+use super::assembly::NamedSection;
+use super::fault::{Fault, Parsed};
+use super::reader::Reader;
+use super::sections::plain_section;
+use super::tokens::Tokens;
+use crate::image::{Binding, Contents, EntryKind};
+
+const EXTERNAL_CLASS: i64 = 2;
+const FUNCTION_TYPE: i64 = 32;
+
+impl Reader {
+    pub fn coff_directive(&mut self, name: &str, tokens: &mut Tokens) -> Parsed<bool> {
+        match (name, self.described) {
+            (".def", _) => self.described = Some(self.symbol(tokens)?),
+            (".endef", _) => self.described = None,
+            (".scl", Some(symbol)) => {
+                if self.constant(tokens)? == EXTERNAL_CLASS {
+                    self.attributes(symbol).binding.get_or_insert(Binding::Global);
+                }
+            }
+            (".type", Some(symbol)) => {
+                let is_function = self.constant(tokens)? == FUNCTION_TYPE;
+                self.attributes(symbol).kind = is_function.then_some(EntryKind::Function);
+            }
+            (".symver", _) => return Err(Fault::new(0, "`.symver` is not supported on Windows")),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// `name, "flags", selection, symbol`.
+    pub fn read_coff_section(&mut self, tokens: &mut Tokens) -> Parsed<NamedSection> {
+        let mut section = plain_section(&self.word(tokens)?);
+        section.kind = match section.key.name.split(|&byte| byte == b'$').next().unwrap_or_default() {
+            name if name.starts_with(b".rdata") => Contents::ReadOnly.kind(),
+            name if name.starts_with(b".text") => Contents::Code.kind(),
+            b".bss" => Contents::Zeros.kind(),
+            _ => Contents::Data.kind(),
+        };
+        if tokens.eat(b',') {
+            let (start, letters) = (*tokens, tokens.string()?);
+            if let Some(letter) = letters.iter().find(|letter| !b"abdrwx".contains(letter)) {
+                return Err(start.fault(format!("the section flag `{}` is not supported", letter.escape_ascii())));
+            }
+            let has = |letter: u8| letters.contains(&letter);
+            section.kind = match () {
+                () if has(b'x') => Contents::Code.kind(),
+                () if has(b'b') => Contents::Zeros.kind(),
+                () if has(b'r') && !has(b'w') => Contents::ReadOnly.kind(),
+                () => Contents::Data.kind(),
+            };
+            section.is_kind_stated = true;
+        }
+        if tokens.eat(b',') {
+            section.deduplicate = tokens.eat_word("discard");
+            if !section.deduplicate && !tokens.eat_word("one_only") {
+                return Err(tokens.fault("only `discard` and `one_only` are supported here"));
+            }
+            tokens.expect(b',')?;
+            section.key.group = Some(self.word(tokens)?);
+        }
+        Ok(section)
+    }
+}
