@@ -52,6 +52,23 @@ pub mod build {
     };
 }
 
+/// Compiles modules into the running process, on x86-64 Linux. The manual's page on the JIT has the rules.
+///
+/// ```
+/// let jit = objwright::jit::Jit::new(&objwright::Options::default())?;
+/// // SAFETY: the module has no constructors, and `answer` has this signature.
+/// let answer: extern "C" fn() -> i32 = unsafe {
+///     jit.add(b"define i32 @answer() { ret i32 42 }")?;
+///     std::mem::transmute(jit.lookup("answer")?)
+/// };
+/// assert_eq!(answer(), 42);
+/// # Ok::<(), objwright::Error>(())
+/// ```
+#[cfg(target_os = "linux")]
+pub mod jit {
+    pub use objwright_jit::{Jit, ModuleId, Object};
+}
+
 /// Merges objects and archives from any compiler into one relocatable object, and hides, renames, trims or patches.
 ///
 /// ```
@@ -117,3 +134,7 @@ struct Manual;
 #[cfg(all(doctest, unix))]
 #[doc = include_str!("../../docs/collection.md")]
 struct Collection;
+
+#[cfg(all(doctest, target_os = "linux"))]
+#[doc = include_str!("../../docs/jit.md")]
+struct JitManual;

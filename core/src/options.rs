@@ -158,6 +158,9 @@ pub struct Options {
     pub time_passes: bool,
     /// The most threads to use; by default one per core. The output does not depend on it.
     pub threads: Option<NonZeroUsize>,
+    /// Set by the JIT: what the module does not define may lie anywhere, and no thread-local block has a fixed place.
+    #[doc(hidden)]
+    pub is_for_jit: bool,
 }
 impl Options {
     /// Sets both `target` and `platform`.

@@ -11,6 +11,8 @@ mod flags;
 mod llc;
 mod manual;
 mod relink;
+#[cfg(target_os = "linux")]
+mod run;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -51,6 +53,9 @@ pub enum Command {
     #[command(skip)]
     #[cfg(unix)]
     StandIn(cargo::StandIn),
+    /// Compile LLVM IR into memory and run its `main`
+    #[cfg(target_os = "linux")]
+    Run(run::Arguments),
     /// Merge objects and archives into one object: hide, rename, trim and patch
     Relink(relink::Arguments),
     /// Check objects and archives from any compiler: structure, mixed inputs and unwind tables
@@ -100,6 +105,8 @@ impl Command {
             Command::Cargo(arguments) => cargo::run(arguments),
             #[cfg(unix)]
             Command::StandIn(stand_in) => stand_in.run(),
+            #[cfg(target_os = "linux")]
+            Command::Run(arguments) => run::run(arguments),
             Command::Relink(arguments) => relink::run(arguments),
             Command::Check(arguments) => check::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),

@@ -13,6 +13,8 @@ mod debugging;
 mod explain;
 mod fallback;
 mod hunt;
+#[cfg(target_arch = "x86_64")]
+mod jit;
 mod layers;
 mod library;
 mod limits;

@@ -61,7 +61,7 @@ fn links_and_paths_resolve() {
 }
 
 fn is_path_in_project(code: &str) -> bool {
-    let folders = ["cli/", "coff/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "scripts/", "tests/"];
+    let folders = ["cli/", "coff/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "jit/", "scripts/", "tests/"];
     folders.iter().any(|folder| code.starts_with(folder)) && !code.contains([' ', '*', '{'])
 }
 
@@ -69,6 +69,7 @@ fn is_path_in_project(code: &str) -> bool {
 fn every_option_is_documented() {
     for (command, page) in [
         ("compile", "commands"),
+        ("run", "jit"),
         ("relink", "relinking"),
         ("check", "checking"),
         ("disasm", "checking"),

@@ -7,7 +7,7 @@ use std::process::Command;
 use objwright_tests::{Run, Target, workspace_root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const CRATES: [&str; 5] = ["objwright-core", "objwright-dwarf", "objwright-coff", "objwright-elf", "objwright"];
+const CRATES: [&str; 6] = ["objwright-core", "objwright-dwarf", "objwright-coff", "objwright-elf", "objwright-jit", "objwright"];
 
 /// Cargo with its results in `folder`. Its intermediate files lie with those of the tests' own build, so that it finds
 /// the dependencies built and compiles only our crates.

@@ -97,6 +97,7 @@ impl<'a> Context<'a> {
         let symbol = &self.module.symbols[id];
         let is_imported = || symbol.dll_storage == DllStorage::Import;
         match self.platform().addressing {
+            _ if self.options.is_for_jit => symbol.is_defined() && symbol.linkage != Linkage::Weak,
             Addressing::Preemptible if symbol.is_defined() => symbol.is_dso_local || self.is_executable(),
             _ if symbol.is_defined() => true,
             // A weak reference may be null, which no relative address is.
@@ -109,6 +110,9 @@ impl<'a> Context<'a> {
 
     /// The cheapest model that is right for the symbol, or the one that it asks for if that is cheaper still.
     pub fn thread_local_model(&self, id: SymbolId) -> ThreadLocalModel {
+        if self.options.is_for_jit {
+            return ThreadLocalModel::GeneralDynamic;
+        }
         let model = match (self.is_executable(), self.is_near(id)) {
             (true, true) => ThreadLocalModel::LocalExec,
             (true, false) => ThreadLocalModel::InitialExec,

@@ -1,0 +1,4 @@
+//! The JIT, as a library and as `objwright run`.
+
+mod library;
+mod run;
