@@ -84,7 +84,8 @@ impl Jit {
         let failed = |cause: std::io::Error| system_error(&format!("write {path}"), cause);
         // Anyone can foresee the name, and could have put a link or a pipe there.
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let file = File::options().append(true).create(true).mode(0o600).custom_flags(flags).open(&path).map_err(failed)?;
+        let file =
+            File::options().append(true).create(true).mode(0o600).custom_flags(flags).open(&path).map_err(failed)?;
         let found = file.metadata().map_err(failed)?;
         // SAFETY: it only reads a number.
         if !found.is_file() || found.nlink() != 1 || found.uid() != unsafe { libc::geteuid() } {

@@ -29,5 +29,3 @@ pub fn set_fourth_argument(value: usize) -> Sequence {
     const MOVE_TO_RCX: [u8; 2] = [0x48, 0xb9];
     sequence(&[&END_BRANCH, &MOVE_TO_RCX, &value.to_le_bytes(), &[0x90; 2]])
 }
-
-

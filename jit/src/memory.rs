@@ -112,7 +112,8 @@ impl Block {
 
     fn protect(&self, rights: i32) -> Result<()> {
         // SAFETY: the pages are this block's alone.
-        if !self.pages.is_empty() && unsafe { libc::mprotect(self.pages.start as *mut _, self.pages.len(), rights) } != 0
+        if !self.pages.is_empty()
+            && unsafe { libc::mprotect(self.pages.start as *mut _, self.pages.len(), rights) } != 0
         {
             return Err(system_error("set the rights of the JIT's pages", io::Error::last_os_error()));
         }
@@ -127,7 +128,8 @@ impl Drop for Block {
             return;
         }
         // SAFETY: the pages are this block's alone. Mapping over them returns their memory and keeps the addresses.
-        let fresh = unsafe { libc::mmap(start as *mut _, length, libc::PROT_NONE, UNCOMMITTED | libc::MAP_FIXED, -1, 0) };
+        let fresh =
+            unsafe { libc::mmap(start as *mut _, length, libc::PROT_NONE, UNCOMMITTED | libc::MAP_FIXED, -1, 0) };
         // Pages that kept their contents must not be handed out as zeros.
         if fresh != libc::MAP_FAILED {
             lock(&self.space.gaps)[self.zone as usize].give(start, length);

@@ -71,9 +71,7 @@ pub fn choose(objects: &[Object], loaded: &Definitions, replaces: bool) -> Resul
             let wins = match (winners.get(&*entry.name), loaded.get(&*entry.name)) {
                 (Some((_, Strength::Strong)), _) if strength == Strength::Strong => Err("is defined twice"),
                 (Some(&(_, rival)), _) => Ok(strength > rival),
-                (None, Some(old)) => {
-                    displaces(old, strength, entry.kind, replaces && object.replaceable.contains(&id))
-                }
+                (None, Some(old)) => displaces(old, strength, entry.kind, replaces && object.replaceable.contains(&id)),
                 (None, None) => Ok(true),
             };
             if wins.map_err(|fault| Error::new(format!("{} {fault}", quoted(&entry.name))))? {

@@ -47,9 +47,10 @@ pub fn zone_of(section: &Section) -> Option<Zone> {
 }
 
 pub fn loaded_sections(objects: &[Object]) -> impl Iterator<Item = (usize, SectionId, &Section)> {
-    let all = objects.iter().enumerate().flat_map(|(index, object)| {
-        object.image.sections.entries().map(move |(id, section)| (index, id, section))
-    });
+    let all = objects
+        .iter()
+        .enumerate()
+        .flat_map(|(index, object)| object.image.sections.entries().map(move |(id, section)| (index, id, section)));
     all.filter(|(_, _, section)| section.kind.has(SectionFlags::LOADED))
 }
 

@@ -23,7 +23,7 @@ impl Need {
         use FixupKind::*;
         match kind {
             X86Call | FunctionDistance => Need::Call,
-            X86Got | X86RexGot  => Need::Pointer,
+            X86Got | X86RexGot => Need::Pointer,
             X86GeneralDynamic => Need::Descriptor,
             _ if kind.is_direct() => Need::Address,
             _ => Need::Unsupported,

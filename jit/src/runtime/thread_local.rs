@@ -32,8 +32,6 @@ impl Variable {
     }
 }
 
-
-
 pub struct ThreadBlock {
     itself: Weak<ThreadBlock>,
     /// Its index in each thread's table. A freed block's is used again.
@@ -160,7 +158,7 @@ pub unsafe fn address_of(Variable { block, offset }: Variable) -> usize {
     unsafe extern "C" {
         fn __tls_get_addr(library_and_offset: &[usize; 2]) -> usize;
     }
-    
+
     // SAFETY: the descriptor names a library or a block that is loaded, and the table is this thread's.
     unsafe {
         if block % 2 == 1 {

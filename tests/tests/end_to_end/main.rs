@@ -5,6 +5,8 @@ mod assembly;
 mod bitcode;
 mod builtins;
 mod cargo;
+#[cfg(target_arch = "x86_64")]
+mod capi;
 mod check;
 mod commands;
 mod compiler_driver;

@@ -57,7 +57,7 @@ fn installs_from_git() {
 /// A workspace of the unpacked crates and one that uses them. Patches stand in for the registry.
 fn unpack_into_workspace(folder: &Path) {
     let mut package = cargo(folder);
-    package.args(["package", "--workspace", "--exclude=objwright-tests", "--no-verify", "--allow-dirty"]);
+    package.args(["package", "--workspace", "--exclude=objwright-tests", "--exclude=objwright-capi", "--no-verify", "--allow-dirty"]);
     package.current_dir(workspace_root()).succeeds();
     let members = format!("members = [\"pebble\", \"objwright-{VERSION}\"]");
     let mut manifest = format!("[workspace]\nresolver = \"3\"\n{members}\n[patch.crates-io]\n");

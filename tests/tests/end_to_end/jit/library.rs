@@ -11,7 +11,7 @@ use objwright::{Architecture, ErrorKind, OptLevel, Options};
 type Function = extern "C-unwind" fn() -> i64;
 
 fn at_each_level(test: impl Fn(Jit)) {
-    for level in [OptLevel::O0, OptLevel::O2] {
+    for level in [OptLevel::O0, OptLevel::O1, OptLevel::O2] {
         let mut options = Options::default();
         options.level = level;
         test(Jit::new(&options).unwrap());
@@ -147,7 +147,10 @@ fn a_function_is_replaced_while_another_thread_calls_it() {
 fn each_thread_has_its_own_variables() {
     at_each_level(|jit| {
         for _ in 0..2 {
-            let owner = add(&jit, "@zero = thread_local global i64 0  @count = thread_local(localexec) global i64 40, align 256");
+            let owner = add(
+                &jit,
+                "@zero = thread_local global i64 0  @count = thread_local(localexec) global i64 40, align 256",
+            );
             let user = add(
                 &jit,
                 "@count = external thread_local(initialexec) global i64
