@@ -34,8 +34,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let options = arguments.flags.options();
-    if options.time_passes || options.relocation_model != objwright::RelocationModel::Pic {
-        return Err(usage_error("`run` takes neither --stats nor --relocation-model"));
+    let is_for_a_file = options.relocation_model != objwright::RelocationModel::Pic
+        || arguments.flags.side_files.stack_usage_file.is_some();
+    if is_for_a_file || options.time_passes {
+        return Err(usage_error("`run` takes none of --relocation-model, --stack-usage-file and --stats"));
     }
     // Other threads and exit handlers run the program's code until the process ends.
     let jit: &Jit = Box::leak(Box::new(Jit::new(&options)?));
