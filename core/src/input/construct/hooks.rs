@@ -6,7 +6,9 @@ use crate::ir::{
 
 /// Adds the calls that the two attributes ask for. The graph stays as it is.
 pub fn add_hooks(module: &Module, function: &mut Function, [entry, exit]: [Request; 2]) {
-    let attributes = &module.functions[function.id].attributes;
+    // A built function has no place in the module yet, and cannot ask for hooks.
+    let Some(id) = function.id.get() else { return };
+    let attributes = &module.functions[id].attributes;
     if attributes.requests.is_empty() || attributes.flags.contains(FunctionFlags::NAKED) {
         return;
     }
