@@ -109,7 +109,7 @@ impl Drop for Announcement {
 fn describe(mut image: Image, addresses: &IdVec<SectionId, usize>) -> Result<Vec<u8>> {
     image.groups = IdVec::default();
     for entry in image.entries.iter_mut().filter(|entry| matches!(entry.location, Location::Group(_))) {
-        entry.location = Location::Absolute;
+        entry.location = Location::Absolute(0);
     }
     for section in image.sections.iter_mut() {
         section.group = None;

@@ -4,9 +4,9 @@ mod abi_matrix;
 mod assembly;
 mod bitcode;
 mod builtins;
-mod cargo;
 #[cfg(target_arch = "x86_64")]
 mod capi;
+mod cargo;
 mod check;
 mod commands;
 mod compiler_driver;

@@ -61,7 +61,8 @@ fn links_and_paths_resolve() {
 }
 
 fn is_path_in_project(code: &str) -> bool {
-    let folders = ["capi/", "cli/", "coff/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "jit/", "scripts/", "tests/"];
+    let folders =
+        ["capi/", "cli/", "coff/", "core/", "corpus/", "docs/", "dwarf/", "elf/", "jit/", "scripts/", "tests/"];
     folders.iter().any(|folder| code.starts_with(folder)) && !code.contains([' ', '*', '{'])
 }
 

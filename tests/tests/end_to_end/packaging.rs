@@ -7,7 +7,8 @@ use std::process::Command;
 use objwright_tests::{Run, Target, workspace_root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const CRATES: [&str; 6] = ["objwright-core", "objwright-dwarf", "objwright-coff", "objwright-elf", "objwright-jit", "objwright"];
+const CRATES: [&str; 6] =
+    ["objwright-core", "objwright-dwarf", "objwright-coff", "objwright-elf", "objwright-jit", "objwright"];
 
 /// Cargo with its results in `folder`. Its intermediate files lie with those of the tests' own build, so that it finds
 /// the dependencies built and compiles only our crates.
@@ -57,7 +58,14 @@ fn installs_from_git() {
 /// A workspace of the unpacked crates and one that uses them. Patches stand in for the registry.
 fn unpack_into_workspace(folder: &Path) {
     let mut package = cargo(folder);
-    package.args(["package", "--workspace", "--exclude=objwright-tests", "--exclude=objwright-capi", "--no-verify", "--allow-dirty"]);
+    package.args([
+        "package",
+        "--workspace",
+        "--exclude=objwright-tests",
+        "--exclude=objwright-capi",
+        "--no-verify",
+        "--allow-dirty",
+    ]);
     package.current_dir(workspace_root()).succeeds();
     let members = format!("members = [\"pebble\", \"objwright-{VERSION}\"]");
     let mut manifest = format!("[workspace]\nresolver = \"3\"\n{members}\n[patch.crates-io]\n");
