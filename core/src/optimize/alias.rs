@@ -258,6 +258,20 @@ impl Aliasing {
         Location { object, base, offset, size: size.try_into().unwrap_or(Location::UNBOUNDED), tag }
     }
 
+    /// A place that includes `location` whatever its index is, if that has only a few bits.
+    pub fn hull(&self, function: &Function, location: &Location) -> Option<Location> {
+        let indexed = Some(&function[location.base.get()?]).filter(|it| it.opcode == Opcode::Index)?;
+        let index = &function[indexed.right()];
+        let greatest = match index.opcode {
+            Opcode::ZeroExtend => function[index.operand()].ty.mask(),
+            Opcode::And => function.constant(index.right())?,
+            _ => return None,
+        };
+        let size = (u64::from(u16::try_from(greatest).ok()?) << indexed.shift()) + u64::from(location.size);
+        let hull = self.locate(function, indexed.operand(), size, location.tag);
+        Some(Location { offset: hull.offset.wrapping_add(location.offset).wrapping_add(indexed.displacement().into()), ..hull })
+    }
+
     /// Anywhere in the object that `address` points into.
     pub fn locate_object(&self, function: &Function, address: Value) -> Location {
         self.locate(function, address, u64::MAX, AliasTag::ANY)

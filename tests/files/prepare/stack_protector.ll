@@ -52,7 +52,7 @@ define void @always() sspreq {
 
 declare i32 @puts(ptr)
 declare void @exit(i32)
-declare ptr @memset(ptr, i32, i64)
+
 
 define void @__stack_chk_fail() {
   call i32 @puts(ptr @smashed)
@@ -62,7 +62,7 @@ define void @__stack_chk_fail() {
 
 define void @fill(i64 %size) sspstrong {
   %buffer = alloca [16 x i8]
-  call ptr @memset(ptr %buffer, i32 65, i64 %size)
+  call void @llvm.memset.p0.i64(ptr %buffer, i8 65, i64 %size, i1 true)
   ret void
 }
 

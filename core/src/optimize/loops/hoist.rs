@@ -50,6 +50,7 @@ pub fn hoist(
     for index in 0..hoister.nest.loops.len() {
         let shape = hoister.nest.loops[index];
         hoister.list_effects(function, &shape);
+        hoister.bound_effects(function, &shape);
         has_moved |= hoister.move_invariants(function, &shape);
         if shape.is_innermost {
             kept.extend(hoister.find_variables(function, &shape).into_iter().map(|accesses| (shape, accesses)));
@@ -81,6 +82,15 @@ impl Hoister<'_, '_> {
                     Some((value, self.aliasing.reads(self.setting, function, value))).filter(|it| !it.1.is_empty()),
                 );
             }
+        }
+    }
+
+    /// Set against a place that never moves, one that does is best described by its bounds.
+    fn bound_effects(&mut self, function: &Function, shape: &Shape) {
+        let Effects { writes, reads, .. } = &mut self.effects;
+        for location in writes.iter_mut().chain(reads).flat_map(|(_, reach)| &mut reach.locations) {
+            let moves = location.base.get().is_some_and(|base| !self.nest.is_invariant(shape, base));
+            *location = self.aliasing.hull(function, location).filter(|_| moves).unwrap_or(*location);
         }
     }
 

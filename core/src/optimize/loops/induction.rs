@@ -1,15 +1,16 @@
-//! Widens the 32-bit counters that index memory, and deletes loops that do nothing.
+//! Counters: widens the 32-bit ones that index memory, and steps them last. Also deletes loops that do nothing.
 
-use super::shape::{Counter, Nest, Shape};
+use super::shape::{Nest, Shape};
 use crate::id::IdVec;
 use crate::ir::analysis::LoopId;
-use crate::ir::edit::{place_all, reopen};
+use crate::ir::edit::{count_uses, place_all, reopen, retain, rewrite};
 use crate::ir::{Cursor, Edge, Flags, Function, FunctionFlags, Instruction, Opcode, Predicate, Type, Value};
 use crate::optimize::measure::{body, has_plain_edges, is_needed};
 use crate::optimize::setting::Setting;
 
 /// How many sums and products may lie between a counter and its extension.
 const MOST_STEPS: u32 = 3;
+const MOST_SUNK: usize = 8;
 
 /// Puts a 64-bit counter in the place of each narrow one that cannot wrap and is extended. What used the narrow one
 /// uses a truncation that is known to lose nothing, and simplification takes it from there.
@@ -25,9 +26,7 @@ pub fn widen_counters(setting: &Setting, function: &mut Function, nest: &Nest) -
     let mut has_changed = false;
     for shape in &nest.loops {
         for place in 0..function.parameters(shape.header).len() {
-            let is_wanted =
-                |counter: &Counter| function[counter.parameter].ty == Type::I32 && is_extended[counter.parameter];
-            if let Some(counter) = shape.counter(function, place).filter(is_wanted)
+            if let Some(counter) = narrow_counter(function, nest, shape, place).filter(|it| is_extended.get(it.parameter.index()) == Some(&true))
                 && let Some(exact) = exactness(function, nest, shape, &counter)
                 && setting.permits()
             {
@@ -40,6 +39,24 @@ pub fn widen_counters(setting: &Setting, function: &mut Function, nest: &Nest) -
         function.resolve_aliases();
     }
     has_changed
+}
+
+/// A parameter of the header that moves by the same amount on each trip.
+struct Counter {
+    parameter: Value,
+    start: Value,
+    next: Value,
+    step: Value,
+}
+
+fn narrow_counter(function: &Function, nest: &Nest, shape: &Shape, place: usize) -> Option<Counter> {
+    let parameter = Some(function.parameters(shape.header)[place]).filter(|&it| function[it].ty == Type::I32)?;
+    let next = shape.next(function, place).filter(|&next| function[next].opcode == Opcode::Add)?;
+    let [left, right] = function[next].pair();
+    let step = if left == parameter { right } else { Some(left).filter(|_| right == parameter)? };
+    // What this pass has made has no home, and may lie in the loop.
+    let is_fixed = nest.is_invariant(shape, step) && function[step].opcode != Opcode::Alias;
+    is_fixed.then(|| Counter { parameter, start: shape.start(function, place), next, step })
 }
 
 fn mark_terms(function: &Function, value: Value, steps: u32, marks: &mut IdVec<Value, bool>) {
@@ -57,14 +74,13 @@ fn exactness(function: &Function, nest: &Nest, shape: &Shape, counter: &Counter)
         let (tested, value, predicate, _) = shape.latch_test(function, nest)?;
         let starts_low = function.constant(counter.start)? < u32::MAX.into();
         Some(
-            (tested.parameter, value, predicate, counter.step)
-                == (counter.parameter, counter.next, Predicate::UnsignedLess, 1)
+            (tested.parameter, value, predicate, tested.step) == (counter.parameter, counter.next, Predicate::UnsignedLess, 1)
                 && starts_low,
         )
     };
     match function[counter.next].flags {
         flags if flags.contains(Flags::NO_SIGNED_WRAP) => Some(Flags::NO_SIGNED_WRAP),
-        flags if flags.contains(Flags::NO_UNSIGNED_WRAP) && counter.step > 0 || stays_below() == Some(true) => {
+        flags if flags.contains(Flags::NO_UNSIGNED_WRAP) || stays_below() == Some(true) => {
             Some(Flags::NO_UNSIGNED_WRAP)
         }
         _ => None,
@@ -76,7 +92,7 @@ fn widen(function: &mut Function, shape: &Shape, place: usize, counter: &Counter
     let extend = if exact == Flags::NO_SIGNED_WRAP { Opcode::SignExtend } else { Opcode::ZeroExtend };
     let mut cursor = Cursor::new(function);
     let jump = reopen(&mut cursor, shape.preheader);
-    let start = cursor.cast(extend, counter.start, Type::I64);
+    let [start, step] = [counter.start, counter.step].map(|narrow| cursor.cast(extend, narrow, Type::I64));
     cursor.place(jump);
 
     let old = cursor.restart(shape.header);
@@ -84,12 +100,12 @@ fn widen(function: &mut Function, shape: &Shape, place: usize, counter: &Counter
     let narrowed = |wide: Value| Instruction::new(Opcode::Truncate, Type::I32, &[wide]).with_flags(exact);
     let narrow = cursor.add(narrowed(wide));
     place_all(&mut cursor, old);
-    let step = cursor.constant(Type::I64, counter.step as u64);
+    
     let sum = Instruction::new(Opcode::Add, Type::I64, &[wide, step]).with_flags(exact | Flags::NO_SIGNED_WRAP);
     let mut next = Value::NONE;
     for &block in shape.blocks {
         let is_step = |_: &Function, value: Value| value == counter.next;
-        crate::ir::edit::rewrite(function, block, is_step, |cursor, value| {
+        rewrite(function, block, is_step, |cursor, value| {
             next = cursor.add(sum);
             cursor.function.set(value, narrowed(next));
             cursor.place(value);
@@ -104,6 +120,32 @@ fn widen(function: &mut Function, shape: &Shape, place: usize, counter: &Counter
     function.blocks[shape.header].parameters = with(function, function.blocks[shape.header].parameters, wide);
     for (edge, argument) in [(function.blocks[shape.preheader].edges.start as usize, start), (latch.edge(), next)] {
         function.edges[edge].arguments = with(function, function.edges[edge].arguments, argument);
+    }
+}
+
+/// Moves each counter's step after the other uses of its old value, so that both values can have one register.
+pub fn sink_steps(function: &mut Function, nest: &Nest) {
+    let mut uses: IdVec<Value, u32> = IdVec::default();
+    count_uses(function, &mut uses);
+    for shape in &nest.loops {
+        let Some(latch) = shape.latch.map(|latch| latch.from) else { continue };
+        let terminator = function.terminator(latch);
+        let test = function.operands(terminator).first().copied().filter(|&test| function[test].opcode == Opcode::Compare);
+        let test = test.filter(|&test| body(function, latch).next_back() == Some(test));
+        let is_only_stepped = |&next: &Value| {
+            let passed = function.edges(latch).iter().flat_map(|edge| function.edge_arguments(edge));
+            let late = passed.chain(test.iter().flat_map(|&test| function.operands(test))).filter(|&&used| used == next);
+            late.count() == uses[next] as usize
+        };
+        let steps: Vec<Value> = shape.counters(function).map(|counter| counter.next).take(MOST_SUNK).filter(is_only_stepped).collect();
+        if steps.is_empty() || function[terminator].opcode == Opcode::Invoke {
+            continue;
+        }
+        steps.iter().for_each(|&step| retain(function, nest.homes[step], |_, value| value != step));
+        rewrite(function, latch, |_, value| value == test.unwrap_or(terminator), |cursor, last| {
+            steps.iter().for_each(|&step| _ = cursor.place(step));
+            cursor.place(last);
+        });
     }
 }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::affine::Strides;
 use super::shape::{Counter, Nest, Shape};
+use super::widths::Widths;
 use crate::ir::{Flags, Function, Instruction, Kind, Opcode, Predicate, Reduction, Type, Value};
 use crate::optimize::alias::{Aliasing, Location, Overlap};
 use crate::optimize::measure::{body, cost, is_speculable};
@@ -46,6 +47,9 @@ pub struct Plan {
     /// Accesses that must be found apart at run time, the earlier first.
     pub checks: Vec<[Value; 2]>,
     pub lanes: u32,
+    pub widths: Widths,
+    /// 1 if the accesses move up, and -1 if they move down.
+    pub direction: i64,
 }
 
 type Verdict<T> = Result<T, &'static str>;
@@ -82,6 +86,7 @@ impl Plan {
         for &value in &instructions {
             plan.classify(function, nest, shape, value, &mut accesses)?;
         }
+        plan.direction |= 1;
         plan.read_exits(function, nest, shape)?;
         plan.find_accumulators(function, shape, &instructions)?;
         plan.list_checks(setting, function, nest, shape, aliasing, &accesses)?;
@@ -108,7 +113,10 @@ impl Plan {
                     Some(0) if instruction.opcode == Opcode::Load && nest.homes[value] == shape.header => {
                         self.strides.set(value, 0)
                     }
-                    Some(stride) if stride == ty.bytes().into() => self.operations.push(value),
+                    Some(stride) if stride.unsigned_abs() == ty.bytes().into() && stride.signum() != -self.direction => {
+                        self.direction = stride.signum();
+                        self.operations.push(value);
+                    }
                     _ => return Err("an access does not move by one element on each trip"),
                 }
             }
@@ -241,14 +249,12 @@ impl Plan {
 
     /// Chooses the number of lanes.
     pub fn weigh(&mut self, setting: &Setting, function: &Function, nest: &Nest, shape: &Shape) -> Verdict<()> {
+        self.widths = Widths::new(function, &self.operations);
+        let widths = &self.widths;
         let types_of = |&value: &Value| {
-            let data = function
-                .operands(value)
-                .iter()
-                .skip(usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store)));
-            data.map(|&operand| function[operand].ty)
-                .chain([function[value].ty])
-                .filter(|&ty| ty != Type::VOID && ty != Type::I1)
+            let data = usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store))..function.operands(value).len();
+            let types = data.map(move |place| widths.operand_lane(function, value, place)).chain([widths.lane(function, value)]);
+            types.filter(|&ty| ty != Type::VOID && ty != Type::I1)
         };
         let types: Vec<Type> = self.operations.iter().flat_map(types_of).collect();
         let sizes = || types.iter().map(|ty| ty.bytes());
@@ -267,8 +273,8 @@ impl Plan {
         for value in &self.operations {
             let registers = types_of(value).map(|ty| (self.lanes * ty.bytes()).div_ceil(register)).max().unwrap_or(1);
             let is_uniform = |operand: Value| self.strides.of(nest, shape, operand) == Some(0);
-            vector += registers
-                * lane_cost(setting, function, &function[*value], is_uniform)
+            let from = widths.operand_lane(function, *value, 0);
+            vector += registers * lane_cost(setting, function, &function[*value], from, is_uniform)
                     .ok_or("one of its operations has no fast vector form")?;
         }
         if 10 * vector < 8 * scalar * self.lanes { Ok(()) } else { Err("vectors would be no faster") }
@@ -298,11 +304,10 @@ fn gathering(instruction: &Instruction, total: Value) -> Option<(Opcode, Reducti
 fn lane_cost(
     setting: &Setting,
     function: &Function,
-    instruction: &Instruction,
-    is_uniform: impl Fn(Value) -> bool,
+    instruction: &Instruction, from: Type, is_uniform: impl Fn(Value) -> bool,
 ) -> Option<u32> {
     use Opcode::*;
-    let (costs, from) = (setting.costs, function[instruction.operand()].ty);
+    let costs = setting.costs;
     let comparison = if from.bits() < 64 || costs.compares_wide_lanes { 1 } else { 8 };
     Some(match instruction.opcode {
         Load | Store | Add | Subtract | And | Or | Xor | ZeroExtend | SignExtend | Truncate | Copy => 1,

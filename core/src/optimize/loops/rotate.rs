@@ -3,8 +3,8 @@
 //! A trip then takes one branch, and the body surely runs once it is entered, so that work can be moved out of it.
 
 use super::shape::{Nest, Shape};
-use crate::ir::edit::reopen;
-use crate::ir::{Cursor, Function, Opcode};
+use crate::ir::edit::{place_all, reopen};
+use crate::ir::{Cursor, Function, Opcode, Value};
 use crate::optimize::copy::Duplicator;
 use crate::optimize::measure::{body, cost, is_duplicable};
 use crate::optimize::setting::Setting;
@@ -26,6 +26,7 @@ pub fn rotate(
     if chosen.is_empty() {
         return false;
     }
+    chosen.iter().for_each(|shape| recompute_in_body(function, nest, shape, duplicator));
     slots.demoter.begin(function);
     chosen.iter().for_each(|shape| slots.demoter.regions[shape.header] = shape.header);
     slots.demoter.run(&setting.module.types, function, &nest.flow.graph, &mut slots.promoter);
@@ -44,6 +45,35 @@ pub fn rotate(
         cursor.branch(condition, if_true, if_false);
     }
     true
+}
+
+/// Gives the body its own copies of the header's sums. Carried round the loop, each would be one more counter.
+fn recompute_in_body(function: &mut Function, nest: &Nest, shape: &Shape, duplicator: &mut Duplicator) {
+    use Opcode::*;
+    let mut sums: Vec<Value> = Vec::new();
+    for value in body(function, shape.header) {
+        let is_term = |term: &Value| function[*term].opcode == Parameter || nest.is_invariant(shape, *term) || sums.contains(term);
+        if matches!(function[value].opcode, Add | Subtract | Offset | Index | SignExtend | ZeroExtend) && function.operands(value).iter().all(is_term) {
+            sums.push(value);
+        }
+    }
+    let first = shape.blocks[1];
+    if sums.is_empty() || nest.flow.graph.predecessors(first).len() != 1 {
+        return;
+    }
+    duplicator.begin(function);
+    let mut cursor = Cursor::new(function);
+    let old = cursor.restart(first);
+    sums.iter().for_each(|&sum| duplicator.instruction(&mut cursor, sum));
+    place_all(&mut cursor, old);
+    for &block in &shape.blocks[1..] {
+        for index in function.blocks[block].instructions.range() {
+            function.operands_mut(function.order[index]).iter_mut().for_each(|operand| *operand = duplicator.get(*operand));
+        }
+        for index in function.blocks[block].edges.range() {
+            function.edges[index] = duplicator.edge(function, function.edges[index]);
+        }
+    }
 }
 
 fn is_fit(setting: &Setting, function: &Function, nest: &Nest, shape: &Shape) -> bool {

@@ -126,7 +126,7 @@ pub struct Counter {
 
 impl Shape<'_> {
     /// What the header's parameter number `place` is on entry.
-    fn start(&self, function: &Function, place: usize) -> Value {
+    pub fn start(&self, function: &Function, place: usize) -> Value {
         function.edge_arguments(&function.edges(self.preheader)[0])[place]
     }
 

@@ -52,7 +52,7 @@ pub fn vectorize(
         });
         if let Some((plan, bulk)) = verdict.ok().filter(|_| setting.permits()) {
             let cursor = Cursor::new(function);
-            Writer { cursor, nest, shape, plan: &plan, first: Trip::default(), vectors: FxHashMap::default() }
+            Writer { cursor, nest, shape, plan: &plan, first: Trip::default(), vectors: FxHashMap::default(), splats: FxHashMap::default() }
                 .write(bulk);
             has_changed = true;
         }
@@ -81,7 +81,7 @@ fn bulk_operation(setting: &Setting, function: &Function, nest: &Nest, shape: &S
     let is_barred = setting.has(FunctionFlags::NO_BUILTIN | FunctionFlags::SOME_NO_BUILTIN)
         || own_name.starts_with(b"mem")
         || own_name == b"bzero";
-    (!is_barred && plan.checks.is_empty() && plan.accumulators.is_empty()).then_some(())?;
+    (!is_barred && plan.direction > 0 && plan.checks.is_empty() && plan.accumulators.is_empty()).then_some(())?;
     match plan.operations[..] {
         [store] => {
             let (byte, ty) = (function[store].stored(), moved_type(function, store));
@@ -104,6 +104,8 @@ struct Writer<'a> {
     /// The affine values on the loop's first trip.
     first: Trip,
     vectors: FxHashMap<Value, Value>,
+    /// What never changes, in each type of lane that it is wanted in.
+    splats: FxHashMap<(Value, Type), Value>,
 }
 
 impl Writer<'_> {
@@ -200,24 +202,21 @@ impl Writer<'_> {
         let addresses = accesses.map(|access| self.cursor.function[access].address());
         let (strides, starts) = (addresses.map(|it| self.stride(it)), addresses.map(|it| self.first_number(it)));
         if strides[0] == strides[1] {
-            let distance = self.cursor.binary(Opcode::Subtract, starts[1], starts[0]);
+            let [behind, ahead] = if strides[0] > 0 { starts } else { [starts[1], starts[0]] };
+            let distance = self.cursor.binary(Opcode::Subtract, ahead, behind);
             let beyond_zero = self.cursor.binary_with(Opcode::Add, distance, u64::MAX);
             return self.cursor.compare_with(
                 Predicate::UnsignedGreaterEqual,
                 beyond_zero,
-                strides[0] as u64 * u64::from(self.plan.lanes) - 1,
+                strides[0].unsigned_abs() * u64::from(self.plan.lanes) - 1,
             );
         }
-        let ends = [0, 1].map(|side| match strides[side] {
-            0 => self.cursor.binary_with(
-                Opcode::Add,
-                starts[side],
-                moved_type(self.cursor.function, accesses[side]).bytes().into(),
-            ),
-            stride => self.advanced(starts[side], trips, stride),
+        let bounds = [0, 1].map(|side| {
+            let size = moved_type(self.cursor.function, accesses[side]).bytes();
+            let (start, last) = (starts[side], self.advanced(starts[side], trips, strides[side]));
+            if strides[side] > 0 { [start, last] } else { [last, self.cursor.binary_with(Opcode::Add, start, size.into())] }
         });
-        let [below, above] =
-            [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, ends[side], starts[1 - side]));
+        let [below, above] = [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, bounds[side][1], bounds[1 - side][0]));
         self.cursor.binary(Opcode::Or, below, above)
     }
 
@@ -255,9 +254,15 @@ impl Writer<'_> {
                 let operand = self.cursor.function.operands(value)[place];
                 let Some(stride) = self.plan.strides.of(self.nest, self.shape, operand) else { continue };
                 let first = self.on_first_trip(operand);
-                if stride == 0 && !(is_access && place == 0) && !self.vectors.contains_key(&operand) {
-                    let vector = self.splat(first);
-                    self.vectors.insert(operand, vector);
+                let lane = self.plan.widths.operand_lane(self.cursor.function, value, place);
+                if stride == 0 && !(is_access && place == 0) && !self.splats.contains_key(&(operand, lane)) {
+                    let scalar = match self.cursor.function.constant(first) {
+                        _ if lane == self.cursor.type_of(first) => first,
+                        Some(bits) => self.cursor.constant(lane, bits),
+                        None => self.cursor.cast(Opcode::Truncate, first, lane),
+                    };
+                    let vector = self.splat(scalar);
+                    self.splats.insert((operand, lane), vector);
                 }
             }
         }
@@ -267,6 +272,8 @@ impl Writer<'_> {
     fn write_loop(&mut self, trips: Value, resumed: &mut [Value]) {
         let (plan, header) = (self.plan, self.shape.header);
         self.prepare_operands();
+        // The counter is a number of elements, in the direction of the accesses.
+        let end = self.cursor.binary_with(Opcode::Multiply, trips, plan.direction as u64);
         let [body, after] = [(); 2].map(|()| self.cursor.function.new_block());
         let done = self.cursor.function.add_parameter(body, Type::I64);
         let mut starts: Vec<Value> = vec![self.cursor.constant(Type::I64, 0)];
@@ -286,11 +293,11 @@ impl Writer<'_> {
 
         self.cursor.restart(body);
         plan.operations.iter().for_each(|&value| self.write_operation(value, done));
-        let mut nexts: Vec<Value> = vec![self.cursor.binary_with(Opcode::Add, done, plan.lanes.into())];
+        let mut nexts: Vec<Value> = vec![self.cursor.binary_with(Opcode::Add, done, (plan.direction * i64::from(plan.lanes)) as u64)];
         let lasts = plan.accumulators.iter().filter_map(|it| self.shape.next(self.cursor.function, it.place));
         nexts.extend(lasts.map(|last| self.vectors[&last]));
         let (has_more, arguments) =
-            (self.cursor.compare(Predicate::NotEqual, nexts[0], trips), self.cursor.function.list(&nexts));
+            (self.cursor.compare(Predicate::NotEqual, nexts[0], end), self.cursor.function.list(&nexts));
         self.cursor.branch(has_more, Edge { arguments, ..Edge::to(body) }, Edge::to(after));
 
         self.cursor.restart(after);
@@ -311,20 +318,23 @@ impl Writer<'_> {
     fn write_operation(&mut self, value: Value, done: Value) {
         let scalar = self.cursor.function[value];
         self.cursor.origin = scalar.origin;
-        let mut vector = scalar.without_flags().with_type(if scalar.ty == Type::VOID {
-            scalar.ty
-        } else {
-            scalar.ty.vector(self.plan.lanes)
-        });
+        let lane = self.plan.widths.lane(self.cursor.function, value);
+        let mut vector = scalar.without_flags().with_type(if lane == Type::VOID { lane } else { lane.vector(self.plan.lanes) });
         for (place, operand) in vector.inline_operands_mut().iter_mut().enumerate() {
             *operand = if place == 0 && matches!(scalar.opcode, Opcode::Load | Opcode::Store) {
-                let (start, shift) = (self.on_first_trip(*operand), self.stride(*operand).ilog2());
-                self.cursor.add(Instruction::indexed_address(start, done, shift, 0))
+                let (start, stride) = (self.on_first_trip(*operand), self.stride(*operand));
+                let lowest = stride.min(0) as i32 * (self.plan.lanes as i32 - 1);
+                self.cursor.add(Instruction::indexed_address(start, done, stride.unsigned_abs().ilog2(), lowest))
             } else {
-                self.vector_of(*operand, done)
+                self.vector_of(*operand, self.plan.widths.operand_lane(self.cursor.function, value, place), done)
             };
         }
-        if scalar.opcode == Opcode::Load {
+        if matches!(scalar.opcode, Opcode::Truncate | Opcode::ZeroExtend | Opcode::SignExtend) {
+            let extend = if scalar.opcode == Opcode::SignExtend { scalar.opcode } else { Opcode::ZeroExtend };
+            let resized = self.cursor.resize(extend, vector.operand(), vector.ty);
+            self.vectors.insert(value, resized);
+            return;
+        } else if scalar.opcode == Opcode::Load {
             vector = vector.with_loaded_range(Default::default());
         }
         if matches!(scalar.opcode, Opcode::Load | Opcode::Store) {
@@ -335,16 +345,23 @@ impl Writer<'_> {
         self.vectors.insert(value, vector);
     }
 
-    fn vector_of(&mut self, value: Value, done: Value) -> Value {
-        if let Some(&known) = self.vectors.get(&value) {
-            return known;
+    fn vector_of(&mut self, value: Value, lane: Type, done: Value) -> Value {
+        if let Some(&splat) = self.splats.get(&(value, lane)) {
+            return splat;
         }
-        // An affine value that is used as data.
+        let vector = self.vectors.get(&value).copied().unwrap_or_else(|| self.sequence(value, done));
+        self.cursor.resize(Opcode::ZeroExtend, vector, lane.vector(self.plan.lanes))
+    }
+
+    /// An affine value that is used as data.
+    fn sequence(&mut self, value: Value, done: Value) -> Value {
         let (start, stride) = (self.first_number(value), self.stride(value));
-        let (lowest, lane) = (self.advanced(start, done, stride), self.cursor.type_of(start));
-        let steps: Vec<Value> = (0..self.plan.lanes)
-            .map(|index| self.cursor.constant(lane, stride.wrapping_mul(index.into()) as u64))
-            .collect();
+        let (lowest, lane) = (self.advanced(start, done, stride.wrapping_mul(self.plan.direction)), self.cursor.type_of(start));
+        let step = |index: u32| self.cursor.constant(lane, stride.wrapping_mul(index.into()) as u64);
+        let mut steps: Vec<Value> = (0..self.plan.lanes).map(step).collect();
+        if self.plan.direction < 0 {
+            steps.reverse();
+        }
         let steps = self.cursor.function.pooled(Opcode::Composite, lane.vector(self.plan.lanes), &steps);
         let (steps, lowest) = (self.cursor.function.create(steps), self.splat(lowest));
         let mut vector = self.cursor.binary(Opcode::Add, lowest, steps);

@@ -27,6 +27,9 @@ impl Simplifier<'_> {
         } else if !is_number(ty) || ty.kind() != Kind::Integer {
             return None;
         }
+        if let Some(total) = self.gather(condition, if_true, if_false, true).or_else(|| self.gather(condition, if_false, if_true, false)) {
+            return Some(total);
+        }
         // To this optimiser poison is some value, not a contagion, so these need no `freeze`.
         let (opcode, inverts, other) = match (self.known(if_true), self.known(if_false)) {
             (Some(1), Some(0)) => (ZeroExtend, false, condition),
@@ -45,6 +48,22 @@ impl Simplifier<'_> {
         } else {
             self.binary(opcode, condition, other)
         })
+    }
+
+    /// Makes `c ? total + x : total` into `total + (c ? x : 0)`, which a loop does not have to wait for.
+    fn gather(&mut self, condition: Value, sum: Value, total: Value, truth: bool) -> Option<Value> {
+        let instruction = self.at(sum);
+        let is_fit = matches!(instruction.opcode, Opcode::Add | Opcode::Subtract | Opcode::Or | Opcode::Xor)
+            && instruction.operand() == total
+            && instruction.ty.bits() > 1
+            && self.at(total).opcode == Opcode::Parameter
+            && self.flow.loops.headed_by(self.state.homes[total]).is_some()
+            && self.has_one_use(sum);
+        is_fit.then_some(())?;
+        let (term, zero) = (instruction.right(), self.constant(instruction.ty, 0));
+        let operands = if truth { [condition, term, zero] } else { [condition, zero, term] };
+        let chosen = self.emit(Instruction::new(Opcode::Select, instruction.ty, &operands));
+        Some(self.binary(instruction.opcode, total, chosen))
     }
 
     /// A least, a greatest or an absolute value.
