@@ -147,6 +147,8 @@ bitflags::bitflags! {
         const ERRNO_ONLY = 1 << 29;
         /// It came with an inlined body, so its callee may have more calls than were counted.
         const COPIED = 1 << 30;
+        /// The inliner has turned it down, and has learnt nothing new of its arguments since.
+        const DECLINED = 1 << 31;
     }
 }
 

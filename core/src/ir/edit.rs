@@ -19,9 +19,13 @@ pub fn ends_in(function: &Function, flow: &ControlFlow, block: Block, opcode: Op
 /// Invalidates `flow` but brings its graph up to date, and empties the blocks that are no longer reached.
 pub fn refresh_graph(function: &mut Function, flow: &mut ControlFlow) {
     flow.invalidate();
-    flow.graph.compute(function.blocks.len(), |block| function.edges(block).iter().map(|edge| edge.target));
+    flow.require_graph(function);
     for block in function.blocks.ids().filter(|&block| !flow.graph.is_reachable(block)) {
-        bury(function, block);
+        let data = function.blocks[block];
+        let is_buried = data.instructions.len() == 1 && data.parameters.is_empty() && function[function.terminator(block)].opcode == Opcode::Unreachable;
+        if !is_buried {
+            bury(function, block);
+        }
     }
 }
 

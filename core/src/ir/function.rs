@@ -367,7 +367,7 @@ impl Function {
             }
         }
         for block in self.blocks.ids() {
-            let BlockData { instructions, edges, .. } = self.blocks[block];
+            let instructions = self.blocks[block].instructions;
             let mut kept = instructions.start as usize;
             for index in instructions.range() {
                 let value = self.order[index];
@@ -378,16 +378,25 @@ impl Function {
                 }
             }
             self.blocks[block].instructions.end = kept as u32;
-            for edge in edges.range() {
-                for index in self.edges[edge].arguments.range() {
-                    self.lists[index] = self.resolved(self.lists[index]);
-                }
+            self.resolve_arguments(block);
+        }
+    }
+
+    /// Rewrites the aliases that the edges of `block` pass.
+    #[inline]
+    pub fn resolve_arguments(&mut self, block: Block) {
+        for edge in self.blocks[block].edges.range() {
+            for index in self.edges[edge].arguments.range() {
+                self.lists[index] = self.resolved(self.lists[index]);
             }
         }
     }
 
     #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
+        if !self.operands(value).iter().any(|&operand| self[operand].opcode == Opcode::Alias) {
+            return;
+        }
         for index in 0..self.operands(value).len() {
             let operand = self.operands(value)[index];
             if self[operand].opcode == Opcode::Alias {

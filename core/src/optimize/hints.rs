@@ -2,7 +2,7 @@
 
 use super::alias::{Aliasing, Object};
 use super::evaluate::{edge_taken, evaluate, number};
-use super::measure::returns_twice;
+use super::measure::{body, returns_twice};
 use super::setting::Setting;
 use crate::ir::analysis::ControlFlow;
 
@@ -67,6 +67,18 @@ pub fn apply_constant_arguments(setting: &Setting, function: &mut Function) -> b
     has_changed
 }
 
+/// The call that ends the block, if control may then return at once.
+fn last_call(function: &Function, block: Block) -> Option<Value> {
+    let last = |block: Block| body(function, block).rfind(|&it| function[it].opcode != Opcode::LifetimeEnd);
+    let ends = |block: Block, opcode: Opcode| function[function.terminator(block)].opcode == opcode;
+    let returns_next = || function.edges(block).iter().all(|edge| ends(edge.target, Opcode::Return) && last(edge.target).is_none());
+    (ends(block, Opcode::Return) || ends(block, Opcode::Jump) && returns_next()).then(|| last(block))?.filter(|&call| function[call].opcode == Opcode::Call)
+}
+
+pub fn has_last_call(function: &Function) -> bool {
+    function.blocks.ids().any(|block| last_call(function, block).is_some())
+}
+
 /// Marks the calls that can reach none of the caller's frame, which the back end may then make jumps.
 pub fn mark_tail_calls(setting: &Setting, function: &mut Function, flow: &ControlFlow, aliasing: &Aliasing) {
     let has_copies = setting.header.signature.parameters.iter().any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
@@ -82,13 +94,11 @@ pub fn mark_tail_calls(setting: &Setting, function: &mut Function, flow: &Contro
         return;
     }
     for (place, &block) in flow.loops.order.iter().enumerate() {
-        let last = super::measure::body(function, block).rfind(|&it| function[it].opcode != Opcode::LifetimeEnd);
-        let Some(call) = last.filter(|&call| function[call].opcode == Opcode::Call) else { continue };
+        let Some(call) = last_call(function, block) else { continue };
         let is_in_frame =
             |&argument: &Value| matches!(aliasing.object_of(function, argument), Object::Slot(_) | Object::Unknown);
         let id = function[call].call();
-        if matches!(function[function.terminator(block)].opcode, Opcode::Return | Opcode::Jump)
-            && !function.calls[id].flags.contains(CallFlags::NEVER_TAIL)
+        if !function.calls[id].flags.contains(CallFlags::NEVER_TAIL)
             && function.calls[id].convention.is_plain()
             && function.slots.ids().all(|slot| aliasing.is_private(Object::Slot(slot), place as u32))
             && !function.operands(call).iter().any(is_in_frame)

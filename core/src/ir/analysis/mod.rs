@@ -20,6 +20,7 @@ pub struct ControlFlow {
     pub graph: Graph,
     pub dominators: Dominators,
     pub loops: Loops,
+    has_graph: bool,
     has_dominators: bool,
     has_loops: bool,
 }
@@ -27,14 +28,20 @@ pub struct ControlFlow {
 impl ControlFlow {
     /// To be called for each new function, and by every pass that adds a block or changes an edge's target.
     pub fn invalidate(&mut self) {
-        (self.has_dominators, self.has_loops) = (false, false);
+        (self.has_graph, self.has_dominators, self.has_loops) = (false, false, false);
+    }
+
+    pub fn require_graph(&mut self, function: &Function) {
+        if !std::mem::replace(&mut self.has_graph, true) {
+            self.graph.compute(function.blocks.len(), |block| function.edges(block).iter().map(|edge| edge.target));
+        }
     }
 
     /// Brings `graph` and `dominators` up to date.
     pub fn require_dominators(&mut self, function: &Function) {
         let successors = |block: Block| function.edges(block).iter().map(|edge| edge.target);
+        self.require_graph(function);
         if !std::mem::replace(&mut self.has_dominators, true) {
-            self.graph.compute(function.blocks.len(), successors);
             self.dominators.compute(&self.graph);
         }
         let is_fresh = |&block: &Block| successors(block).eq(self.graph.successors(block).iter().copied());

@@ -51,8 +51,9 @@ impl Inliner {
         flow: &mut ControlFlow,
         copier: &mut Copier,
     ) -> bool {
-        let is_call =
-            |function: &Function, value: Value| matches!(function[value].opcode, Opcode::Call | Opcode::Invoke);
+        let is_call = |function: &Function, value: Value| {
+            matches!(function[value].opcode, Opcode::Call | Opcode::Invoke) && !function.calls[function[value].call()].flags.contains(CallFlags::DECLINED)
+        };
         let callee_of = |function: &Function, value: Value| {
             is_call(function, value).then(|| setting.finished(direct_callee(function, value)?))?
         };
@@ -76,7 +77,12 @@ impl Inliner {
                     is_sole: is_sole(setting, cursor.function, call),
                     caller_size,
                 });
+                let is_candidate = site.is_some();
                 let Some(site) = site.filter(|site| self.decide(setting, cursor.function, site)) else {
+                    if is_candidate {
+                        let id = cursor.function[call].call();
+                        cursor.function.calls[id].flags |= CallFlags::DECLINED;
+                    }
                     if cursor.block != Block::NONE {
                         cursor.place(call);
                         cursor.function.blocks[cursor.block].edges = old.edges;
@@ -239,6 +245,9 @@ impl Inliner {
                     continue;
                 }
                 let copy = copier.translate(body, cursor.function, value);
+                if matches!(copy.opcode, Opcode::Call | Opcode::Invoke) && gains_constant(body, value, cursor.function, &copy) {
+                    cursor.function.calls[copy.call()].flags -= CallFlags::DECLINED;
+                }
                 match copy.opcode {
                     Opcode::Return if is_straight => {
                         return if ty == Type::VOID { Value::NONE } else { copy.operand() };
@@ -279,6 +288,12 @@ impl Inliner {
             .zip(0..)
             .fold(undefined, |whole, (&member, index)| cursor.add(Instruction::insert_member(ty, whole, member, index)))
     }
+}
+
+/// Whether the copy of a call passes a constant where the original did not.
+fn gains_constant(body: &Function, call: Value, function: &Function, copy: &Instruction) -> bool {
+    let mut operands = body.operands(call).iter().zip(function.operands_of(copy));
+    operands.any(|(&old, &new)| !body[old].is_constant() && function[function.resolved(new)].is_constant())
 }
 
 /// Whether the callee goes away once this call is inlined.

@@ -122,7 +122,7 @@ impl Judge {
         let flags = caller.calls[caller[site.call].call()].flags;
         if let Some(reason) = summary.obstacle.or_else(|| mismatch(setting, caller, site)) {
             return Err(reason);
-        } else if flags.intersects(CallFlags::MUST_TAIL)
+        } else if flags.intersects(CallFlags::MUST_TAIL | CallFlags::STATEPOINT)
             || flags & (CallFlags::NO_INLINE | CallFlags::ALWAYS_INLINE) == CallFlags::NO_INLINE
         {
             return Err("the call is marked to stay one");

@@ -46,19 +46,20 @@ struct Tidier<'a> {
     function: &'a mut Function,
     flow: &'a ControlFlow,
     has_changed: bool,
-    /// It has made instructions that simplification has not seen.
-    has_added: bool,
+    has_aliases: bool,
+    /// How many times it has made instructions that simplification has not seen.
+    added: usize,
 }
 
 impl Branches {
-    /// Returns whether simplifying again may find more.
-    pub fn run(&mut self, setting: &Setting, function: &mut Function, flow: &mut ControlFlow) -> bool {
+    /// Returns in how many places simplifying again may find more.
+    pub fn run(&mut self, setting: &Setting, function: &mut Function, flow: &mut ControlFlow) -> usize {
         flow.require_loops(function);
         if flow.graph.order.len() == 1 {
-            return false;
+            return 0;
         }
         self.survey(function, flow);
-        let mut tidier = Tidier { state: self, setting, function, flow, has_changed: false, has_added: false };
+        let mut tidier = Tidier { state: self, setting, function, flow, has_changed: false, has_aliases: false, added: 0 };
         for &block in flow.loops.order.iter().rev() {
             if tidier.state.entries[block] != 0 {
                 tidier.tidy(block);
@@ -69,13 +70,15 @@ impl Branches {
                 tidier.join_successors(block, usize::MAX);
             }
         }
-        let Tidier { has_changed, has_added, .. } = tidier;
+        let Tidier { has_changed, has_aliases, added, .. } = tidier;
         if has_changed {
             self.note_skipped(function);
             refresh_graph(function, flow);
+            }
+        if has_aliases {
             function.resolve_aliases();
         }
-        has_added
+        added
     }
 
     fn survey(&mut self, function: &Function, flow: &ControlFlow) {
@@ -267,7 +270,7 @@ impl Tidier<'_> {
             let (condition, edges) =
                 (self.passed(&edge, terminator.operand()), [0, 1].map(|side| self.beyond(edge, side)));
             self.branch(block, condition, edges);
-            self.has_added = true;
+            self.added += 1;
             return true;
         }
         self.join_successors(block, MOST_JOINED_EARLY)
@@ -288,7 +291,7 @@ impl Tidier<'_> {
         } else if self.convert_to_selects(block, condition, [if_true, if_false]).is_some()
             || (0..2).any(|side| self.join_tests(block, condition, side).is_some())
         {
-            self.has_added = true;
+            self.added += 1;
         } else {
             return false;
         }
@@ -467,7 +470,7 @@ impl Tidier<'_> {
             let is_equal = cursor.compare(Predicate::Equal, tested, value);
             cursor.place(switch);
             self.branch(block, is_equal, sides);
-            self.has_added = true;
+            self.added += 1;
             return true;
         }
         if kept.len() != old.len() || edges.iter().zip(&old).any(|(new, old)| new.target != old.target) {
@@ -498,6 +501,7 @@ impl Tidier<'_> {
                 let (parameter, argument) = (cursor.function.lists[parameter], cursor.function.lists[argument]);
                 let argument = cursor.function.resolved(argument);
                 cursor.function.replace(parameter, argument);
+                self.has_aliases = true;
                 if argument.index() < self.state.is_used_beyond.len() {
                     self.state.is_used_beyond[argument] |= self.state.is_used_beyond[parameter];
                 }

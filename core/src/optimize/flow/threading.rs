@@ -29,7 +29,7 @@ pub struct Threader {
 }
 
 impl Threader {
-    /// Requires the loops, and `incoming` up to date.
+    /// Requires the loops, and `incoming` up to date. Returns how many edges it has led elsewhere.
     pub fn run(
         &mut self,
         setting: &Setting,
@@ -38,7 +38,7 @@ impl Threader {
         incoming: &Incoming,
         slots: &mut Slots,
         duplicator: &mut Duplicator,
-    ) -> bool {
+    ) -> usize {
         self.decided.clear();
         mark_labelled(function, &mut self.is_labelled);
         slots.demoter.begin(function);
@@ -64,7 +64,7 @@ impl Threader {
             }
         }
         if self.decided.is_empty() {
-            return false;
+            return 0;
         }
         slots.demoter.run(&setting.module.types, function, &flow.graph, &mut slots.promoter);
         self.decided.sort_by_key(|&(block, taken, _)| (block, taken));
@@ -81,7 +81,7 @@ impl Threader {
         }
         refresh_graph(function, flow);
         slots.promoter.run(function, flow);
-        true
+        self.decided.len()
     }
 
     fn is_fit(&self, setting: &Setting, function: &Function, block: Block) -> bool {

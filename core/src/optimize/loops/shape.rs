@@ -10,8 +10,8 @@ use crate::optimize::measure::has_plain_edges;
 /// A loop with more levels of loops inside it is left alone, which keeps every pass linear.
 const MOST_LEVELS: u32 = 6;
 
-/// Gives each loop one edge into it, from a block that only jumps there.
-pub fn add_preheaders(function: &mut Function, flow: &mut ControlFlow, incoming: &Incoming) {
+/// Gives each loop one edge into it, from a block that only jumps there. Returns whether it added any.
+pub fn add_preheaders(function: &mut Function, flow: &mut ControlFlow, incoming: &Incoming) -> bool {
     let count = function.blocks.len();
     for (id, it) in flow.loops.loops.entries() {
         let entries: SmallVec<[Arrival; 2]> =
@@ -37,6 +37,7 @@ pub fn add_preheaders(function: &mut Function, flow: &mut ControlFlow, incoming:
     if function.blocks.len() != count {
         flow.invalidate();
     }
+    function.blocks.len() != count
 }
 
 #[derive(Clone, Copy)]

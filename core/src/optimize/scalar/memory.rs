@@ -303,6 +303,7 @@ impl Simplifier<'_> {
             return Some(constant);
         }
         let Some((cell, distance)) = self.state.memory.find(&location) else { return self.load_either(load) };
+        self.state.has_bypassed_slot |= matches!(location.object, Object::Slot(_));
         match cell.content {
             Content::Value(value) => self.reinterpret(value, distance as u32, ty),
             Content::Merge(index) if self.state.memory.merges[index as usize].ty == ty && distance == 0 => {
@@ -482,6 +483,7 @@ impl Simplifier<'_> {
             return Some(better);
         }
         let (cell, distance) = self.state.memory.find(&read)?;
+        self.state.has_bypassed_slot |= matches!(read.object, Object::Slot(_));
         match cell.content {
             Content::Fill(byte) => {
                 better.opcode = Opcode::MemorySet;

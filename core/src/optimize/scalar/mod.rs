@@ -50,6 +50,8 @@ pub struct Scalar {
     rewritten: Span,
     facts: ranges::Facts,
     memory: memory::Memory,
+    /// Whether the latest run has removed a read of a slot, which may leave stores to it dead.
+    pub has_bypassed_slot: bool,
 }
 
 pub struct Simplifier<'a> {
@@ -68,8 +70,11 @@ pub struct Simplifier<'a> {
     has_changed: bool,
 }
 
-fn key(instruction: &Instruction) -> (u8, u8, Type, [Value; 3]) {
-    (instruction.opcode as u8, instruction.detail, instruction.ty, instruction.triple())
+/// All that makes two pure instructions equal, in few words to hash.
+#[inline]
+fn key(instruction: &Instruction) -> (u64, u64, Type) {
+    let [first, second, third] = instruction.triple().map(|field| u64::from(field.0));
+    (first | second << 32, third | (instruction.opcode as u64) << 32 | u64::from(instruction.detail) << 40, instruction.ty)
 }
 
 /// Equal constants have been given one name, which the cases of switches and the members of constants must use too.
@@ -107,6 +112,7 @@ impl Scalar {
         self.is_live.reset(function.blocks.len(), false);
         self.facts.reset(function);
         self.memory.reset(function);
+        self.has_bypassed_slot = false;
         let mut simplifier = Simplifier {
             setting,
             cursor: Cursor::new(function),
@@ -128,7 +134,13 @@ impl Scalar {
         if has_cut_edges {
             refresh_graph(function, flow);
         }
-        function.resolve_aliases();
+        // The walk has named the operands of all that it reached, but not what the edges pass.
+        for block in function.blocks.ids() {
+            function.resolve_arguments(block);
+            if !self.is_live[block] {
+                function.blocks[block].instructions.range().for_each(|index| function.resolve_operands(function.order[index]));
+            }
+        }
         resolve_constants(function);
         has_cut_edges || has_changed
     }
@@ -256,11 +268,12 @@ impl Simplifier<'_> {
     }
 
     /// What `value` stands for, with one name for equal constants.
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, value: Value) -> Value {
-        if self.state.homes[value] != Block::NONE && self.at(value).opcode != Opcode::Alias {
-            return value;
-        }
+        if self.state.homes[value] != Block::NONE && self.at(value).opcode != Opcode::Alias { value } else { self.find_name(value) }
+    }
+
+    fn find_name(&mut self, value: Value) -> Value {
         let value = self.function().resolved(value);
         if self.state.homes[value] != Block::NONE || !self.at(value).is_constant() {
             return value;
@@ -408,11 +421,19 @@ impl Simplifier<'_> {
     /// Returns false if control never gets past the instruction, which ends the block.
     #[inline]
     fn visit(&mut self, value: Value) -> bool {
-        for place in 0..self.function().operands(value).len() {
-            let named = self.name(self.function().operands(value)[place]);
-            self.cursor.function.operands_mut(value)[place] = self.substitute(named);
+        let mut instruction = self.at(value);
+        if instruction.is_pooled() {
+            for place in 0..self.function().operands(value).len() {
+                let named = self.name(self.function().operands(value)[place]);
+                self.cursor.function.operands_mut(value)[place] = self.substitute(named);
+            }
+        } else {
+            for operand in instruction.inline_operands_mut() {
+                let named = self.name(*operand);
+                *operand = self.substitute(named);
+            }
+            self.cursor.function[value] = instruction;
         }
-        let instruction = self.at(value);
         match instruction.opcode.class() {
             OpcodeClass::Pure if !instruction.has_effect() => match self.equal_to(&instruction) {
                 Some(equal) => {

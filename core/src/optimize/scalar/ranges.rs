@@ -163,11 +163,12 @@ impl Simplifier<'_> {
     }
 
     /// The constant that `value` is known to be here, or itself.
-    #[inline]
+    #[inline(always)]
     pub(super) fn substitute(&self, value: Value) -> Value {
-        if self.state.facts.first(value) == END {
-            return value;
-        }
+        if self.state.facts.first(value) == END { value } else { self.substitute_by_facts(value) }
+    }
+
+    fn substitute_by_facts(&self, value: Value) -> Value {
         // A pointer that equals another need not point to the same object.
         let is_fit = |other: Value| self.known(other).is_some_and(|bits| bits == 0 || self.ty(value) != Type::POINTER);
         self.facts_about(value)

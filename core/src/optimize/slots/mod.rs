@@ -33,11 +33,12 @@ impl Slots {
         self.survey.run(setting, function, &flow.graph)
     }
 
-    /// Follows `finds_variables`.
-    pub fn replace(&mut self, setting: &Setting, function: &mut Function, flow: &mut ControlFlow) {
+    /// Follows `finds_variables`. Returns how many slots it has replaced.
+    pub fn replace(&mut self, setting: &Setting, function: &mut Function, flow: &mut ControlFlow) -> usize {
         self.promoter.begin(function);
         self.splitter.run(setting, function, &flow.graph, &self.survey, &mut self.promoter);
         self.promoter.run(function, flow);
+        self.survey.usages.iter().filter(|usage| usage.is_mentioned && usage.is_replaceable()).count()
     }
 
     /// Promotes a builder's variables, but for those that a debugger is to find in the frame.
