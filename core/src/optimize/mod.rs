@@ -1,7 +1,7 @@
 //! The optimiser: IR to IR. It knows a target only through [`Costs`].
 //!
-//! A function passes through three stages. As it is read, it is simplified alone. In its turn, after its callees, it
-//! takes them in and is simplified again, loops included, and is summed up for its callers. If it is still needed
+//! A function passes through three stages. As it is read, its slots are promoted. In its turn, after its callees, it
+//! takes them in and is simplified, loops included, and is summed up for its callers. If it is still needed
 //! then, it gets the passes that would only hinder inlining, on its way to the back end.
 //!
 //! Every pass is linear in its function, and leaves it valid with no alias in use.

@@ -1,6 +1,6 @@
 //! The order of the passes over loops.
 
-use super::{MOST_ROUNDS, Run, knob};
+use super::{MOST_ROUNDS, Run};
 use crate::error::Result;
 use crate::ir::Function;
 use crate::ir::edit::refresh_graph;
@@ -39,7 +39,7 @@ impl Run<'_> {
             Change::GraphAndSlots.only_if(loops::rotate(setting, function, nest, &mut tools.slots, &mut tools.duplicator))
         })?;
         if has_changed {
-            if knob(7, 0) == 1 { self.clean_up(1)?; } else { self.tidy_branches()?; }
+            self.tidy_branches()?;
         }
         for _ in 0..MOST_UNROLLING_ROUNDS {
             let has_unrolled = self.loop_pass("unroll", |setting, function, nest, tools| {
@@ -54,7 +54,7 @@ impl Run<'_> {
         has_changed |= self.hoist()?;
         has_changed |= self.loop_pass("widen counters", |setting, function, nest, _| Change::Values.only_if(loops::widen_counters(setting, function, nest)))?;
         has_changed |= self.loop_pass("idle loops", |setting, function, nest, _| Change::Graph.only_if(loops::delete_idle_loops(setting, function, nest)))?;
-        if has_changed { self.clean_up(knob(8, 2)) } else { Ok(()) }
+        if has_changed { self.clean_up(1) } else { Ok(()) }
     }
 
     pub(super) fn finish_loops(&mut self) -> Result<()> {

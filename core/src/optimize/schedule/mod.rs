@@ -12,13 +12,10 @@ use crate::ir::{Function, FunctionFlags, Opcode};
 const MOST_ROUNDS: usize = 4;
 /// A call that inlining has made direct, or given constant arguments, takes another round.
 const MOST_INLINING_ROUNDS: usize = 3;
-/// A round costs in proportion to the function, so it needs one opening for every so many blocks.
-const BLOCKS_PER_OPENING: usize = 16;
+/// A round costs in proportion to the function, so it needs one opening for every so many blocks. A threaded edge
+/// counts as two, and a promoted slot as four.
+const BLOCKS_PER_OPENING: usize = 8;
 
-pub(crate) fn knob(index: usize, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<Vec<Option<usize>>> = std::sync::LazyLock::new(|| (0..10).map(|i| std::env::var(format!("K{i}")).ok().map(|v| v.parse().unwrap())).collect());
-    KNOBS[index].unwrap_or(default)
-}
 
 /// One function on its way through a stage.
 pub struct Run<'a> {
@@ -48,19 +45,17 @@ impl Parts<'_> {
 }
 
 impl Run<'_> {
-    /// The first stage, for a valid function as it was read.
+    /// The first stage, for a valid function as it was read. It does just enough to show what the function uses.
     pub fn simplify_alone(&mut self) -> Result<()> {
         let function = &mut self.workspace.function;
         function.exceptions.personality = self.setting.header.personality;
         hints::weigh_expectations(function);
         notes::place(function);
-        if !self.is_wanted() {
-            self.promote_variables()?;
-        } else if function_blocks(self) > knob(1, 1) {
-            self.clean_up(1)?;
-        } else {
-            // With no branch to decide, the rest can wait for the next stage.
+        if self.is_wanted() {
             self.split_slots()?;
+            self.tidy_branches()?;
+        } else {
+            self.promote_variables()?;
         }
         self.compact()
     }
@@ -71,19 +66,21 @@ impl Run<'_> {
         if self.is_wanted() {
             self.pass("constant arguments", |it| hints::apply_constant_arguments(it.setting, it.function))?;
         }
-        for round in 0..knob(2, MOST_INLINING_ROUNDS) {
+        for round in 0..MOST_INLINING_ROUNDS {
             let has_inlined = self.pass("inline", |it| it.tools.inliner.run(it.setting, it.function, it.flow, &mut it.tools.copier))?;
             if !self.is_wanted() || !has_inlined && round > 0 {
                 break;
             }
-            self.clean_up(knob(3, MOST_ROUNDS))?;
+            self.clean_up(MOST_ROUNDS)?;
         }
         if self.is_wanted() {
             self.improve_loops()?;
         }
         self.parts().analyze();
         if self.is_wanted() && self.remove_dead_stores()? {
+            self.split_slots()?;
             self.remove_dead_code()?;
+            self.parts().analyze();
         }
         let it = self.parts();
         let summary = calls::summarize(it.setting, it.function, it.flow, &it.tools.aliasing);
@@ -163,7 +160,6 @@ impl Run<'_> {
 
     fn simplify(&mut self, is_final: bool) -> Result<bool> {
         self.pass("simplify", |it| {
-            if knob(9, 0) == 1 { eprintln!("S {} {} {}", it.setting.program.is_some(), it.function.id.0, it.function.blocks.ids().map(|b| it.function.instructions(b).len()).sum::<usize>()); }
             it.analyze();
             it.tools.scalar.run(it.setting, it.function, it.flow, &it.tools.incoming, &it.tools.aliasing, is_final)
         })
@@ -200,20 +196,20 @@ impl Run<'_> {
             self.simplify(false)?;
             let mut openings = usize::from(self.pass("needless invokes", |it| flow::drop_needless_invokes(it.function, it.flow))?);
             self.remove_dead_code()?;
-            openings += self.tidy_branches()? * knob(4, 1);
+            openings += self.tidy_branches()?;
             if round == most_rounds {
                 break;
             } else if self.parts().tools.scalar.has_bypassed_slot {
                 self.parts().analyze();
                 openings += usize::from(self.remove_dead_stores()?);
             }
-            openings += knob(5, 2) * self.pass("thread jumps", |it| {
+            openings += 2 * self.pass("thread jumps", |it| {
                 it.find_incoming();
                 let Optimizer { threader, incoming, slots, duplicator, .. } = &mut *it.tools;
                 threader.run(it.setting, it.function, it.flow, incoming, slots, duplicator)
             })?;
-            openings += knob(6, 4) * self.split_slots()?;
-            if openings * knob(0, BLOCKS_PER_OPENING) < self.workspace.flow.graph.order.len() {
+            openings += 4 * self.split_slots()?;
+            if openings * BLOCKS_PER_OPENING < self.workspace.flow.graph.order.len() {
                 return if openings == 0 { Ok(()) } else { self.remove_dead_code() };
             }
         }
@@ -221,4 +217,3 @@ impl Run<'_> {
     }
 }
 
-fn function_blocks(run: &Run) -> usize { run.workspace.function.blocks.len() }
