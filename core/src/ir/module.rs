@@ -114,6 +114,8 @@ pub struct Symbol {
     /// For a function, declared or defined.
     pub convention: ConventionNumber,
     pub function_flags: FunctionFlags,
+    /// `allocsize`: the arguments whose product is the size of what the function returns.
+    pub size_arguments: [Option<u8>; 2],
     /// `weak_odr` or `linkonce_odr`: whichever definition the linker takes does what this one does.
     pub is_odr: bool,
     /// `linkonce` or `linkonce_odr`: the definition may be left out if nothing here uses it.

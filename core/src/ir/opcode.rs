@@ -180,7 +180,7 @@ opcodes! {
         Expect,
         /// value. Whether it turns out to be a constant.
         IsConstant,
-        /// pointer. The bytes from there to its object's end; if unknown, 0 when `detail` is 1, and else all ones.
+        /// pointer. The bytes from there to its object's end; if unknown, 0 if it `wants_least()`, and else all ones.
         ObjectSize,
         /// No operands; `symbol()`, which is none for a `catch` of everything. `llvm.eh.typeid.for`.
         TypeSelector,

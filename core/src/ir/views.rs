@@ -220,3 +220,20 @@ impl Instruction {
         self.with_immediate(2, signals.into())
     }
 }
+
+/// `ObjectSize`.
+impl Instruction {
+    pub fn object_size(ty: Type, pointer: Value, wants_least: bool, takes_variables: bool) -> Instruction {
+        Instruction::new(Opcode::ObjectSize, ty, &[pointer]).with_detail(u8::from(wants_least) | u8::from(takes_variables) << 1)
+    }
+
+    /// Whether the answer must be no more than the truth, rather than no less.
+    pub fn wants_least(&self) -> bool {
+        self.detail & 1 != 0
+    }
+
+    /// Whether the answer may be computed as the program runs.
+    pub fn takes_variables(&self) -> bool {
+        self.detail & 2 != 0
+    }
+}

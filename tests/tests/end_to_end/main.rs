@@ -24,6 +24,7 @@ mod manual;
 mod mutations;
 mod objects;
 mod operations;
+mod optimizer;
 mod outputs;
 mod packaging;
 mod prepare;

@@ -36,6 +36,7 @@ pub struct CommandLine {
     /// The level and what `-Wobjwright,` passes, as options of `objwright compile`.
     pub back_end_flags: Vec<OsString>,
     pub asks_for_lto: bool,
+    pub optimizes: bool,
     pub forbids_fallback: bool,
     writes_dependencies: bool,
     names_dependency_file: bool,
@@ -59,7 +60,7 @@ impl CommandLine {
         let is_ours = |word: &OsString| word.as_encoded_bytes().starts_with(BACK_END_PREFIX.as_bytes());
         let (ours, mut for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
 
-        let mut line = CommandLine { back_end_flags: vec!["-O0".into()], ..CommandLine::default() };
+        let mut line = CommandLine::default();
         line.forbids_fallback = for_clang.extract_if(.., |word| word == crate::fallback::FLAG).count() > 0;
         let mut language: Option<OsString> = None;
         let mut options_ended = false;
@@ -112,8 +113,7 @@ impl CommandLine {
             _ if option.starts_with("-Wp,-MD,") || option.starts_with("-Wp,-MMD,") => {
                 (self.writes_dependencies, self.names_dependency_file) = (true, true)
             }
-            "-O0" => self.back_end_flags.push("-O0".into()),
-            _ if option.starts_with("-O") => self.back_end_flags.push("-O1".into()),
+            _ if option.starts_with("-O") => self.optimizes = option != "-O0",
             _ => {}
         }
     }

@@ -7,12 +7,14 @@ use std::process::{ExitCode, Stdio};
 use super::clang::Clang;
 use super::command_line::{CommandLine, Goal, Input};
 use super::plan::Step;
-use super::{Outcome, QUIET_ABOUT_UNUSED};
+use super::{Outcome, QUIET_ABOUT_UNUSED, optimizer};
 
 pub struct Unit {
     pub ir: Vec<u8>,
     /// The command that made it, with what it asks of the back end.
     pub step: Step,
+    /// If no optimiser has seen the IR, the level at which ours is to.
+    pub level: Option<&'static str>,
 }
 
 /// The unit, or the status with which clang failed, having said why.
@@ -32,7 +34,14 @@ pub fn translate(clang: &Clang, line: &CommandLine, input: &Input) -> Translated
     let needs_plan = NEEDS_PLAN.split(' ').any(mentions);
     arguments.extend((line.goal == Goal::Link).then(|| QUIET_ABOUT_UNUSED.into()));
     arguments.extend(FIXED_WIDTH.map(OsString::from).into_iter().chain(input.arguments()));
-    if needs_plan { by_plan(clang, line, arguments) } else { directly(clang, line, input, arguments) }
+    let level = optimizer::own_level(line);
+    arguments.splice(..0, level.iter().flat_map(|_| optimizer::NO_PASSES.map(OsString::from)));
+    match if needs_plan { by_plan(clang, line, arguments)? } else { directly(clang, line, input, arguments)? } {
+        Ok(unit) if level.is_some() && optimizer::needs_lowering(&unit.ir) => {
+            Ok(optimizer::run_passes(clang, line, &unit.ir, &FIXED_WIDTH)?.map(|ir| Unit { ir, ..unit }))
+        }
+        ending => Ok(ending.map(|unit| Unit { level, ..unit })),
+    }
 }
 
 /// One run of clang, which is asked for IR.
@@ -45,7 +54,7 @@ fn directly(clang: &Clang, line: &CommandLine, input: &Input, mut arguments: Vec
         // A cache that stands in for clang has answered without running it.
         plan = clang.plan(&arguments)?;
     }
-    Ok(Ok(Unit { ir, step: plan.steps.pop().ok_or(NO_STEP)? }))
+    Ok(Ok(Unit { ir, step: plan.steps.pop().ok_or(NO_STEP)?, level: None }))
 }
 
 const NO_STEP: &str = "clang would run no compiler for this command";
@@ -78,7 +87,7 @@ fn by_plan(clang: &Clang, line: &CommandLine, mut arguments: Vec<OsString>) -> T
             return Ok(Err(status));
         }
     }
-    Ok(Clang::run_step(&last, Stdio::piped())?.map(|ir| Unit { ir, step }))
+    Ok(Clang::run_step(&last, Stdio::piped())?.map(|ir| Unit { ir, step, level: None }))
 }
 
 /// The driver itself writes `-MJ`'s file, but not while it only prints its plan.

@@ -4,6 +4,7 @@ mod cache;
 mod clang;
 mod command_line;
 mod front_end;
+mod optimizer;
 mod plan;
 mod requests;
 
@@ -135,13 +136,14 @@ impl Job {
         };
         let fallback = Fallback::new(self.line.forbids_fallback);
         let requests = match requests::translate(&unit.step) {
-            Err(cause) if fallback == Fallback::Allowed => return self.fall_back(input, &unit.ir, object, &cause),
+            Err(cause) if fallback == Fallback::Allowed => return self.fall_back(input, &unit, object, &cause),
             requests => requests?,
         };
-        let flags = parse_flags(&[requests, self.line.back_end_flags.clone()].concat())?;
+        let level = unit.level.unwrap_or(if self.line.optimizes { "-O1" } else { "-O0" });
+        let flags = parse_flags(&[requests, vec![level.into()], self.line.back_end_flags.clone()].concat())?;
         let name = format!("{} (IR)", input.path.display());
         let instead = |error: &objwright::Error| {
-            fallback.covers(error).then(|| self.fall_back(input, &unit.ir, object, error.message()))
+            fallback.covers(error).then(|| self.fall_back(input, &unit, object, error.message()))
         };
         let mut options = flags.options();
         if self.line.goal == Goal::Assembly {
@@ -155,13 +157,14 @@ impl Job {
             instead,
         )?;
         if status != ExitCode::SUCCESS {
-            diagnostics::print(Severity::Note, "add -S -emit-llvm to this command to see the IR");
+            let raw = if unit.level.is_some() { " -Xclang -disable-llvm-passes" } else { "" };
+            diagnostics::print(Severity::Note, &format!("add -S -emit-llvm{raw} to this command to see the IR"));
         }
         Ok(status)
     }
 
     /// Has clang compile the file by itself. It has already given its warnings.
-    fn fall_back(&self, input: &Input, ir: &[u8], object: &Path, cause: &str) -> Outcome {
+    fn fall_back(&self, input: &Input, unit: &front_end::Unit, object: &Path, cause: &str) -> Outcome {
         fallback::announce(input.path.display(), cause);
         let goal = if self.line.goal == Goal::Assembly { "-S" } else { "-c" };
         let mut arguments: Vec<OsString> = self.line.options().cloned().collect();
@@ -172,8 +175,8 @@ impl Job {
         }
         // A pipe cannot be read twice, so clang goes on from its IR.
         let (copy, _watch) = files::temporaries::make(tempfile::NamedTempFile::new)?;
-        std::fs::write(&copy, ir)?;
-        arguments.extend(["-Xclang", "-disable-llvm-passes"].map(OsString::from));
+        std::fs::write(&copy, &unit.ir)?;
+        arguments.extend(optimizer::NO_PASSES.iter().filter(|_| unit.level.is_none()).map(OsString::from));
         arguments.extend(Input { path: copy.path().into(), language: Some("ir".into()) }.arguments());
         hand_over(&self.clang, &arguments)
     }

@@ -29,7 +29,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, _
                 }
                 Opcode::Expect => return cursor.function.replace(value, instruction.operand()),
                 Opcode::IsConstant => cursor.function.constant(instruction.operand()).is_some().into(),
-                Opcode::ObjectSize if instruction.detail == 1 => 0,
+                Opcode::ObjectSize if instruction.wants_least() => 0,
                 Opcode::ObjectSize => u64::MAX,
                 _ => cursor.function.exceptions.selector(instruction.symbol().get()).into(),
             };

@@ -16,6 +16,7 @@ pub struct AttributeSet {
     /// The flags that it sets or expressly clears, which override the module's.
     pub stated: FunctionFlags,
     pub alignment: Option<u64>,
+    pub size_arguments: [Option<u8>; 2],
     /// An attribute that we cannot honour in a function that we compile.
     pub refused: Option<Error>,
 }
@@ -61,6 +62,7 @@ impl AttributeSet {
         mine.features = theirs.features.clone().or(mine.features.take());
         mine.requests.extend_from_slice(&theirs.requests);
         self.stated |= other.stated;
+        self.size_arguments = self.size_arguments.max(other.size_arguments);
         self.alignment = other.alignment.or(self.alignment);
         self.refused = self.refused.take().or_else(|| other.refused.clone());
     }
@@ -82,6 +84,13 @@ impl AttributeSet {
             },
         }
         true
+    }
+
+    /// Applies `allocsize(…)`.
+    pub fn add_allocation_size(&mut self, bytes: u32, count: Option<u32>) {
+        if let (Ok(bytes), Ok(count)) = (u8::try_from(bytes), count.map(u8::try_from).transpose()) {
+            self.size_arguments = [Some(bytes), count];
+        }
     }
 
     /// Applies `memory(…)`, which allows these accesses.
@@ -176,7 +185,7 @@ fn registers_to_clear(choice: &str) -> Option<FunctionFlags> {
 #[rustfmt::skip]
 fn is_function_hint(word: &[u8]) -> bool {
     matches!(word,
-        b"allockind" | b"allocsize" |  b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"denormal_fpenv"
+        b"allockind" |   b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"denormal_fpenv"
         | b"disable_sanitizer_instrumentation" | b"hot" |  b"jumptable"  | b"nocallback" | b"nocreateundeforpoison"
         | b"nodivergencesource" |  b"nofree" |  b"nomerge" | b"nooutline" | b"noprofile"
         | b"norecurse" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"nosync" |  b"optdebug" | b"optforfuzzing" | b"presplitcoroutine" | b"sanitize_address"

@@ -117,8 +117,8 @@ impl Constructor<'_> {
             }
             (Intrinsic::IsConstant, &[_]) if self.module.keeps_facts => self.emit(Opcode::IsConstant, Type::I1, values),
             (Intrinsic::ObjectSize, &[pointer, wants_least, ..]) if is_number && self.module.keeps_facts => {
-                let wants_least = self.immediate(wants_least)? != 0;
-                self.cursor.add(Instruction::new(Opcode::ObjectSize, ty, &[pointer]).with_detail(wants_least.into()))
+                let (wants_least, dynamic) = (self.immediate(wants_least)? != 0, values.get(3).and_then(|&it| self.immediate(it)));
+                self.cursor.add(Instruction::object_size(ty, pointer, wants_least, dynamic == Some(1)))
             }
             (Intrinsic::IsConstant, &[operand]) => {
                 let is_constant = matches!(self.value(operand).opcode, Opcode::Constant | Opcode::WideConstant);

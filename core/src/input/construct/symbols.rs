@@ -124,6 +124,7 @@ pub fn add_function(
     let (symbol, signature) = (&mut module.symbols.declared[id], &header.signature);
     symbol.alignment = symbol.alignment.max(set.alignment.unwrap_or(0));
     (symbol.convention, symbol.function_flags) = (signature.convention, set.attributes.flags);
+    symbol.size_arguments = set.size_arguments;
     symbol.decorate(signature, &module.types);
     for request in [Request::CallWarning, Request::CallError] {
         module.forbidden_callees.extend(set.attributes.request(request).map(|text| (id, (request, text.clone()))));

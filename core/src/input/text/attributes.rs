@@ -60,6 +60,13 @@ impl Lexer<'_> {
         match word {
             b"align" => set.alignment = Some(self.alignment()?),
             b"memory" => set.add_memory(self.memory_accesses()?),
+            b"allocsize" => {
+                self.expect(b'(')?;
+                let narrow = |place: u64| place.try_into().unwrap_or(u32::MAX);
+                let (bytes, count) = (self.unsigned()?, if self.eat(b',') { Some(self.unsigned()?) } else { None });
+                set.add_allocation_size(narrow(bytes), count.map(narrow));
+                self.expect(b')')?;
+            }
             b"alignstack" => {
                 set.attributes.stack_alignment =
                     checked_stack_alignment(self.alignment()?).map_err(|error| error.or_at(position))?;

@@ -2,7 +2,6 @@
 
 use super::Simplifier;
 use crate::ir::{CallFlags, FunctionFlags, Instruction, Opcode, PointerFacts, Type, Value};
-use crate::optimize::alias::{Location, Object};
 use crate::optimize::setting::direct_callee;
 
 const RETURNS: CallFlags = CallFlags::NO_UNWIND.union(CallFlags::WILL_RETURN);
@@ -150,56 +149,5 @@ impl<'a> Simplifier<'a> {
             }
             _ => None,
         }
-    }
-
-    /// The questions that wait for inlining.
-    pub(super) fn decide_late(&mut self, question: &Instruction) -> Option<Value> {
-        let subject = question.operand();
-        match question.opcode {
-            Opcode::IsConstant => {
-                let is_constant =
-                    matches!(self.at(subject).opcode, Opcode::Constant | Opcode::WideConstant | Opcode::Zero);
-                (is_constant || self.is_final).then(|| self.truth(is_constant))
-            }
-            Opcode::ObjectSize => {
-                let wants_least = question.detail != 0;
-                let unknown = self.is_final.then_some(if wants_least { 0 } else { u64::MAX });
-                let size = self.bytes_left(subject, wants_least, 4).or(unknown)?;
-                Some(self.constant(question.ty, size.into()))
-            }
-            _ => self.is_final.then_some(subject),
-        }
-    }
-
-    /// The bytes from `address` to the end of its object.
-    fn bytes_left(&self, address: Value, wants_least: bool, depth: u32) -> Option<u64> {
-        let Location { object, base, offset, .. } = self.aliasing.locate_object(self.function(), address);
-        let size = match (object, base.get().map(|base| self.at(base))) {
-            (Object::Slot(slot), None) => self.function().slots[slot].size,
-            (Object::Global(id), None) => {
-                let symbol = Some(&self.setting.module.symbols[id]).filter(|symbol| self.setting.is_binding(symbol))?;
-                let crate::ir::Definition::Variable(variable) = symbol.definition else { return None };
-                self.setting.module.variables[variable].data.size
-            }
-            (_, Some(select @ Instruction { opcode: Opcode::Select, .. })) if offset >= 0 => {
-                let [_, one, other] = select.triple();
-                let [one, other] = [one, other].map(|arm| self.bytes_left(arm, wants_least, depth.checked_sub(1)?));
-                if wants_least { one?.min(other?) } else { one?.max(other?) }
-            }
-            (_, Some(allocation @ Instruction { opcode: Opcode::DynamicAllocate, .. })) => {
-                self.function().constant(allocation.operand())?
-            }
-            (_, Some(Instruction { opcode: Opcode::Call, .. })) => {
-                let argument = |place: usize| self.function().constant(*self.function().operands(base).get(1 + place)?);
-                match self.library_name(base)? {
-                    b"malloc" | b"_Znwm" | b"_Znam" => argument(0)?,
-                    b"realloc" | b"aligned_alloc" => argument(1)?,
-                    b"calloc" => argument(0)?.checked_mul(argument(1)?)?,
-                    _ => return None,
-                }
-            }
-            _ => return None,
-        };
-        Some(size.saturating_sub(offset as u64))
     }
 }

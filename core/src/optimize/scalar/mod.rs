@@ -11,6 +11,7 @@ mod comparisons;
 mod floats;
 mod library;
 mod memory;
+mod questions;
 mod ranges;
 mod selects;
 #[cfg(test)]

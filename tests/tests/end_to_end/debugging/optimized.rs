@@ -168,3 +168,29 @@ fn a_struct_that_we_split_is_shown_in_pieces() {
         ]);
     }
 }
+
+#[test]
+fn calls_that_we_inline_are_frames() {
+    let source = "void stop(void);
+        static int inner(int depth) {
+            stop(); // @inner
+            return depth * 3;
+        }
+        static int outer(int width) {
+            return inner(width + 1) + width; // @outer
+        }
+        int total(int count) { return outer(count + 10) + 1; }";
+    for target in Target::ALL {
+        let clang = with_debug_info(target, IrLevel::Raw).clang();
+        Debuggee::build(target, clang, &["-O2"], "inlined.c", source).expect(&[
+            ("break stop", ""),
+            ("continue", ""),
+            ("up", "inner (depth=14)"),
+            ("frame", "@inner"),
+            ("info frame", "inlined into frame"),
+            ("up", "outer (width=13)"),
+            ("frame", "@outer"),
+            ("up", "total (count="),
+        ]);
+    }
+}

@@ -37,15 +37,16 @@ fn without_debug_information(ir: &str) -> String {
 #[test]
 fn optimized_c_has_valid_dwarf_and_the_same_code() {
     for target in Target::ALL {
-        is_valid_and_leaves_the_code_alone(Program::Zlib, target, IrLevel::O2, "-O2");
+        is_valid_and_leaves_the_code_alone(Program::Zlib, target, IrLevel::O2, "-O1");
     }
-    is_valid_and_leaves_the_code_alone(Program::Zlib, Target::host(), IrLevel::Naive, "-O2");
+    is_valid_and_leaves_the_code_alone(Program::Zlib, Target::host(), IrLevel::Naive, "-O1");
+    is_valid_and_leaves_the_code_alone(Program::Zlib, Target::host(), IrLevel::Raw, "-O2");
 }
 
 #[test]
 fn cpp_and_rust_have_valid_dwarf_and_the_same_code() {
-    is_valid_and_leaves_the_code_alone(Program::Stl, Target::AArch64, IrLevel::O2, "-O2");
-    is_valid_and_leaves_the_code_alone(Program::Std, Target::host(), IrLevel::O2, "-O2");
+    is_valid_and_leaves_the_code_alone(Program::Stl, Target::AArch64, IrLevel::Raw, "-O2");
+    is_valid_and_leaves_the_code_alone(Program::Std, Target::host(), IrLevel::Raw, "-O2");
     is_valid_and_leaves_the_code_alone(Program::Std, Target::host(), IrLevel::O0, "-O0");
 }
 
