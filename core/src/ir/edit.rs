@@ -22,7 +22,9 @@ pub fn refresh_graph(function: &mut Function, flow: &mut ControlFlow) {
     flow.require_graph(function);
     for block in function.blocks.ids().filter(|&block| !flow.graph.is_reachable(block)) {
         let data = function.blocks[block];
-        let is_buried = data.instructions.len() == 1 && data.parameters.is_empty() && function[function.terminator(block)].opcode == Opcode::Unreachable;
+        let is_buried = data.instructions.len() == 1
+            && data.parameters.is_empty()
+            && function[function.terminator(block)].opcode == Opcode::Unreachable;
         if !is_buried {
             bury(function, block);
         }

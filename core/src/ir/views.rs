@@ -224,7 +224,8 @@ impl Instruction {
 /// `ObjectSize`.
 impl Instruction {
     pub fn object_size(ty: Type, pointer: Value, wants_least: bool, takes_variables: bool) -> Instruction {
-        Instruction::new(Opcode::ObjectSize, ty, &[pointer]).with_detail(u8::from(wants_least) | u8::from(takes_variables) << 1)
+        Instruction::new(Opcode::ObjectSize, ty, &[pointer])
+            .with_detail(u8::from(wants_least) | u8::from(takes_variables) << 1)
     }
 
     /// Whether the answer must be no more than the truth, rather than no less.

@@ -269,7 +269,10 @@ impl Aliasing {
         };
         let size = (u64::from(u16::try_from(greatest).ok()?) << indexed.shift()) + u64::from(location.size);
         let hull = self.locate(function, indexed.operand(), size, location.tag);
-        Some(Location { offset: hull.offset.wrapping_add(location.offset).wrapping_add(indexed.displacement().into()), ..hull })
+        Some(Location {
+            offset: hull.offset.wrapping_add(location.offset).wrapping_add(indexed.displacement().into()),
+            ..hull
+        })
     }
 
     /// Anywhere in the object that `address` points into.

@@ -71,8 +71,11 @@ pub fn apply_constant_arguments(setting: &Setting, function: &mut Function) -> b
 fn last_call(function: &Function, block: Block) -> Option<Value> {
     let last = |block: Block| body(function, block).rfind(|&it| function[it].opcode != Opcode::LifetimeEnd);
     let ends = |block: Block, opcode: Opcode| function[function.terminator(block)].opcode == opcode;
-    let returns_next = || function.edges(block).iter().all(|edge| ends(edge.target, Opcode::Return) && last(edge.target).is_none());
-    (ends(block, Opcode::Return) || ends(block, Opcode::Jump) && returns_next()).then(|| last(block))?.filter(|&call| function[call].opcode == Opcode::Call)
+    let returns_next =
+        || function.edges(block).iter().all(|edge| ends(edge.target, Opcode::Return) && last(edge.target).is_none());
+    (ends(block, Opcode::Return) || ends(block, Opcode::Jump) && returns_next())
+        .then(|| last(block))?
+        .filter(|&call| function[call].opcode == Opcode::Call)
 }
 
 pub fn has_last_call(function: &Function) -> bool {

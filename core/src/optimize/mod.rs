@@ -70,4 +70,3 @@ pub trait Watcher {
     fn begin_pass(&mut self, name: &'static str);
     fn end_pass(&mut self, workspace: &mut Workspace) -> Result<()>;
 }
-

@@ -37,11 +37,18 @@ pub fn needs_lowering(ir: &[u8]) -> bool {
 }
 
 /// Gives raw IR to LLVM's optimiser after all. The source may be a pipe, and has already had its warnings.
-pub fn run_passes(clang: &Clang, line: &CommandLine, ir: &[u8], more: &[&str]) -> Result<Ending, Box<dyn std::error::Error>> {
+pub fn run_passes(
+    clang: &Clang,
+    line: &CommandLine,
+    ir: &[u8],
+    more: &[&str],
+) -> Result<Ending, Box<dyn std::error::Error>> {
     let (copy, _watch) = files::temporaries::make(tempfile::NamedTempFile::new)?;
     std::fs::write(&copy, ir)?;
     let mut arguments: Vec<OsString> = line.options().cloned().collect();
-    arguments.extend([super::QUIET_ABOUT_UNUSED, "-w", "-S", "-emit-llvm", "-o", "-"].iter().chain(more).map(OsString::from));
+    arguments.extend(
+        [super::QUIET_ABOUT_UNUSED, "-w", "-S", "-emit-llvm", "-o", "-"].iter().chain(more).map(OsString::from),
+    );
     arguments.extend(Input { path: copy.path().into(), language: Some("ir".into()) }.arguments());
     Ok(clang.run(&arguments, Stdio::piped())?)
 }

@@ -147,7 +147,8 @@ impl Fields<'_> {
                 Attribute::Keyword(b"alignstack", bytes) => {
                     set.attributes.stack_alignment = checked_stack_alignment(bytes)?
                 }
-                Attribute::Keyword(b"allocsize", places) => set.add_allocation_size((places >> 32) as u32, Some(places as u32).filter(|&count| count != u32::MAX)),
+                Attribute::Keyword(b"allocsize", places) => set
+                    .add_allocation_size((places >> 32) as u32, Some(places as u32).filter(|&count| count != u32::MAX)),
                 // Two bits for each kind of memory, of which the confined come first. The highest byte is a version.
                 Attribute::Keyword(b"memory", bits) => set.add_memory((0..28).map(|kind| MemoryAccess {
                     reads: bits >> (2 * kind) & 1 != 0,

@@ -117,7 +117,8 @@ impl Constructor<'_> {
             }
             (Intrinsic::IsConstant, &[_]) if self.module.keeps_facts => self.emit(Opcode::IsConstant, Type::I1, values),
             (Intrinsic::ObjectSize, &[pointer, wants_least, ..]) if is_number && self.module.keeps_facts => {
-                let (wants_least, dynamic) = (self.immediate(wants_least)? != 0, values.get(3).and_then(|&it| self.immediate(it)));
+                let (wants_least, dynamic) =
+                    (self.immediate(wants_least)? != 0, values.get(3).and_then(|&it| self.immediate(it)));
                 self.cursor.add(Instruction::object_size(ty, pointer, wants_least, dynamic == Some(1)))
             }
             (Intrinsic::IsConstant, &[operand]) => {

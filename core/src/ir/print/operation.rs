@@ -182,7 +182,10 @@ impl Body<'_, '_> {
                 self.intrinsic(ty, "is.constant", [operand])
             }
             ObjectSize => {
-                let operands = [self.pointer(first), format!("i1 {}, i1 true, i1 {}", instruction.wants_least(), instruction.takes_variables())];
+                let operands = [
+                    self.pointer(first),
+                    format!("i1 {}, i1 true, i1 {}", instruction.wants_least(), instruction.takes_variables()),
+                ];
                 self.intrinsic(ty, "objectsize", operands)
             }
             TypeSelector => {

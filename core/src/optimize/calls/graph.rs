@@ -39,7 +39,9 @@ fn named_by_data<'a>(module: &'a Module, data: &'a Data) -> impl Iterator<Item =
 fn named_by_definition(module: &Module, id: SymbolId) -> Vec<SymbolId> {
     match module.symbols[id].definition {
         Definition::Elsewhere => Vec::new(),
-        Definition::Variable(variable) => named_by_data(module, &module.variables[variable].data).chain(module.symbols[id].associated).collect(),
+        Definition::Variable(variable) => {
+            named_by_data(module, &module.variables[variable].data).chain(module.symbols[id].associated).collect()
+        }
         Definition::Alias { target, .. } | Definition::IndirectFunction { resolver: target } => vec![target],
         Definition::Function(function) => {
             let header = &module.functions[function];

@@ -52,7 +52,8 @@ impl Inliner {
         copier: &mut Copier,
     ) -> bool {
         let is_call = |function: &Function, value: Value| {
-            matches!(function[value].opcode, Opcode::Call | Opcode::Invoke) && !function.calls[function[value].call()].flags.contains(CallFlags::DECLINED)
+            matches!(function[value].opcode, Opcode::Call | Opcode::Invoke)
+                && !function.calls[function[value].call()].flags.contains(CallFlags::DECLINED)
         };
         let callee_of = |function: &Function, value: Value| {
             is_call(function, value).then(|| setting.finished(direct_callee(function, value)?))?
@@ -245,7 +246,9 @@ impl Inliner {
                     continue;
                 }
                 let copy = copier.translate(body, cursor.function, value);
-                if matches!(copy.opcode, Opcode::Call | Opcode::Invoke) && gains_constant(body, value, cursor.function, &copy) {
+                if matches!(copy.opcode, Opcode::Call | Opcode::Invoke)
+                    && gains_constant(body, value, cursor.function, &copy)
+                {
                     cursor.function.calls[copy.call()].flags -= CallFlags::DECLINED;
                 }
                 match copy.opcode {

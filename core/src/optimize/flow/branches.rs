@@ -59,7 +59,8 @@ impl Branches {
             return 0;
         }
         self.survey(function, flow);
-        let mut tidier = Tidier { state: self, setting, function, flow, has_changed: false, has_aliases: false, added: 0 };
+        let mut tidier =
+            Tidier { state: self, setting, function, flow, has_changed: false, has_aliases: false, added: 0 };
         for &block in flow.loops.order.iter().rev() {
             if tidier.state.entries[block] != 0 {
                 tidier.tidy(block);
@@ -74,7 +75,7 @@ impl Branches {
         if has_changed {
             self.note_skipped(function);
             refresh_graph(function, flow);
-            }
+        }
         if has_aliases {
             function.resolve_aliases();
         }

@@ -29,19 +29,37 @@ pub fn carry_loads(setting: &Setting, function: &mut Function, nest: &Nest, alia
 }
 
 /// The loads that surely run on the first trip, each with the store that alone has written its place since.
-fn find_pairs(setting: &Setting, function: &Function, nest: &Nest, shape: &Shape, aliasing: &Aliasing) -> Vec<(Value, Value)> {
+fn find_pairs(
+    setting: &Setting,
+    function: &Function,
+    nest: &Nest,
+    shape: &Shape,
+    aliasing: &Aliasing,
+) -> Vec<(Value, Value)> {
     let placed = || shape.blocks.iter().flat_map(|&block| body(function, block).map(move |value| (block, value)));
-    let effects: Vec<(Block, Value)> = placed().filter(|it| function[it.1].has_effect()).take(MOST_EFFECTS + 1).collect();
+    let effects: Vec<(Block, Value)> =
+        placed().filter(|it| function[it.1].has_effect()).take(MOST_EFFECTS + 1).collect();
     let invokes = shape.blocks.iter().any(|&block| function[function.terminator(block)].opcode == Opcode::Invoke);
-    let Some(latch) = shape.latch.filter(|_| (1..=MOST_EFFECTS).contains(&effects.len()) && !invokes) else { return Vec::new() };
+    let Some(latch) = shape.latch.filter(|_| (1..=MOST_EFFECTS).contains(&effects.len()) && !invokes) else {
+        return Vec::new();
+    };
     let mut strides = Strides::default();
-    shape.counters(function).filter(|it| function[it.parameter].ty.bits() <= 64).for_each(|it| strides.set(it.parameter, it.step));
-    for value in body(function, shape.header).filter(|&value| is_speculable(function, value) && !function[value].is_pooled()) {
-        strides.derive(function, nest, shape, &function[value]).into_iter().for_each(|stride| strides.set(value, stride));
+    shape
+        .counters(function)
+        .filter(|it| function[it.parameter].ty.bits() <= 64)
+        .for_each(|it| strides.set(it.parameter, it.step));
+    for value in
+        body(function, shape.header).filter(|&value| is_speculable(function, value) && !function[value].is_pooled())
+    {
+        strides
+            .derive(function, nest, shape, &function[value])
+            .into_iter()
+            .for_each(|stride| strides.set(value, stride));
     }
     let store_before = |load: Value| {
         let read = aliasing.accessed(setting, function, &function[load]);
-        let stride = strides.of(nest, shape, function[load].address()).filter(|it| it.unsigned_abs() >= read.size.into())?;
+        let stride =
+            strides.of(nest, shape, function[load].address()).filter(|it| it.unsigned_abs() >= read.size.into())?;
         let next = Location { offset: read.offset.wrapping_add(stride), ..read };
         let &(_, store) = effects.iter().find(|&&(block, effect)| {
             let store = &function[effect];
@@ -52,7 +70,8 @@ fn find_pairs(setting: &Setting, function: &Function, nest: &Nest, shape: &Shape
                 && nest.flow.dominators.dominates(block, latch.from)
         })?;
         let (anywhere, place) = (Location { size: Location::UNBOUNDED, ..read }, nest.flow.loops.place[shape.header]);
-        let overlap = |effect: Value| aliasing.reaches(setting, &aliasing.writes(setting, function, effect), &anywhere, place);
+        let overlap =
+            |effect: Value| aliasing.reaches(setting, &aliasing.writes(setting, function, effect), &anywhere, place);
         effects.iter().all(|&(_, effect)| effect == store || overlap(effect) != Overlap::May).then_some((load, store))
     };
     let sure = body(function, shape.header).take_while(|&value| !may_stop(function, value));
@@ -69,7 +88,9 @@ fn carry(function: &mut Function, nest: &Nest, shape: &Shape, load: Value, store
     cursor.place(jump);
     let parameter = function.create(crate::ir::Instruction::parameter(old.ty));
     function.blocks[shape.header].parameters = function.extended(function.blocks[shape.header].parameters, parameter);
-    for (edge, argument) in [(function.blocks[shape.preheader].edges.start as usize, initial), (latch.edge(), function[store].stored())] {
+    for (edge, argument) in
+        [(function.blocks[shape.preheader].edges.start as usize, initial), (latch.edge(), function[store].stored())]
+    {
         function.edges[edge].arguments = function.extended(function.edges[edge].arguments, argument);
     }
     function.replace(load, parameter);

@@ -26,7 +26,8 @@ pub fn widen_counters(setting: &Setting, function: &mut Function, nest: &Nest) -
     let mut has_changed = false;
     for shape in &nest.loops {
         for place in 0..function.parameters(shape.header).len() {
-            if let Some(counter) = narrow_counter(function, nest, shape, place).filter(|it| is_extended.get(it.parameter.index()) == Some(&true))
+            if let Some(counter) = narrow_counter(function, nest, shape, place)
+                .filter(|it| is_extended.get(it.parameter.index()) == Some(&true))
                 && let Some(exact) = exactness(function, nest, shape, &counter)
                 && setting.permits()
             {
@@ -74,7 +75,8 @@ fn exactness(function: &Function, nest: &Nest, shape: &Shape, counter: &Counter)
         let (tested, value, predicate, _) = shape.latch_test(function, nest)?;
         let starts_low = function.constant(counter.start)? < u32::MAX.into();
         Some(
-            (tested.parameter, value, predicate, tested.step) == (counter.parameter, counter.next, Predicate::UnsignedLess, 1)
+            (tested.parameter, value, predicate, tested.step)
+                == (counter.parameter, counter.next, Predicate::UnsignedLess, 1)
                 && starts_low,
         )
     };
@@ -100,7 +102,7 @@ fn widen(function: &mut Function, shape: &Shape, place: usize, counter: &Counter
     let narrowed = |wide: Value| Instruction::new(Opcode::Truncate, Type::I32, &[wide]).with_flags(exact);
     let narrow = cursor.add(narrowed(wide));
     place_all(&mut cursor, old);
-    
+
     let sum = Instruction::new(Opcode::Add, Type::I64, &[wide, step]).with_flags(exact | Flags::NO_SIGNED_WRAP);
     let mut next = Value::NONE;
     for &block in shape.blocks {
@@ -130,22 +132,30 @@ pub fn sink_steps(function: &mut Function, nest: &Nest) {
     for shape in &nest.loops {
         let Some(latch) = shape.latch.map(|latch| latch.from) else { continue };
         let terminator = function.terminator(latch);
-        let test = function.operands(terminator).first().copied().filter(|&test| function[test].opcode == Opcode::Compare);
+        let test =
+            function.operands(terminator).first().copied().filter(|&test| function[test].opcode == Opcode::Compare);
         let test = test.filter(|&test| body(function, latch).next_back() == Some(test));
         let is_only_stepped = |&next: &Value| {
             let passed = function.edges(latch).iter().flat_map(|edge| function.edge_arguments(edge));
-            let late = passed.chain(test.iter().flat_map(|&test| function.operands(test))).filter(|&&used| used == next);
+            let late =
+                passed.chain(test.iter().flat_map(|&test| function.operands(test))).filter(|&&used| used == next);
             late.count() == uses[next] as usize
         };
-        let steps: Vec<Value> = shape.counters(function).map(|counter| counter.next).take(MOST_SUNK).filter(is_only_stepped).collect();
+        let steps: Vec<Value> =
+            shape.counters(function).map(|counter| counter.next).take(MOST_SUNK).filter(is_only_stepped).collect();
         if steps.is_empty() || function[terminator].opcode == Opcode::Invoke {
             continue;
         }
         steps.iter().for_each(|&step| retain(function, nest.homes[step], |_, value| value != step));
-        rewrite(function, latch, |_, value| value == test.unwrap_or(terminator), |cursor, last| {
-            steps.iter().for_each(|&step| _ = cursor.place(step));
-            cursor.place(last);
-        });
+        rewrite(
+            function,
+            latch,
+            |_, value| value == test.unwrap_or(terminator),
+            |cursor, last| {
+                steps.iter().for_each(|&step| _ = cursor.place(step));
+                cursor.place(last);
+            },
+        );
     }
 }
 

@@ -113,7 +113,9 @@ impl Plan {
                     Some(0) if instruction.opcode == Opcode::Load && nest.homes[value] == shape.header => {
                         self.strides.set(value, 0)
                     }
-                    Some(stride) if stride.unsigned_abs() == ty.bytes().into() && stride.signum() != -self.direction => {
+                    Some(stride)
+                        if stride.unsigned_abs() == ty.bytes().into() && stride.signum() != -self.direction =>
+                    {
                         self.direction = stride.signum();
                         self.operations.push(value);
                     }
@@ -252,8 +254,11 @@ impl Plan {
         self.widths = Widths::new(function, &self.operations);
         let widths = &self.widths;
         let types_of = |&value: &Value| {
-            let data = usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store))..function.operands(value).len();
-            let types = data.map(move |place| widths.operand_lane(function, value, place)).chain([widths.lane(function, value)]);
+            let data = usize::from(matches!(function[value].opcode, Opcode::Load | Opcode::Store))
+                ..function.operands(value).len();
+            let types = data
+                .map(move |place| widths.operand_lane(function, value, place))
+                .chain([widths.lane(function, value)]);
             types.filter(|&ty| ty != Type::VOID && ty != Type::I1)
         };
         let types: Vec<Type> = self.operations.iter().flat_map(types_of).collect();
@@ -274,7 +279,8 @@ impl Plan {
             let registers = types_of(value).map(|ty| (self.lanes * ty.bytes()).div_ceil(register)).max().unwrap_or(1);
             let is_uniform = |operand: Value| self.strides.of(nest, shape, operand) == Some(0);
             let from = widths.operand_lane(function, *value, 0);
-            vector += registers * lane_cost(setting, function, &function[*value], from, is_uniform)
+            vector += registers
+                * lane_cost(setting, function, &function[*value], from, is_uniform)
                     .ok_or("one of its operations has no fast vector form")?;
         }
         if 10 * vector < 8 * scalar * self.lanes { Ok(()) } else { Err("vectors would be no faster") }
@@ -304,7 +310,9 @@ fn gathering(instruction: &Instruction, total: Value) -> Option<(Opcode, Reducti
 fn lane_cost(
     setting: &Setting,
     function: &Function,
-    instruction: &Instruction, from: Type, is_uniform: impl Fn(Value) -> bool,
+    instruction: &Instruction,
+    from: Type,
+    is_uniform: impl Fn(Value) -> bool,
 ) -> Option<u32> {
     use Opcode::*;
     let costs = setting.costs;

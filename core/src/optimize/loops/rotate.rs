@@ -52,8 +52,12 @@ fn recompute_in_body(function: &mut Function, nest: &Nest, shape: &Shape, duplic
     use Opcode::*;
     let mut sums: Vec<Value> = Vec::new();
     for value in body(function, shape.header) {
-        let is_term = |term: &Value| function[*term].opcode == Parameter || nest.is_invariant(shape, *term) || sums.contains(term);
-        if matches!(function[value].opcode, Add | Subtract | Offset | Index | SignExtend | ZeroExtend) && function.operands(value).iter().all(is_term) {
+        let is_term = |term: &Value| {
+            function[*term].opcode == Parameter || nest.is_invariant(shape, *term) || sums.contains(term)
+        };
+        if matches!(function[value].opcode, Add | Subtract | Offset | Index | SignExtend | ZeroExtend)
+            && function.operands(value).iter().all(is_term)
+        {
             sums.push(value);
         }
     }
@@ -68,7 +72,10 @@ fn recompute_in_body(function: &mut Function, nest: &Nest, shape: &Shape, duplic
     place_all(&mut cursor, old);
     for &block in &shape.blocks[1..] {
         for index in function.blocks[block].instructions.range() {
-            function.operands_mut(function.order[index]).iter_mut().for_each(|operand| *operand = duplicator.get(*operand));
+            function
+                .operands_mut(function.order[index])
+                .iter_mut()
+                .for_each(|operand| *operand = duplicator.get(*operand));
         }
         for index in function.blocks[block].edges.range() {
             function.edges[index] = duplicator.edge(function, function.edges[index]);

@@ -52,8 +52,16 @@ pub fn vectorize(
         });
         if let Some((plan, bulk)) = verdict.ok().filter(|_| setting.permits()) {
             let cursor = Cursor::new(function);
-            Writer { cursor, nest, shape, plan: &plan, first: Trip::default(), vectors: FxHashMap::default(), splats: FxHashMap::default() }
-                .write(bulk);
+            Writer {
+                cursor,
+                nest,
+                shape,
+                plan: &plan,
+                first: Trip::default(),
+                vectors: FxHashMap::default(),
+                splats: FxHashMap::default(),
+            }
+            .write(bulk);
             has_changed = true;
         }
     }
@@ -214,9 +222,14 @@ impl Writer<'_> {
         let bounds = [0, 1].map(|side| {
             let size = moved_type(self.cursor.function, accesses[side]).bytes();
             let (start, last) = (starts[side], self.advanced(starts[side], trips, strides[side]));
-            if strides[side] > 0 { [start, last] } else { [last, self.cursor.binary_with(Opcode::Add, start, size.into())] }
+            if strides[side] > 0 {
+                [start, last]
+            } else {
+                [last, self.cursor.binary_with(Opcode::Add, start, size.into())]
+            }
         });
-        let [below, above] = [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, bounds[side][1], bounds[1 - side][0]));
+        let [below, above] =
+            [0, 1].map(|side| self.cursor.compare(Predicate::UnsignedLessEqual, bounds[side][1], bounds[1 - side][0]));
         self.cursor.binary(Opcode::Or, below, above)
     }
 
@@ -293,7 +306,8 @@ impl Writer<'_> {
 
         self.cursor.restart(body);
         plan.operations.iter().for_each(|&value| self.write_operation(value, done));
-        let mut nexts: Vec<Value> = vec![self.cursor.binary_with(Opcode::Add, done, (plan.direction * i64::from(plan.lanes)) as u64)];
+        let mut nexts: Vec<Value> =
+            vec![self.cursor.binary_with(Opcode::Add, done, (plan.direction * i64::from(plan.lanes)) as u64)];
         let lasts = plan.accumulators.iter().filter_map(|it| self.shape.next(self.cursor.function, it.place));
         nexts.extend(lasts.map(|last| self.vectors[&last]));
         let (has_more, arguments) =
@@ -319,7 +333,8 @@ impl Writer<'_> {
         let scalar = self.cursor.function[value];
         self.cursor.origin = scalar.origin;
         let lane = self.plan.widths.lane(self.cursor.function, value);
-        let mut vector = scalar.without_flags().with_type(if lane == Type::VOID { lane } else { lane.vector(self.plan.lanes) });
+        let mut vector =
+            scalar.without_flags().with_type(if lane == Type::VOID { lane } else { lane.vector(self.plan.lanes) });
         for (place, operand) in vector.inline_operands_mut().iter_mut().enumerate() {
             *operand = if place == 0 && matches!(scalar.opcode, Opcode::Load | Opcode::Store) {
                 let (start, stride) = (self.on_first_trip(*operand), self.stride(*operand));
@@ -356,7 +371,8 @@ impl Writer<'_> {
     /// An affine value that is used as data.
     fn sequence(&mut self, value: Value, done: Value) -> Value {
         let (start, stride) = (self.first_number(value), self.stride(value));
-        let (lowest, lane) = (self.advanced(start, done, stride.wrapping_mul(self.plan.direction)), self.cursor.type_of(start));
+        let (lowest, lane) =
+            (self.advanced(start, done, stride.wrapping_mul(self.plan.direction)), self.cursor.type_of(start));
         let step = |index: u32| self.cursor.constant(lane, stride.wrapping_mul(index.into()) as u64);
         let mut steps: Vec<Value> = (0..self.plan.lanes).map(step).collect();
         if self.plan.direction < 0 {

@@ -16,7 +16,8 @@ impl Widths {
         for &value in operations.iter().rev() {
             let (instruction, full) = (&function[value], function[value].ty.bits());
             let used = wanted.get(&value).map_or(full, |&bits| bits.min(full));
-            let amount = || function.constant(instruction.right()).and_then(|amount| u8::try_from(amount).ok()).map(u32::from);
+            let amount =
+                || function.constant(instruction.right()).and_then(|amount| u8::try_from(amount).ok()).map(u32::from);
             // Few processors multiply or shift bytes.
             let needed = match instruction.opcode {
                 _ if instruction.ty.kind() != Kind::Integer || full < 8 => None,
@@ -26,7 +27,8 @@ impl Widths {
                 ShiftRightLogical | ShiftRightArithmetic => amount().map(|amount| (used + amount).max(16)),
                 _ => None,
             };
-            let width = needed.map(u32::next_power_of_two).filter(|&width| width < full || instruction.opcode == Truncate);
+            let width =
+                needed.map(u32::next_power_of_two).filter(|&width| width < full || instruction.opcode == Truncate);
             widths.0.extend(width.filter(|&width| width < full).map(|width| (value, Type::integer(width))));
             for &operand in function.operands(value) {
                 let bits = wanted.entry(operand).or_default();

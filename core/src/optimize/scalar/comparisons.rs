@@ -112,8 +112,7 @@ impl Simplifier<'_> {
         }
         // A widened counter is tested as it is, so that the narrow one can go.
         for (exact, is_fit) in [(Flags::NO_SIGNED_WRAP, true), (Flags::NO_UNSIGNED_WRAP, !predicate.is_signed())] {
-            if is_fit && self.ty(left) == Type::I32
-                && [left, right].iter().any(|&it| self.widens_freely(it, exact, 1))
+            if is_fit && self.ty(left) == Type::I32 && [left, right].iter().any(|&it| self.widens_freely(it, exact, 1))
             {
                 let [left, right] = [left, right].map(|side| self.widened(side, exact));
                 return Some(self.compare(predicate, left, right));

@@ -75,7 +75,11 @@ pub struct Simplifier<'a> {
 #[inline]
 fn key(instruction: &Instruction) -> (u64, u64, Type) {
     let [first, second, third] = instruction.triple().map(|field| u64::from(field.0));
-    (first | second << 32, third | (instruction.opcode as u64) << 32 | u64::from(instruction.detail) << 40, instruction.ty)
+    (
+        first | second << 32,
+        third | (instruction.opcode as u64) << 32 | u64::from(instruction.detail) << 40,
+        instruction.ty,
+    )
 }
 
 /// Equal constants have been given one name, which the cases of switches and the members of constants must use too.
@@ -139,7 +143,10 @@ impl Scalar {
         for block in function.blocks.ids() {
             function.resolve_arguments(block);
             if !self.is_live[block] {
-                function.blocks[block].instructions.range().for_each(|index| function.resolve_operands(function.order[index]));
+                function.blocks[block]
+                    .instructions
+                    .range()
+                    .for_each(|index| function.resolve_operands(function.order[index]));
             }
         }
         resolve_constants(function);
@@ -271,7 +278,11 @@ impl Simplifier<'_> {
     /// What `value` stands for, with one name for equal constants.
     #[inline(always)]
     fn name(&mut self, value: Value) -> Value {
-        if self.state.homes[value] != Block::NONE && self.at(value).opcode != Opcode::Alias { value } else { self.find_name(value) }
+        if self.state.homes[value] != Block::NONE && self.at(value).opcode != Opcode::Alias {
+            value
+        } else {
+            self.find_name(value)
+        }
     }
 
     fn find_name(&mut self, value: Value) -> Value {

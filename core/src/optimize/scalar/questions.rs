@@ -20,7 +20,8 @@ impl Simplifier<'_> {
         let subject = question.operand();
         match question.opcode {
             Opcode::IsConstant => {
-                let is_constant = matches!(self.at(subject).opcode, Opcode::Constant | Opcode::WideConstant | Opcode::Zero);
+                let is_constant =
+                    matches!(self.at(subject).opcode, Opcode::Constant | Opcode::WideConstant | Opcode::Zero);
                 (is_constant || self.is_final).then(|| self.truth(is_constant))
             }
             Opcode::ObjectSize => match self.extent(question, subject, MOST_STEPS) {
@@ -28,7 +29,9 @@ impl Simplifier<'_> {
                     let left = self.bytes_left(extent);
                     Some(self.resize(Opcode::ZeroExtend, left, question.ty))
                 }
-                None => self.is_final.then(|| self.constant(question.ty, if question.wants_least() { 0 } else { u64::MAX.into() })),
+                None => self
+                    .is_final
+                    .then(|| self.constant(question.ty, if question.wants_least() { 0 } else { u64::MAX.into() })),
             },
             _ => self.is_final.then_some(subject),
         }
@@ -41,7 +44,9 @@ impl Simplifier<'_> {
     /// A number that the answer may be made from, as an `i64`.
     fn term(&mut self, question: &Instruction, value: Value) -> Option<Value> {
         let value = self.name(value);
-        let is_fit = self.ty(value).is_integer_like() && self.ty(value).bits() <= 64 && (question.takes_variables() || self.known(value).is_some());
+        let is_fit = self.ty(value).is_integer_like()
+            && self.ty(value).bits() <= 64
+            && (question.takes_variables() || self.known(value).is_some());
         is_fit.then(|| self.cast(Opcode::ZeroExtend, value, Type::I64))
     }
 
@@ -51,14 +56,16 @@ impl Simplifier<'_> {
         let size = match instruction.opcode {
             Opcode::SlotAddress => self.constant(Type::I64, self.function().slots[instruction.slot()].size.into()),
             Opcode::Symbol => {
-                let symbol = Some(&module.symbols[instruction.symbol()]).filter(|symbol| self.setting.is_binding(symbol))?;
+                let symbol =
+                    Some(&module.symbols[instruction.symbol()]).filter(|symbol| self.setting.is_binding(symbol))?;
                 let Definition::Variable(variable) = symbol.definition else { return None };
                 self.constant(Type::I64, module.variables[variable].data.size.into())
             }
             Opcode::DynamicAllocate => self.term(question, instruction.operand())?,
             Opcode::Call => {
                 let [bytes, count] = module.symbols[direct_callee(self.function(), address)?].size_arguments;
-                let mut argument = |place: u8| self.term(question, *self.function().operands(address).get(1 + usize::from(place))?);
+                let mut argument =
+                    |place: u8| self.term(question, *self.function().operands(address).get(1 + usize::from(place))?);
                 match (argument(bytes?)?, count.map(argument)) {
                     (bytes, Some(count)) => self.binary(Opcode::Multiply, bytes, count?),
                     (bytes, None) => bytes,
@@ -90,17 +97,22 @@ impl Simplifier<'_> {
         if !question.takes_variables() {
             return self.bound(question, one, other);
         }
-        let mut choose = |one: Value, other: Value| self.emit(Instruction::new(Opcode::Select, Type::I64, &[condition, one, other]));
+        let mut choose =
+            |one: Value, other: Value| self.emit(Instruction::new(Opcode::Select, Type::I64, &[condition, one, other]));
         Some(Extent { size: choose(one.size, other.size), offset: choose(one.offset, other.offset) })
     }
 
     /// Variables of the blocks before the parameter's may not be used here, so those give no answer.
     fn joined(&mut self, question: &Instruction, parameter: Value, steps: u32) -> Option<Extent> {
         let block = self.state.homes[parameter].get()?;
-        let (place, arrivals) = (self.function().parameters(block).iter().position(|&it| it == parameter)?, self.incoming.of(block));
-        let is_behind = arrivals.iter().all(|arrival| self.flow.loops.place[arrival.from] < self.flow.loops.place[block] && self.may_arrive(arrival));
+        let (place, arrivals) =
+            (self.function().parameters(block).iter().position(|&it| it == parameter)?, self.incoming.of(block));
+        let is_behind = arrivals.iter().all(|arrival| {
+            self.flow.loops.place[arrival.from] < self.flow.loops.place[block] && self.may_arrive(arrival)
+        });
         (is_behind && arrivals.len() <= MOST_ARRIVALS).then_some(())?;
-        let (fixed, mut joined) = (Instruction::object_size(question.ty, parameter, question.wants_least(), false), None);
+        let (fixed, mut joined) =
+            (Instruction::object_size(question.ty, parameter, question.wants_least(), false), None);
         for &arrival in arrivals {
             let argument = self.argument(arrival, place);
             let extent = self.extent(&fixed, argument, steps)?;

@@ -27,7 +27,9 @@ impl Simplifier<'_> {
         } else if !is_number(ty) || ty.kind() != Kind::Integer {
             return None;
         }
-        if let Some(total) = self.gather(condition, if_true, if_false, true).or_else(|| self.gather(condition, if_false, if_true, false)) {
+        if let Some(total) =
+            self.gather(condition, if_true, if_false, true).or_else(|| self.gather(condition, if_false, if_true, false))
+        {
             return Some(total);
         }
         // To this optimiser poison is some value, not a contagion, so these need no `freeze`.

@@ -36,14 +36,26 @@ impl Run<'_> {
             return Ok(());
         }
         let mut has_changed = self.loop_pass("rotate", |setting, function, nest, tools| {
-            Change::GraphAndSlots.only_if(loops::rotate(setting, function, nest, &mut tools.slots, &mut tools.duplicator))
+            Change::GraphAndSlots.only_if(loops::rotate(
+                setting,
+                function,
+                nest,
+                &mut tools.slots,
+                &mut tools.duplicator,
+            ))
         })?;
         if has_changed {
             self.tidy_branches()?;
         }
         for _ in 0..MOST_UNROLLING_ROUNDS {
             let has_unrolled = self.loop_pass("unroll", |setting, function, nest, tools| {
-                Change::GraphAndSlots.only_if(loops::unroll(setting, function, nest, &mut tools.slots, &mut tools.duplicator))
+                Change::GraphAndSlots.only_if(loops::unroll(
+                    setting,
+                    function,
+                    nest,
+                    &mut tools.slots,
+                    &mut tools.duplicator,
+                ))
             })?;
             if !has_unrolled {
                 break;
@@ -52,8 +64,12 @@ impl Run<'_> {
             has_changed = false;
         }
         has_changed |= self.hoist()?;
-        has_changed |= self.loop_pass("widen counters", |setting, function, nest, _| Change::Values.only_if(loops::widen_counters(setting, function, nest)))?;
-        has_changed |= self.loop_pass("idle loops", |setting, function, nest, _| Change::Graph.only_if(loops::delete_idle_loops(setting, function, nest)))?;
+        has_changed |= self.loop_pass("widen counters", |setting, function, nest, _| {
+            Change::Values.only_if(loops::widen_counters(setting, function, nest))
+        })?;
+        has_changed |= self.loop_pass("idle loops", |setting, function, nest, _| {
+            Change::Graph.only_if(loops::delete_idle_loops(setting, function, nest))
+        })?;
         if has_changed { self.clean_up(1) } else { Ok(()) }
     }
 
@@ -94,7 +110,11 @@ impl Run<'_> {
     }
 
     /// Runs a pass that is given the loops with their preheaders. Returns whether it changed anything.
-    fn loop_pass(&mut self, name: &'static str, pass: impl FnOnce(&Setting, &mut Function, &mut Nest, &mut Optimizer) -> Change) -> Result<bool> {
+    fn loop_pass(
+        &mut self,
+        name: &'static str,
+        pass: impl FnOnce(&Setting, &mut Function, &mut Nest, &mut Optimizer) -> Change,
+    ) -> Result<bool> {
         if !self.has_loops() {
             return Ok(false);
         }

@@ -16,7 +16,6 @@ const MOST_INLINING_ROUNDS: usize = 3;
 /// counts as two, and a promoted slot as four.
 const BLOCKS_PER_OPENING: usize = 8;
 
-
 /// One function on its way through a stage.
 pub struct Run<'a> {
     pub workspace: &'a mut Workspace,
@@ -67,7 +66,8 @@ impl Run<'_> {
             self.pass("constant arguments", |it| hints::apply_constant_arguments(it.setting, it.function))?;
         }
         for round in 0..MOST_INLINING_ROUNDS {
-            let has_inlined = self.pass("inline", |it| it.tools.inliner.run(it.setting, it.function, it.flow, &mut it.tools.copier))?;
+            let has_inlined =
+                self.pass("inline", |it| it.tools.inliner.run(it.setting, it.function, it.flow, &mut it.tools.copier))?;
             if !self.is_wanted() || !has_inlined && round > 0 {
                 break;
             }
@@ -194,7 +194,8 @@ impl Run<'_> {
         self.split_slots()?;
         for round in 1..=most_rounds {
             self.simplify(false)?;
-            let mut openings = usize::from(self.pass("needless invokes", |it| flow::drop_needless_invokes(it.function, it.flow))?);
+            let mut openings =
+                usize::from(self.pass("needless invokes", |it| flow::drop_needless_invokes(it.function, it.flow))?);
             self.remove_dead_code()?;
             openings += self.tidy_branches()?;
             if round == most_rounds {
@@ -216,4 +217,3 @@ impl Run<'_> {
         Ok(())
     }
 }
-

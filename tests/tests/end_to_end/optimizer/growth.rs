@@ -9,11 +9,15 @@ fn check(count: u64, depth: u64, edges: impl Fn(u64) -> Vec<u64>) {
     let mut text = String::new();
     for function in 0..count {
         text += &format!("define internal i64 @f{function}(i64 %x, i64 %depth) {{\n%deeper = sub i64 %depth, 1\n");
-        text += &format!("%square = mul i64 %x, %x\n%s0 = add i64 %square, {function}\n%stops = icmp eq i64 %depth, 0\n");
+        text +=
+            &format!("%square = mul i64 %x, %x\n%s0 = add i64 %square, {function}\n%stops = icmp eq i64 %depth, 0\n");
         text += "br i1 %stops, label %stop, label %go\nstop:\nret i64 %s0\ngo:\n";
         let callees = edges(function);
         for (place, callee) in callees.iter().enumerate() {
-            text += &format!("%c{place} = call i64 @f{callee}(i64 %s{place}, i64 %deeper)\n%s{} = add i64 %s{place}, %c{place}\n", place + 1);
+            text += &format!(
+                "%c{place} = call i64 @f{callee}(i64 %s{place}, i64 %deeper)\n%s{} = add i64 %s{place}, %c{place}\n",
+                place + 1
+            );
         }
         text += &format!("ret i64 %s{}\n}}\n", callees.len());
     }
@@ -24,7 +28,15 @@ fn check(count: u64, depth: u64, edges: impl Fn(u64) -> Vec<u64>) {
     );
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("graph.ll"), &text).unwrap();
-    with_time_limit(objwright().args(["compile", "-O2"]).arg(folder.path().join("graph.ll")).arg("-o").arg(folder.path().join("graph.o")), 120).succeeds_quietly();
+    with_time_limit(
+        objwright()
+            .args(["compile", "-O2"])
+            .arg(folder.path().join("graph.ll"))
+            .arg("-o")
+            .arg(folder.path().join("graph.o")),
+        120,
+    )
+    .succeeds_quietly();
     let size = fs::metadata(folder.path().join("graph.o")).unwrap().len();
     assert!(size < 2 * text.len() as u64, "{size} bytes from {} of text", text.len());
     Target::host().tool("gcc").current_dir(&folder).args(["graph.o", "-o", "graph"]).succeeds_quietly();
@@ -33,7 +45,9 @@ fn check(count: u64, depth: u64, edges: impl Fn(u64) -> Vec<u64>) {
 
 fn evaluate(function: u64, x: u64, depth: u64, edges: &impl Fn(u64) -> Vec<u64>) -> u64 {
     let callees = if depth == 0 { Vec::new() } else { edges(function) };
-    callees.iter().fold(x.wrapping_mul(x).wrapping_add(function), |sum, &callee| sum.wrapping_add(evaluate(callee, sum, depth - 1, edges)))
+    callees.iter().fold(x.wrapping_mul(x).wrapping_add(function), |sum, &callee| {
+        sum.wrapping_add(evaluate(callee, sum, depth - 1, edges))
+    })
 }
 
 #[test]

@@ -36,7 +36,11 @@ fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
 }
 
 fn element(random: &mut Rng) -> String {
-    format!("{}[{}]", pick(random, &["a", "b", "c"]), pick(random, &["i", "i", "i", "i", "i", "i", "i + 1", "i + k", "i + 2", "k"]))
+    format!(
+        "{}[{}]",
+        pick(random, &["a", "b", "c"]),
+        pick(random, &["i", "i", "i", "i", "i", "i", "i + 1", "i + k", "i + 2", "k"])
+    )
 }
 
 /// It has no undefined behaviour: whatever could overflow is unsigned.
@@ -68,7 +72,9 @@ fn statement(random: &mut Rng) -> String {
         0 | 1 => format!("total {} {value};", pick(random, &["+=", "+=", "-=", "^=", "|="])),
         2 => format!("total = greatest(total, {value});"),
         3 => format!("if ({value} & 4) total += {};", expression(random, 0)),
-        4 => format!("if (i {}) {};", pick(random, &[">= 40 + k", "== 20", "< k"]), pick(random, &["break", "return 1"])),
+        4 => {
+            format!("if (i {}) {};", pick(random, &[">= 40 + k", "== 20", "< k"]), pick(random, &["break", "return 1"]))
+        }
         5 => format!("if ({value} & 1) {} = 5;", element(random)),
         6 => format!("{0}[i + 1] = (uint32_t){0}[i] + (uint32_t){value};", pick(random, &["a", "b"])),
         7 => format!("for (int j = 0; j < 3; j++) total += (uint32_t)b[i + j] * (uint32_t){value};"),
@@ -80,10 +86,24 @@ fn function(random: &mut Rng, number: usize) -> String {
     let common = pick(random, &INTEGERS);
     let [a, b, c] = [(); 3].map(|()| if random.u8(..4) == 0 { pick(random, &INTEGERS) } else { common });
     let counter = pick(random, &["int", "int", "unsigned", "long", "unsigned long"]);
-    let course = pick(random, &["i = 0; i < n; i++", "i = k; i <= n; i++", "i = 0; i != n; i++", "i = 0; i + 1 < n; i++", "i = n; i > k; i--", "i = n; i-- > 0;", "i = 0; i < n; i += 1 + k", "i = 0; i < 4; i++"]);
+    let course = pick(
+        random,
+        &[
+            "i = 0; i < n; i++",
+            "i = k; i <= n; i++",
+            "i = 0; i != n; i++",
+            "i = 0; i + 1 < n; i++",
+            "i = n; i > k; i--",
+            "i = n; i-- > 0;",
+            "i = 0; i < n; i += 1 + k",
+            "i = 0; i < 4; i++",
+        ],
+    );
     let body: String = (0..random.usize(1..4).min(random.usize(1..4))).map(|_| statement(random)).collect();
     let total = pick(random, &["uint8_t", "uint32_t", "uint32_t", "uint64_t"]);
-    format!("static uint64_t f{number}(void *x, void *y, void *z, int n, int k) {{ {a} *a = x; {b} *b = y; {c} *c = z; {total} total = k; {counter} i; for ({course}) {{ {body} }} return total * 3ull + i; }}\n")
+    format!(
+        "static uint64_t f{number}(void *x, void *y, void *z, int n, int k) {{ {a} *a = x; {b} *b = y; {c} *c = z; {total} total = k; {counter} i; for ({course}) {{ {body} }} return total * 3ull + i; }}\n"
+    )
 }
 
 #[test]
@@ -103,15 +123,27 @@ fn loops_give_what_gccs_do() {
         );
         fs::write(path("loops.c"), source).unwrap();
         let run = |target: Target, input: &str| {
-            target.tool("gcc").current_dir(&folder).args(["-w", "-O1", "-fno-strict-aliasing", "driver.c", input, "-o", "loops"]).succeeds();
+            target
+                .tool("gcc")
+                .current_dir(&folder)
+                .args(["-w", "-O1", "-fno-strict-aliasing", "driver.c", input, "-o", "loops"])
+                .succeeds();
             with_time_limit(&target.program(&path("loops")), 120).succeeds()
         };
         let target = Target::ALL[seed as usize % 2];
         let features = if target == Target::X86_64 && seed % 4 == 2 { &["-msse4.2"][..] } else { &[] };
-        FrontEnd::new(target, IrLevel::Raw).clang().current_dir(&folder).args(["-fno-strict-aliasing", "loops.c"]).args(features).succeeds();
+        FrontEnd::new(target, IrLevel::Raw)
+            .clang()
+            .current_dir(&folder)
+            .args(["-fno-strict-aliasing", "loops.c"])
+            .args(features)
+            .succeeds();
         objwright().current_dir(&folder).args(["compile", "--verify", "loops.ll"]).succeeds_quietly();
         let optimized = objwright().current_dir(&folder).args(["compile", "--emit=ir", "loops.ll"]).succeeds();
-        assert!(optimized.split("\ndefine ").filter(|body| body.contains(" x i")).count() > FUNCTIONS / 8, "few loops are vectorised");
+        assert!(
+            optimized.split("\ndefine ").filter(|body| body.contains(" x i")).count() > FUNCTIONS / 8,
+            "few loops are vectorised"
+        );
         let (ours, expected) = (run(target, "loops.o"), run(Target::host(), "loops.c"));
         for ((ours, expected), function) in ours.lines().zip(expected.lines()).zip(&functions) {
             assert_eq!(ours, expected, "seed {seed}, {target:?}:\n{function}");

@@ -17,10 +17,17 @@ fn assembly_of(name: &str, source: &str, flags: &[&str]) -> String {
 #[test]
 fn cc_runs_llvms_passes_only_where_they_are_asked_for() {
     // Only LLVM's optimiser knows that this is `puts`.
-    let source = "int printf(const char *, ...); static void greet(void) { printf(\"hello\\n\"); } void f(void) { greet(); }";
-    for (flags, is_llvms) in [(&["-O2"][..], false), (&["-Os"], false), (&["-O3"], true), (&["-O2", "-fsanitize=address"], true)] {
+    let source =
+        "int printf(const char *, ...); static void greet(void) { printf(\"hello\\n\"); } void f(void) { greet(); }";
+    for (flags, is_llvms) in
+        [(&["-O2"][..], false), (&["-Os"], false), (&["-O3"], true), (&["-O2", "-fsanitize=address"], true)]
+    {
         let assembly = assembly_of("greet.c", source, flags);
-        assert_eq!((assembly.contains("puts"), assembly.contains("greet:")), (is_llvms, false), "{flags:?}\n{assembly}");
+        assert_eq!(
+            (assembly.contains("puts"), assembly.contains("greet:")),
+            (is_llvms, false),
+            "{flags:?}\n{assembly}"
+        );
     }
 }
 
