@@ -24,7 +24,7 @@ impl<B: Bodies> Contents for Loader<'_, B> {
     }
 
     fn intrinsic_name(&self, instruction: &Instruction) -> String {
-        let (architecture, index) = (self.module.target.architecture, instruction.immediate(2) as usize);
+        let (architecture, index) = (self.module.target.architecture, instruction.intrinsic());
         match instruction.opcode {
             Opcode::Builtin => backend_of(architecture).vectors.builtin_name(index),
             _ => intrinsics::name(architecture, index).into(),

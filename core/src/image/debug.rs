@@ -24,7 +24,7 @@ pub struct Description {
     pub ranges: Vec<Span>,
     /// Parameters come first, in their order.
     pub variables: Vec<Variable>,
-    pub residences: Vec<Residence>,
+    pub locations: Vec<LocationRange>,
     pub terms: Vec<Term>,
     pub labels: Vec<Label>,
 }
@@ -33,21 +33,21 @@ impl Description {
     /// Changes every offset in the code, and drops the ranges that become empty.
     pub fn move_offsets(&mut self, moved: &dyn Fn(u32) -> u32) {
         let move_range = |range: Span| match range {
-            Residence::ALWAYS => Some(range),
+            LocationRange::ALWAYS => Some(range),
             _ => Some(Span { start: moved(range.start), end: moved(range.end) }).filter(|it| !it.is_empty()),
         };
         self.lines.iter_mut().for_each(|line| line.offset = moved(line.offset));
         self.labels.iter_mut().for_each(|label| label.offset = moved(label.offset));
-        let (ranges, residences) = (std::mem::take(&mut self.ranges), std::mem::take(&mut self.residences));
+        let (ranges, locations) = (std::mem::take(&mut self.ranges), std::mem::take(&mut self.locations));
         for scope in self.scopes.iter_mut() {
             scope.ranges =
                 Span::append(&mut self.ranges, ranges[scope.ranges.range()].iter().copied().filter_map(move_range));
         }
         for variable in &mut self.variables {
-            let kept = residences[variable.residences.range()]
+            let kept = locations[variable.locations.range()]
                 .iter()
-                .filter_map(|it| Some(Residence { code: move_range(it.code)?, ..*it }));
-            variable.residences = Span::append(&mut self.residences, kept);
+                .filter_map(|it| Some(LocationRange { code: move_range(it.code)?, ..*it }));
+            variable.locations = Span::append(&mut self.locations, kept);
         }
     }
 }
@@ -88,19 +88,19 @@ pub struct Variable {
     pub argument: u32,
     /// Its place among those that its function retains, which is the source's order; `u32::MAX` if it has none.
     pub rank: u32,
-    /// In `Description::residences`, rising.
-    pub residences: Span,
+    /// In `Description::locations`, rising.
+    pub locations: Span,
 }
 
 /// Where a variable is throughout a range of the code.
 #[derive(Clone, Copy, Debug)]
-pub struct Residence {
+pub struct LocationRange {
     pub code: Span,
     /// In `Description::terms`.
     pub terms: Span,
 }
 
-impl Residence {
+impl LocationRange {
     /// As `code`: throughout the variable's scope.
     pub const ALWAYS: Span = Span { start: 0, end: u32::MAX };
 }

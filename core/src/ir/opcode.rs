@@ -50,7 +50,7 @@ opcodes! {
         SlotAddress,
         /// `blockaddress`; `label()`.
         LabelAddress,
-        /// The callee of a call to inline assembly; `immediate(0)` indexes `Function::assemblies`.
+        /// The callee of a call to inline assembly; `entry()` indexes `Function::assemblies`.
         Assembly,
     }
     Unplaced {
@@ -131,7 +131,7 @@ opcodes! {
         MultiplyAdd,
         /// One to three operands; `math()` says which function.
         Math,
-        /// value; `immediate(1)` is the mask of `llvm.is.fpclass`.
+        /// value; `float_classes()` is the mask of `llvm.is.fpclass`.
         FloatClass,
 
         /// left, right; `predicate()`. Integers or pointers.
@@ -162,9 +162,9 @@ opcodes! {
         /// No operands; `symbol()`.
         ThreadLocalAddress,
 
-        /// aggregate; `immediate(1)` is the member. A path of several indices is a chain of these.
+        /// aggregate; `member()`. A path of several indices is a chain of these.
         ExtractMember,
-        /// aggregate, value; `immediate(2)` is the member.
+        /// aggregate, value; `member()`.
         InsertMember,
         /// vector, index.
         ExtractLane,
@@ -184,7 +184,7 @@ opcodes! {
         ObjectSize,
         /// No operands; `symbol()`, which is none for a `catch` of everything. `llvm.eh.typeid.for`.
         TypeSelector,
-        /// One machine instruction that legalization chose; `detail` is a `NativeForm`, and `immediate(2)` is the
+        /// One machine instruction that legalization chose; `detail` is a `NativeForm`, and `native_word()` is the
         /// target's word for it. The operands are always pooled.
         Native,
     }
@@ -217,7 +217,7 @@ opcodes! {
         InvokeResult,
         /// No operands. Opens the unwind successor of an `Invoke`. Gives `{ ptr, i32 }`, a tuple once legal.
         Caught,
-        /// The intrinsic's operands; `immediate(2)` indexes the target's table. The operands are always pooled.
+        /// The intrinsic's operands; `intrinsic()` indexes the target's table. The operands are always pooled.
         TargetIntrinsic,
         /// The same for an intrinsic that legalization checks and expands; see `legalize::find_builtin`.
         Builtin,
@@ -238,12 +238,12 @@ opcodes! {
         VariadicArgument,
         /// destination, source.
         VariadicCopy,
-        /// No operands; `immediate(0)` is how many frames up.
+        /// No operands; `frames_up()`.
         ReturnAddress,
         FrameAddress,
         /// No operands; `detail` is a [`MachineState`].
         ReadState,
-        /// No operands; `detail` is a [`TrapKind`], and `immediate(0)` the sanitizer's code.
+        /// No operands; `detail` is a [`TrapKind`], with `sanitizer_code()`.
         Trap,
         /// No operands; `entry()` of the debug records. Holds a record's place while the optimiser moves code.
         Note,

@@ -238,3 +238,60 @@ impl Instruction {
         self.detail & 2 != 0
     }
 }
+
+/// The immediates of rarer opcodes.
+impl Instruction {
+    /// Of a `ReturnAddress` or a `FrameAddress`.
+    #[inline]
+    pub fn frames_up(&self) -> u32 {
+        self.immediate(0)
+    }
+
+    pub fn with_frames_up(self, frames_up: u32) -> Instruction {
+        self.with_immediate(0, frames_up)
+    }
+
+    /// Of a `Trap`.
+    #[inline]
+    pub fn sanitizer_code(&self) -> u32 {
+        self.immediate(0)
+    }
+
+    pub fn with_sanitizer_code(self, sanitizer_code: u32) -> Instruction {
+        self.with_immediate(0, sanitizer_code)
+    }
+
+    /// Of a `FloatClass`.
+    #[inline]
+    pub fn float_classes(&self) -> u32 {
+        self.immediate(1)
+    }
+
+    pub fn with_float_classes(self, float_classes: u32) -> Instruction {
+        self.with_immediate(1, float_classes)
+    }
+
+    /// Of a `Native`.
+    #[inline]
+    pub fn native_word(&self) -> u32 {
+        self.immediate(2)
+    }
+
+    pub fn with_native_word(self, native_word: u32) -> Instruction {
+        self.with_immediate(2, native_word)
+    }
+
+    /// Of a `TargetIntrinsic` or a `Builtin`: its place in the target's table.
+    pub fn intrinsic(&self) -> usize {
+        self.immediate(2) as usize
+    }
+
+    pub fn with_intrinsic(self, place: u32) -> Instruction {
+        self.with_immediate(2, place)
+    }
+
+    /// Of a `Shuffle`: where its mask starts in `Function::indices`.
+    pub fn mask_start(&self) -> usize {
+        self.immediate(2) as usize
+    }
+}

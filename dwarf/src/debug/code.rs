@@ -8,7 +8,7 @@ use gimli::write::{
 };
 use objwright_core::error::Result;
 use objwright_core::id::{IdVec, Span};
-use objwright_core::image::debug::{Residence, Scope, ScopeId, Variable};
+use objwright_core::image::debug::{LocationRange, Scope, ScopeId, Variable};
 use objwright_core::ir::debug::{NodeFlags, NodeId};
 
 use super::unit::UnitWriter;
@@ -125,7 +125,7 @@ impl UnitWriter<'_, '_> {
     fn write_variable(&mut self, code: Code, variable: &Variable, parent: UnitEntryId) -> Result<()> {
         let tag = if variable.argument == 0 { gimli::DW_TAG_variable } else { gimli::DW_TAG_formal_parameter };
         let scopes = &code.description.scopes;
-        let location = self.location(code, &code.description.residences[variable.residences.range()]);
+        let location = self.location(code, &code.description.locations[variable.locations.range()]);
         let entry;
         if self.inlined.contains(&scopes[variable.scope].node) {
             let origin = self.abstract_variable(variable.node, scopes[variable.scope].node, tag)?;
@@ -166,17 +166,17 @@ impl UnitWriter<'_, '_> {
         Ok(entry)
     }
 
-    fn location(&mut self, code: Code, residences: &[Residence]) -> Option<Value> {
-        let terms = |residence: &Residence| &code.description.terms[residence.terms.range()];
-        if residences.first()?.code == Residence::ALWAYS {
-            return self.shared.expression(terms(&residences[0])).map(Value::Exprloc);
+    fn location(&mut self, code: Code, locations: &[LocationRange]) -> Option<Value> {
+        let terms = |entry: &LocationRange| &code.description.terms[entry.terms.range()];
+        if locations.first()?.code == LocationRange::ALWAYS {
+            return self.shared.expression(terms(&locations[0])).map(Value::Exprloc);
         }
         let (base, shift) = self.list_base(code);
-        let mut list: Vec<Location> = Vec::with_capacity(residences.len() + 1);
+        let mut list: Vec<Location> = Vec::with_capacity(locations.len() + 1);
         list.extend(base.map(|address| Location::BaseAddress { address }));
-        for residence in residences {
-            let (begin, end) = (shift + u64::from(residence.code.start), shift + u64::from(residence.code.end));
-            list.push(Location::OffsetPair { begin, end, data: self.shared.expression(terms(residence))? });
+        for entry in locations {
+            let (begin, end) = (shift + u64::from(entry.code.start), shift + u64::from(entry.code.end));
+            list.push(Location::OffsetPair { begin, end, data: self.shared.expression(terms(entry))? });
         }
         Some(Value::LocationListRef(self.unit.locations.add(LocationList(list))))
     }

@@ -14,7 +14,7 @@ mod lines;
 mod intervals;
 mod operands;
 
-mod residences;
+mod location_lists;
 mod scopes;
 mod state;
 mod variables;
@@ -201,7 +201,7 @@ impl Describer {
                 frame.saved,
             );
         }
-        residences::Renderer { context, frame, variables, names }
+        location_lists::Renderer { context, frame, variables, names }
             .render(&mut self.intervals.finished, &mut description);
         let is_shown = |scope: ScopeId| !description.scopes[scope].ranges.is_empty() && !scopes.is_too_deep(scope);
         description.variables.retain(|variable| is_shown(variable.scope));

@@ -146,7 +146,7 @@ impl Operands<'_> {
                 }
                 _ => return None,
             },
-            Opcode::Copy | Opcode::Bitcast => self.value(formula, instruction.fields[0], depth.checked_sub(1)?)?,
+            Opcode::Copy | Opcode::Bitcast => self.value(formula, instruction.operand(), depth.checked_sub(1)?)?,
             _ if instruction.ty.is_integer_like() => self.compute(formula, value, depth.checked_sub(1)?)?,
             _ => return None,
         }
@@ -194,7 +194,7 @@ impl Operands<'_> {
 
     fn compute(&mut self, formula: &mut Formula, value: Value, depth: u32) -> Option<()> {
         let instruction = &self.function[value];
-        let ([left, right, _], bits) = (instruction.fields, instruction.ty.bits());
+        let ([left, right], bits) = (instruction.pair(), instruction.ty.bits());
         let operator = match instruction.opcode {
             Opcode::Truncate | Opcode::ZeroExtend | Opcode::SignExtend => {
                 self.value(formula, left, depth)?;

@@ -169,7 +169,7 @@ impl Variables {
 
     fn add(&mut self, node: NodeId, inlined_at: CallSite, scope: ScopeId, argument: u32) -> u32 {
         let index = self.variables.len() as u32;
-        self.variables.push(Variable { node, scope, argument, rank: u32::MAX, residences: Span::default() });
+        self.variables.push(Variable { node, scope, argument, rank: u32::MAX, locations: Span::default() });
         self.instances.insert((node, inlined_at), index);
         index
     }

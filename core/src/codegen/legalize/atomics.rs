@@ -17,7 +17,7 @@ fn outlined(context: &Context, operation: &str, ty: Type, ordering: Ordering) ->
 
 impl Legalizer<'_> {
     pub(super) fn lower_atomic(&mut self, instruction: Instruction) -> Value {
-        let [address, operand, new] = instruction.fields;
+        let [address, operand, new] = instruction.triple();
         let ty = if instruction.opcode == Opcode::Load { instruction.ty } else { self.type_of(operand) };
         if ty.is_aggregate() || !matches!(ty.total_bits(), 8 | 16 | 32 | 64 | 128) {
             return self.refuse(instruction.ty, format!("atomic access to `{}` is not supported", self.types.name(ty)));
@@ -73,7 +73,7 @@ impl Legalizer<'_> {
 
     /// The old value and whether it was replaced, at the address and with the ordering of `access`.
     fn compare_exchange(&mut self, access: &Instruction, expected: Value, new: Value) -> [Value; 2] {
-        let (address, ty) = (access.fields[0], self.type_of(expected));
+        let (address, ty) = (access.operand(), self.type_of(expected));
         if self.needs_libatomic(access, ty) {
             let (size, slot, order) = (self.number(Type::I64, ty.bytes().into()), self.staging(32), self.sequential());
             self.store(expected, slot, 0);
@@ -102,7 +102,7 @@ impl Legalizer<'_> {
 
     fn atomic_update(&mut self, instruction: Instruction, integer: Type) -> Value {
         use AtomicOperation::*;
-        let [address, operand, _] = instruction.fields;
+        let [address, operand] = instruction.pair();
         let operation = instruction.atomic_operation();
         if integer == Type::I128 || self.needs_libatomic(&instruction, integer) {
             return self.update_in_loop(&instruction, operation, integer);
@@ -128,7 +128,7 @@ impl Legalizer<'_> {
     }
 
     fn update_in_loop(&mut self, access: &Instruction, operation: AtomicOperation, integer: Type) -> Value {
-        let [address, operand, _] = access.fields;
+        let [address, operand] = access.pair();
         let ty = self.type_of(operand);
         // Only a guess, so it may tear.
         let guess = self.load(integer, address, 0);

@@ -173,7 +173,7 @@ impl Legalizer<'_> {
             self.send(argument, self.function().arguments[index].flags, Route::Direct, &mut parts);
         }
         let split = self.cursor.function.pooled(instruction.opcode, instruction.ty, &parts);
-        let split = split.with_immediate(2, instruction.call().0).with_flags(instruction.flags);
+        let split = split.with_call(instruction.call()).with_flags(instruction.flags);
         let route = self.route(call.convention, call.result);
         if call.flags.contains(CallFlags::MUST_TAIL) && !is_legal_type(instruction.ty) {
             self.tail_results = Some(self.add_with_results(split, route));

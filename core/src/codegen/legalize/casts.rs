@@ -67,8 +67,8 @@ impl Legalizer<'_> {
 
     pub fn bitcast(&mut self, value: Value, to: Type) -> Value {
         let definition = self.function()[value];
-        let is_undone = definition.opcode == Opcode::Bitcast && self.type_of(definition.fields[0]) == to;
-        if is_undone { definition.fields[0] } else { self.cast(Opcode::Bitcast, value, to) }
+        let is_undone = definition.opcode == Opcode::Bitcast && self.type_of(definition.operand()) == to;
+        if is_undone { definition.operand() } else { self.cast(Opcode::Bitcast, value, to) }
     }
 
     /// A float, or each lane of a vector, as an integer.

@@ -47,7 +47,7 @@ impl Legalizer<'_> {
     fn fold(&mut self, instruction: &Instruction) -> Option<Value> {
         use Opcode::*;
         let ty = instruction.ty;
-        let [left, right, third] = instruction.fields;
+        let [left, right, third] = instruction.triple();
         let known = |value: Value| self.function().constant(value);
         let bits = match instruction.opcode {
             Select => return known(left).map(|bit| if bit == 0 { third } else { right }),
@@ -81,7 +81,7 @@ impl Legalizer<'_> {
     /// `instruction` again, with another type and other operands.
     pub fn emit_like(&mut self, instruction: &Instruction, ty: Type, operands: &[Value]) -> Value {
         let mut new = instruction.with_type(ty);
-        new.fields[..operands.len()].copy_from_slice(operands);
+        new.inline_operands_mut()[..operands.len()].copy_from_slice(operands);
         self.emit(new)
     }
 

@@ -71,10 +71,10 @@ pub fn mode(ty: Type) -> &'static str {
 impl Legalizer<'_> {
     pub fn lower_float(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
-        let [left, right, addend] = instruction.fields;
+        let [left, right, addend] = instruction.triple();
         let name = match instruction.opcode {
             FloatNegate | FloatAbsolute | CopySign => return self.change_sign(instruction),
-            FloatClass => return self.float_class(left, instruction.immediate(1)),
+            FloatClass => return self.float_class(left, instruction.float_classes()),
             FloatCompare if matches!(instruction.float_predicate(), FloatPredicate::False | FloatPredicate::True) => {
                 return self.number(Type::I1, instruction.detail.into());
             }
@@ -96,7 +96,7 @@ impl Legalizer<'_> {
     fn multiply_then_add(&mut self, left: Value, right: Value, addend: Value) -> Value {
         use Opcode::*;
         let negated = |value: Value| Some(self.function()[value]).filter(|it| it.opcode == FloatNegate);
-        let (factors, minuend, subtrahend) = match [left, right, addend].map(|it| negated(it).map(|it| it.fields[0])) {
+        let (factors, minuend, subtrahend) = match [left, right, addend].map(|it| negated(it).map(|it| it.operand())) {
             [Some(left), _, _] => ([left, right], Some(addend), None),
             [_, Some(right), _] => ([left, right], Some(addend), None),
             [_, _, subtrahend] => ([left, right], None, subtrahend),
@@ -142,13 +142,13 @@ impl Legalizer<'_> {
         } else {
             [self.signed_minimum(carrier), self.signed_maximum(carrier)]
         };
-        let bits = self.bitcast(instruction.fields[0], carrier);
+        let bits = self.bitcast(instruction.operand(), carrier);
         let mut result = match instruction.opcode {
             FloatNegate => self.binary(Xor, bits, sign),
             _ => self.binary(And, bits, magnitude),
         };
         if instruction.opcode == CopySign {
-            let source = self.bitcast(instruction.fields[1], carrier);
+            let source = self.bitcast(instruction.right(), carrier);
             let copied = self.binary(And, source, sign);
             result = self.binary(Or, result, copied);
         }
@@ -157,7 +157,7 @@ impl Legalizer<'_> {
 
     /// libgcc's tests of order raise `invalid` for any NaN, and its tests of equality only for a signaling one.
     fn compare_quads_strictly(&mut self, comparison: Instruction) -> Value {
-        let ([left, right, _], predicate) = (comparison.fields, comparison.float_predicate());
+        let ([left, right], predicate) = (comparison.pair(), comparison.float_predicate());
         if comparison.is_signaling() {
             self.compare_quads(FloatPredicate::OrderedLess, left, right);
             return self.compare_quads(predicate, left, right);
@@ -172,7 +172,7 @@ impl Legalizer<'_> {
     /// `fma` of 16-bit floats, rounded once. The product is exact in `double`.
     pub(super) fn fuse_through_double(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
-        let [left, right, addend] = instruction.fields.map(|operand| self.cast(FloatExtend, operand, Type::DOUBLE));
+        let [left, right, addend] = instruction.triple().map(|operand| self.cast(FloatExtend, operand, Type::DOUBLE));
         let product = self.binary(FloatMultiply, left, right);
         let mut sum = self.binary(FloatAdd, product, addend);
         // A sum of halves is inexact only where it overflows, or is too close to the addend to be a tie.

@@ -7,7 +7,7 @@ use crate::ir::{Instruction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
     pub(super) fn lower_integer(&mut self, instruction: Instruction) -> Value {
-        let ty = self.type_of(instruction.fields[0]);
+        let ty = self.type_of(instruction.operand());
         let (part, count) = parts_of_scalar(ty);
         let roomier = Type::integer(part.bits().max(32) * count);
         let lowered = match ty.bits() {
@@ -33,7 +33,7 @@ impl Legalizer<'_> {
             Compare => [Extension::signed_if(instruction.predicate().is_signed()); 2],
             _ => return None,
         };
-        let bits = self.type_of(instruction.fields[0]).bits();
+        let bits = self.type_of(instruction.operand()).bits();
         let mut operands = self.operands(&instruction);
         for (operand, extension) in operands.iter_mut().zip(extensions) {
             *operand = self.resize(extension, *operand, wide);
@@ -60,7 +60,7 @@ impl Legalizer<'_> {
     pub(super) fn expand_integer(&mut self, instruction: Instruction) -> Option<Value> {
         use Opcode::*;
         let ty = instruction.ty;
-        let [left, right, _] = instruction.fields;
+        let [left, right] = instruction.pair();
         let mut choose = |predicate: Predicate| {
             let is_left = self.compare(predicate, left, right);
             self.select(is_left, left, right)
@@ -164,7 +164,7 @@ impl Legalizer<'_> {
 
     fn funnel_shift(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
-        let [mut high, mut low, amount] = instruction.fields;
+        let [mut high, mut low, amount] = instruction.triple();
         let (ty, bits) = (instruction.ty, instruction.ty.bits());
         let is_left = instruction.opcode == FunnelShiftLeft;
         let (near, far) = match self.uniform_constant(amount).map(|amount| amount % u64::from(bits)) {

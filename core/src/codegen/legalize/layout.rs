@@ -103,16 +103,16 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn extract_member(&mut self, instruction: Instruction) -> Value {
-        let aggregate = instruction.fields[0];
-        let range = self.member_range(self.type_of(aggregate), instruction.immediate(1));
+        let aggregate = instruction.operand();
+        let range = self.member_range(self.type_of(aggregate), instruction.member());
         let parts = self.parts(aggregate);
         self.assemble(instruction.ty, &parts[range])
     }
 
     pub(super) fn insert_member(&mut self, instruction: Instruction) -> Value {
-        let range = self.member_range(instruction.ty, instruction.immediate(2));
-        let mut parts = self.parts(instruction.fields[0]);
-        parts[range].copy_from_slice(&self.parts(instruction.fields[1]));
+        let range = self.member_range(instruction.ty, instruction.member());
+        let mut parts = self.parts(instruction.operand());
+        parts[range].copy_from_slice(&self.parts(instruction.right()));
         self.assemble(instruction.ty, &parts)
     }
 }

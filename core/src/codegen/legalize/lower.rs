@@ -9,7 +9,7 @@ impl Legalizer<'_> {
     pub fn lower(&mut self, instruction: Instruction) -> Value {
         use Opcode::*;
         let ty = instruction.ty;
-        let [first, second, third] = instruction.fields;
+        let [first, second, third] = instruction.triple();
         match instruction.opcode {
             Call | Invoke => self.lower_call(instruction),
             InvokeResult => self.lower_invoke_result(instruction),
@@ -85,7 +85,7 @@ impl Legalizer<'_> {
 
     /// Makes the value an `i32` or `i64`. A wider one is first turned into the number of the case that it equals.
     fn lower_switch(&mut self, instruction: Instruction) -> Value {
-        let value = instruction.fields[0];
+        let value = instruction.operand();
         let bits = self.type_of(value).bits();
         let ty = if (33..=64).contains(&bits) { Type::I64 } else { Type::I32 };
         let mut chosen = if bits > 64 { self.ones(ty) } else { self.resize(Extension::Zero, value, ty) };

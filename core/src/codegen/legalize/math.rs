@@ -20,7 +20,7 @@ impl Legalizer<'_> {
     pub(super) fn lower_math(&mut self, instruction: Instruction) -> Value {
         use MathFunction::*;
         let (function, ty) = (instruction.math(), instruction.ty);
-        let [first, second, _] = instruction.fields;
+        let [first, second] = instruction.pair();
         // LLVM names these as libm does.
         let name = || format!("{function:?}").to_lowercase();
         match function {

@@ -19,7 +19,7 @@ struct Place {
 impl Place {
     fn of(access: &Instruction) -> Place {
         Place {
-            base: access.fields[0],
+            base: access.operand(),
             offset: 0,
             alignment: access.alignment(),
             flags: access.flags,
@@ -80,7 +80,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn lower_store(&mut self, store: Instruction) -> Value {
-        self.store_to(store.fields[1], Place::of(&store));
+        self.store_to(store.stored(), Place::of(&store));
         Value::NONE
     }
 

@@ -82,7 +82,7 @@ fn is_other_selectable(context: &Context, function: &Function, instruction: &Ins
     if !has_type(context, ty) {
         return false;
     }
-    let operand = |index: usize| function[instruction.fields[index]].ty;
+    let operand = |index: usize| function[instruction.triple()[index]].ty;
     match instruction.opcode {
         Constant | WideConstant | Zero | Undefined | Symbol | SlotAddress | LabelAddress | Assembly => true,
         Parameter | Result | Alias | Copy | Call | InvokeResult | Caught | TargetIntrinsic | Native => true,
@@ -105,7 +105,7 @@ fn is_other_selectable(context: &Context, function: &Function, instruction: &Ins
 fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Instruction) -> bool {
     use Opcode::*;
     let ty = instruction.ty;
-    let operand = |index: usize| function[instruction.fields[index]].ty;
+    let operand = |index: usize| function[instruction.triple()[index]].ty;
 
     let is_atomic = |ty: Type| is_integer(ty) && instruction.alignment() >= u64::from(ty.bytes());
     let converts = |integer: Type, float: Type| is_word(integer) && is_single_or_double(float);
@@ -124,7 +124,7 @@ fn is_rarer_selectable(context: &Context, function: &Function, instruction: &Ins
         CountOnes => is_word(ty) && context.can(Capabilities::COUNT_ONES),
         ReverseBits => is_word(ty) && context.can(Capabilities::REVERSE_BITS),
         FunnelShiftLeft | FunnelShiftRight => {
-            let [high, low, amount] = instruction.fields;
+            let [high, low, amount] = instruction.triple();
             is_word(ty) && (high == low || function.constant(amount).is_some())
         }
         UnsignedAddOverflow | SignedAddOverflow | UnsignedSubtractOverflow | SignedSubtractOverflow => {

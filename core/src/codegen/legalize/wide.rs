@@ -13,7 +13,7 @@ impl Legalizer<'_> {
     pub(super) fn lower_wide(&mut self, instruction: Instruction) -> Option<Value> {
         use Opcode::*;
         let (opcode, ty) = (instruction.opcode, instruction.ty);
-        let [first, second, _] = instruction.fields;
+        let [first, second] = instruction.pair();
         let left = self.parts(first);
         let right = if self.operands(&instruction).len() > 1 { self.parts(second) } else { Values::new() };
         let words: Values = match opcode {
@@ -65,7 +65,7 @@ impl Legalizer<'_> {
 
     fn is_sign_extended(&self, low: Value, high: Value) -> bool {
         let function = self.function();
-        let [shifted, amount, _] = function[high].fields;
+        let [shifted, amount, _] = function[high].triple();
         match function.signed_constant(low) {
             Some(low) => function.signed_constant(high) == Some(low >> 63),
             None => {

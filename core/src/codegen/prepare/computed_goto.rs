@@ -102,7 +102,7 @@ impl Scratch {
                     cursor.store(cursor.function.lists[argument], self.homes[cursor.function.lists[parameter]], 0);
                 }
             }
-            let arguments = cursor.function.list(&[cursor.function[branch].fields[0]]);
+            let arguments = cursor.function.list(&[cursor.function[branch].operand()]);
             cursor.jump(Edge { arguments, ..Edge::to(dispatch) });
         }
         let address = cursor.function.add_parameter(dispatch, Type::POINTER);

@@ -53,11 +53,11 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
 }
 
 fn condition_of(function: &Function, block: Block) -> Value {
-    function[function.terminator(block)].fields[0]
+    function[function.terminator(block)].operand()
 }
 
 fn connective(function: &Function, condition: Value) -> Option<Connective> {
-    let [first, second, third] = function[condition].fields;
+    let [first, second, third] = function[condition].triple();
     match function[condition].opcode {
         Opcode::And => Some(Connective { first, second, decisive: false }),
         Opcode::Or => Some(Connective { first, second, decisive: true }),
@@ -99,7 +99,7 @@ fn split(function: &mut Function, block: Block, connective: &Connective) -> Opti
     let half = weighted(shared, shared.weight.div_ceil(2));
     let ordered = |other: Edge| if connective.decisive { [half, other] } else { [other, half] };
     let (next, branch) = (function.new_block(), function.terminator(block));
-    function[branch].fields[0] = connective.first;
+    function[branch] = function[branch].with_operand(connective.first);
     function.set_edges(block, ordered(weighted(Edge::to(next), half.weight.saturating_add(other.weight))));
 
     let mut cursor = Cursor::new(function);

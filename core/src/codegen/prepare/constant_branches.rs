@@ -14,7 +14,7 @@ pub fn run(_: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut
     for block in function.blocks.ids() {
         let branch = function.terminator(block);
         if function[branch].opcode == Opcode::Branch
-            && let Some(condition) = function.constant(function[branch].fields[0])
+            && let Some(condition) = function.constant(function[branch].operand())
         {
             function.set_edges(block, [function.edges(block)[usize::from(condition == 0)]]);
             function.set(branch, Instruction::new(Opcode::Jump, Type::VOID, &[]));

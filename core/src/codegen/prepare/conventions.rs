@@ -93,7 +93,7 @@ fn ready_for_go(context: &Context, function: &mut Function) {
         let instruction = function[value];
         match instruction.opcode {
             Opcode::SlotAddress => is_used[instruction.slot()] |= uses[value] != 0,
-            Opcode::MemoryCopy | Opcode::MemorySet if function.constant(instruction.fields[2]).is_some() => {
+            Opcode::MemoryCopy | Opcode::MemorySet if function.constant(instruction.length()).is_some() => {
                 function[value].flags |= Flags::ALWAYS_INLINE;
             }
             _ => {}

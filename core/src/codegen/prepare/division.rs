@@ -34,7 +34,7 @@ pub fn run(_: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut
         let instruction = &function[value];
         OPCODES.contains(&instruction.opcode)
             && instruction.ty.is_integer_like()
-            && function.constant(instruction.fields[1]).is_some_and(|divisor| divisor != 0)
+            && function.constant(instruction.right()).is_some_and(|divisor| divisor != 0)
     };
     let mut has_changed = false;
     for &block in &flow.graph.order {
@@ -54,7 +54,7 @@ pub fn run(_: &Context, function: &mut Function, flow: &mut ControlFlow, _: &mut
 /// `latest` is the block's last quotient, which a remainder of the same operands shares.
 fn lower(cursor: &mut Cursor, value: Value, latest: &mut Option<(Division, Value)>) -> Value {
     let instruction = cursor.function[value];
-    let (dividend, divisor) = (instruction.fields[0], cursor.function[instruction.fields[1]].bits());
+    let (dividend, divisor) = (instruction.operand(), cursor.function[instruction.right()].bits());
     if instruction.opcode == UnsignedRemainder && divisor.is_power_of_two() {
         return cursor.binary_with(And, dividend, divisor - 1);
     }

@@ -80,9 +80,9 @@ fn use_copy(function: &mut Function, used: Use, copies: &mut SmallVec<[Value; 12
     let constant = function.operands(used.user)[used.operand];
     let identity = |value: Value| match function.constant_bits(value) {
         Some(bits) => (function[value].ty, Ok(bits)),
-        None => (function[value].ty, Err(function[value].fields)),
+        None => (function[value].ty, Err(function[value].triple())),
     };
-    let copy = match copies.iter().find(|&&copy| identity(function[copy].fields[0]) == identity(constant)) {
+    let copy = match copies.iter().find(|&&copy| identity(function[copy].operand()) == identity(constant)) {
         Some(&known) => known,
         None if copies.len() == most => return,
         None => {

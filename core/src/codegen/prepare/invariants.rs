@@ -49,7 +49,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             let mut mover = Mover { first: scratch.moved.len(), scratch, id, before, has_aliases };
             for &block in blocks {
                 function.parameters(block).iter().for_each(|&parameter| mover.scratch.homes[parameter] = id);
-                retain(function, block, |function, value| mover.stays(function, value));
+                retain(function, block, |function, value| mover.remains(function, value));
             }
             has_aliases = mover.has_aliases;
         }
@@ -66,7 +66,7 @@ impl Mover<'_> {
         self.scratch.homes.get(value.0 as usize) == Some(&self.id)
     }
 
-    fn stays(&mut self, function: &mut Function, value: Value) -> bool {
+    fn remains(&mut self, function: &mut Function, value: Value) -> bool {
         if is_movable(&function[value]) && !function.operands(value).iter().any(|&operand| self.changes(operand)) {
             self.hoist(function, value);
             return false;
@@ -94,21 +94,18 @@ impl Mover<'_> {
     /// Makes `base[fixed + moving]` and `base[moving][fixed]` into `base[fixed][moving]`.
     fn regroup(&mut self, function: &mut Function, value: Value) {
         let outer = function[value];
-        let ([base, index, _], with) = (outer.fields, |mut it: Instruction, base: Value, index: Value| {
-            it.fields[..2].copy_from_slice(&[base, index]);
-            it
-        });
+        let ([base, index], with) = (outer.pair(), Instruction::with_pair);
         let (fixed, rest, moving) = if !self.changes(base) && function[index].opcode == Opcode::Add {
-            let [left, right, _] = function[index].fields;
+            let [left, right, _] = function[index].triple();
             let (fixed, moving) = if self.changes(left) { (right, left) } else { (left, right) };
-            (with(outer.with_immediate(2, 0), base, fixed), outer, moving)
+            (with(outer.with_displacement(0), base, fixed), outer, moving)
         } else if !self.changes(index) && function[base].opcode == Opcode::Index {
             let inner = function[base];
-            (with(outer, inner.fields[0], index), inner, inner.fields[1])
+            (with(outer, inner.operand(), index), inner, inner.right())
         } else {
             return;
         };
-        if !fixed.fields[..2].iter().any(|&it| self.changes(it)) && !function[fixed.fields[1]].is_constant() {
+        if !fixed.pair().iter().any(|&it| self.changes(it)) && !function[fixed.right()].is_constant() {
             let start = function.create(fixed);
             self.hoist(function, start);
             function.set(value, with(rest, start, moving));
@@ -132,13 +129,13 @@ fn does_the_same(function: &Function, first: Value, second: Value) -> bool {
         |value: Value| (function[value].opcode, function[value].ty, function[value].detail, function[value].flags);
     let is_same = |&a: &Value, &b: &Value| {
         let is_literal = matches!(function[a].opcode, Opcode::Constant | Opcode::Symbol | Opcode::SlotAddress);
-        a == b || is_literal && kind(a) == kind(b) && function[a].fields == function[b].fields
+        a == b || is_literal && kind(a) == kind(b) && function[a].triple() == function[b].triple()
     };
     let (operands, others) = (function.operands(first), function.operands(second));
     // The fields after the operands are immediates. Those of a `Native` are in a list, which takes two fields.
     let immediates = if function[first].opcode == Opcode::Native { 2 } else { operands.len() };
     kind(first) == kind(second)
-        && function[first].fields[immediates..] == function[second].fields[immediates..]
+        && function[first].triple()[immediates..] == function[second].triple()[immediates..]
         && operands.len() == others.len()
         && operands.iter().zip(others).all(|(a, b)| is_same(a, b))
 }

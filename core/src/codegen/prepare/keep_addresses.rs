@@ -20,7 +20,7 @@ pub fn run(context: &Context, function: &mut Function, _: &mut ControlFlow, _: &
     }
     let is_stored = |parameter: Value| {
         let opening = function.instructions(Block::ENTRY).iter().take(MOST_SEARCHED).map(|&value| &function[value]);
-        opening.filter(|it| it.opcode == Opcode::Store).any(|store| store.fields[1] == parameter)
+        opening.filter(|it| it.opcode == Opcode::Store).any(|store| store.stored() == parameter)
     };
     let parameters = function.parameters(Block::ENTRY).iter().zip(&signature.parameters);
     let pointers = parameters.filter(|(_, it)| it.ty == Type::POINTER && !it.flags.contains(ParameterFlags::BY_VALUE));

@@ -164,18 +164,18 @@ fn compare_differences(function: &mut Function) {
         let test = function[value];
         if test.opcode != Opcode::Compare
             || !test.predicate().is_equality()
-            || function.constant(test.fields[1]) != Some(0)
+            || function.constant(test.right()) != Some(0)
         {
             continue;
         }
-        let result = function[test.fields[0]];
-        let inner = |place: usize| function[result.fields[place]];
+        let result = function[test.operand()];
+        let inner = |place: usize| function[result.triple()[place]];
         let sides = match result.opcode {
             Opcode::ZeroExtend if inner(0).opcode == Opcode::Compare && inner(0).predicate() == Predicate::NotEqual => {
-                [inner(0).fields[0], inner(0).fields[1]]
+                [inner(0).operand(), inner(0).right()]
             }
             Opcode::UnsignedThreeWay if [inner(0).opcode, inner(1).opcode] == [Opcode::SwapBytes; 2] => {
-                [inner(0).fields[0], inner(1).fields[0]]
+                [inner(0).operand(), inner(1).operand()]
             }
             _ => continue,
         };
@@ -189,7 +189,7 @@ fn guarded_root(cursor: &mut Cursor, call: Value, root: Instruction) -> Value {
     let with =
         |cursor: &mut Cursor, result: Value| Edge { arguments: cursor.function.list(&[result]), ..Edge::to(after) };
     let (inline, zero) = (cursor.add(root), cursor.constant(root.ty, 0));
-    let is_negative = cursor.float_compare(FloatPredicate::OrderedLess, root.fields[0], zero);
+    let is_negative = cursor.float_compare(FloatPredicate::OrderedLess, root.operand(), zero);
     let valid = with(cursor, inline);
     cursor.branch(is_negative, weighted(Edge::to(invalid), 1), weighted(valid, VALID_ODDS));
 

@@ -71,7 +71,7 @@ fn most_accesses(context: &Context, operation: &Instruction) -> u64 {
 }
 
 fn lower(context: &Context, cursor: &mut Cursor, operation: Instruction) {
-    let [_, source, length] = operation.fields;
+    let [_, source, length] = operation.triple();
     let is_variable_fill = operation.opcode == Opcode::MemorySet && !cursor.function[source].is_constant();
     let integers_only = is_variable_fill || context.has(FunctionFlags::NO_IMPLICIT_FLOAT);
     let (widest, may_overlap) = (if integers_only { 8 } else { 16 }, !operation.flags.contains(Flags::VOLATILE));
@@ -96,7 +96,7 @@ fn access(cursor: &mut Cursor, operation: &Instruction, pointer: Value, piece: P
 }
 
 fn copy(context: &Context, cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
-    let [destination, source, _] = operation.fields;
+    let [destination, source] = operation.pair();
     let is_volatile = operation.flags.contains(Flags::VOLATILE);
     // A move reads everything first. A copy goes two at a time, which a target may pair.
     let at_once = if operation.opcode == Opcode::MemoryMove { usize::MAX } else { 2 };
@@ -113,7 +113,7 @@ fn copy(context: &Context, cursor: &mut Cursor, operation: &Instruction, pieces:
 }
 
 fn fill(cursor: &mut Cursor, operation: &Instruction, pieces: &[Piece]) {
-    let [destination, byte, _] = operation.fields;
+    let [destination, byte] = operation.pair();
     let Some(widest) = pieces.first() else { return };
     let pattern = repeat_byte(cursor, byte, widest.ty, pieces.len() > 1);
     for &piece in pieces {
@@ -147,7 +147,7 @@ pub fn repeat_byte(cursor: &mut Cursor, byte: Value, ty: Type, is_shared: bool) 
 }
 
 fn loop_over_bytes(cursor: &mut Cursor, operation: &Instruction) {
-    let [destination, source, length] = operation.fields;
+    let [destination, source, length] = operation.triple();
     let edges = cursor.function.blocks[cursor.block].edges;
     let [body, after] = [(); 2].map(|()| cursor.function.new_block());
     let index = cursor.function.add_parameter(body, Type::I64);
@@ -174,7 +174,7 @@ fn loop_over_bytes(cursor: &mut Cursor, operation: &Instruction) {
 }
 
 fn call_library(context: &Context, cursor: &mut Cursor, operation: &Instruction) {
-    let [destination, source, length] = operation.fields;
+    let [destination, source, length] = operation.triple();
     let (name, second) = match operation.opcode {
         Opcode::MemoryCopy => ("memcpy", source),
         Opcode::MemoryMove => ("memmove", source),

@@ -52,7 +52,7 @@ pub fn run(
     scratch.candidates = candidates;
     for address in function.values.iter_mut().filter(|value| value.opcode == Opcode::SlotAddress) {
         if let Some(shared) = scratch.merged_into[address.slot()].get() {
-            *address = address.with_immediate(0, shared.0);
+            *address = address.with_slot(shared);
         }
     }
     Ok(())

@@ -102,7 +102,7 @@ fn holds_array(types: &Types, ty: Type, least_buffer: Option<u64>, cleared: &mut
 fn takes_address(types: &Types, function: &Function, user: Value) -> bool {
     let accessed = match function[user].opcode {
         Opcode::Load | Opcode::AtomicUpdate => Some(function[user].ty),
-        Opcode::Store | Opcode::CompareExchange => Some(function[function[user].fields[1]].ty),
+        Opcode::Store | Opcode::CompareExchange => Some(function[function[user].right()].ty),
         _ => None,
     };
     function.operands(user).iter().enumerate().any(|(place, &operand)| {

@@ -187,7 +187,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn hoisted_constant(&mut self, copy: Value) {
-        let (constant, register) = (self.source_of_copy(self.at(copy).fields[0]), self.destination(copy));
+        let (constant, register) = (self.source_of_copy(self.at(copy).operand()), self.destination(copy));
         match self.recipe(constant) {
             (recipe, 0) => self.define_by_recipe(register, recipe),
             _ => {

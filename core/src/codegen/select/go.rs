@@ -67,10 +67,10 @@ impl Selector<'_> {
         for value in self.function.values.ids().filter(|&value| self.function[value].ty == Type::POINTER) {
             let mut source = value;
             while matches!(self.at(source).opcode, Opcode::Alias | Opcode::Bitcast | Opcode::Copy)
-                && self.at(self.at(source).fields[0]).ty.is_integer_like()
+                && self.at(self.at(source).operand()).ty.is_integer_like()
             {
                 self.out.runtime.pointers.extend(self.scratch.register_of(source));
-                source = self.at(source).fields[0];
+                source = self.at(source).operand();
             }
             self.out.runtime.pointers.extend(self.scratch.register_of(source));
         }

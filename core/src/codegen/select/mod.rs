@@ -186,7 +186,7 @@ impl<'a> Selector<'a> {
             Opcode::Jump => self.emit(Instruction::new(Operation::Jump, 0), &[]),
             Opcode::Unreachable => self.emit(Instruction::new(Operation::Unreachable, 0), &[]),
             Opcode::LifetimeStart | Opcode::LifetimeEnd => {}
-            Opcode::ReturnAddress | Opcode::FrameAddress if instruction.immediate(0) > MOST_FRAMES_UP => {
+            Opcode::ReturnAddress | Opcode::FrameAddress if instruction.frames_up() > MOST_FRAMES_UP => {
                 return Err(Error::limit(format!(
                     "this looks further up the stack than the limit of {MOST_FRAMES_UP} frames"
                 )));
@@ -201,7 +201,7 @@ impl<'a> Selector<'a> {
             Opcode::InvokeResult => self.invoke_result(value)?,
             Opcode::Caught => self.caught(value)?,
             Opcode::Return => self.return_from_function(value)?,
-            Opcode::VariadicStart => self.start_variadic(instruction.fields[0])?,
+            Opcode::VariadicStart => self.start_variadic(instruction.operand())?,
             _ => (self.hooks.select)(self, value)?,
         }
         Ok(())

@@ -188,9 +188,9 @@ impl Selector<'_> {
     /// The constant behind the copy through which a loop may share it.
     fn unhoisted(&self, mut value: Value) -> Value {
         while matches!(self.at(value).opcode, Opcode::Copy | Opcode::Bitcast)
-            && self.at(self.at(value).fields[0]).ty.is_integer_like()
+            && self.at(self.at(value).operand()).ty.is_integer_like()
         {
-            value = self.at(value).fields[0];
+            value = self.at(value).operand();
         }
         value
     }

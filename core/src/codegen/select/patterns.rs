@@ -57,7 +57,7 @@ impl Selector<'_> {
     /// The cheapest test of an `i1`. A comparison is made again beside each user, wherever it was written.
     pub fn test(&mut self, condition: Value) -> Test {
         let instruction = self.at(condition);
-        let [left, right, _] = instruction.fields;
+        let [left, right] = instruction.pair();
         match instruction.opcode {
             Opcode::Compare | Opcode::FloatCompare if !instruction.has_effect() => self.comparison(condition),
             Opcode::Xor if self.function.constant(right) == Some(1) && self.at(left).opcode != Opcode::Xor => {
@@ -76,7 +76,7 @@ impl Selector<'_> {
     /// The test that a `Compare` or `FloatCompare` makes.
     pub fn comparison(&self, comparison: Value) -> Test {
         let instruction = self.at(comparison);
-        let [mut left, mut right, _] = instruction.fields;
+        let [mut left, mut right] = instruction.pair();
         if instruction.opcode == Opcode::FloatCompare {
             let predicate = instruction.float_predicate();
             // LLVM asks whether a value is NaN by comparing it with zero, which would take a register.
@@ -93,7 +93,7 @@ impl Selector<'_> {
         }
         let owned = self.uses(comparison) == 1;
         if predicate.is_equality() && self.at(left).opcode == Opcode::And && self.uses(left) == 1 {
-            let ([value, other, _], any) = (self.at(left).fields, predicate == Predicate::NotEqual);
+            let ([value, other], any) = (self.at(left).pair(), predicate == Predicate::NotEqual);
             match (self.function.constant(other), self.function.constant(right)) {
                 (Some(mask), Some(0)) => return Test::Mask { value, mask, any, owned },
                 (Some(mask), Some(bit)) if bit == mask && bit.is_power_of_two() => {
@@ -115,7 +115,7 @@ impl Selector<'_> {
             if instruction.opcode != Opcode::Offset || !self.should_fold_address(address) || !fits(sum) {
                 break;
             }
-            (address, offset) = (instruction.fields[0], sum);
+            (address, offset) = (instruction.operand(), sum);
         }
         (address, offset)
     }
@@ -124,7 +124,7 @@ impl Selector<'_> {
     #[inline]
     pub fn binary_operands(&self, value: Value) -> (Value, Value) {
         let instruction = self.at(value);
-        let [left, right, _] = instruction.fields;
+        let [left, right] = instruction.pair();
         if self.at(left).is_constant() && instruction.opcode.is_commutative() { (right, left) } else { (left, right) }
     }
 
@@ -132,7 +132,7 @@ impl Selector<'_> {
     pub fn shift_amount(&self, mut amount: Value, bits: u32) -> Value {
         for _ in 0..3 {
             let instruction = self.at(amount);
-            let ([operand, mask, _], needed) = (instruction.fields, u64::from(bits - 1));
+            let ([operand, mask], needed) = (instruction.pair(), u64::from(bits - 1));
             amount = match instruction.opcode {
                 Opcode::ZeroExtend | Opcode::SignExtend if self.at(operand).ty.bits() >= 8 => operand,
                 Opcode::And

@@ -103,7 +103,7 @@ impl<'a> Selector<'a> {
     #[inline]
     pub fn foldable_load(&self, value: Value) -> Option<Value> {
         let load = self.fold(value, Opcode::Load)?;
-        (self.scratch.facts[value].epoch == self.scratch.facts[self.root].epoch).then_some(load.fields[0])
+        (self.scratch.facts[value].epoch == self.scratch.facts[self.root].epoch).then_some(load.address())
     }
 
     /// Whether an access should take this `Offset` or `Index` into its address. One that an edge needs is usually
@@ -156,7 +156,7 @@ impl<'a> Selector<'a> {
     pub fn source(&self, mut value: Value) -> Value {
         loop {
             let instruction = self.at(value);
-            let operand = instruction.fields[0];
+            let operand = instruction.operand();
             let is_free = match instruction.opcode {
                 Opcode::Truncate => !instruction.ty.is_vector(),
                 Opcode::Bitcast => class_of(instruction.ty) == class_of(self.at(operand).ty),
@@ -177,10 +177,10 @@ impl<'a> Selector<'a> {
     /// A frozen `undef` must be one value for all its users, however it was cast first.
     pub(super) fn source_of_copy(&self, mut value: Value) -> Value {
         while matches!(self.at(value).opcode, Opcode::Truncate | Opcode::Bitcast)
-            && class_of(self.at(value).ty) == class_of(self.at(self.at(value).fields[0]).ty)
+            && class_of(self.at(value).ty) == class_of(self.at(self.at(value).operand()).ty)
             && (self.at(value).opcode == Opcode::Bitcast || !self.at(value).ty.is_vector())
         {
-            value = self.at(value).fields[0];
+            value = self.at(value).operand();
         }
         value
     }
@@ -203,7 +203,7 @@ impl<'a> Selector<'a> {
     fn search_width(&self, value: Value, depth: u32) -> u32 {
         use Opcode::*;
         let instruction = self.at(value);
-        let ([left, right, _], bits) = (instruction.fields, instruction.ty.bits());
+        let ([left, right], bits) = (instruction.pair(), instruction.ty.bits());
         let of = |operand: Value| if depth == 0 { 64 } else { self.search_width(operand, depth - 1) };
         let constant = || self.function.constant(right);
         match instruction.opcode {

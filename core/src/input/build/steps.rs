@@ -12,7 +12,7 @@ use crate::ir::SymbolId;
 const DECLARATIONS: Position = 1 << 31;
 
 #[derive(Clone, Copy)]
-struct Step {
+struct MethodCall {
     method: &'static str,
     location: LocalNode,
 }
@@ -20,7 +20,7 @@ struct Step {
 /// The steps of one function. Its positions count them from 1, until the module gives them a place among all others.
 #[derive(Clone, Default)]
 pub(super) struct Steps {
-    steps: Vec<Step>,
+    steps: Vec<MethodCall>,
     /// What the module has added to each position.
     pub base: Position,
 }
@@ -31,7 +31,7 @@ pub(super) fn position_of(symbol: SymbolId) -> Position {
 
 impl Steps {
     pub fn add(&mut self, method: &'static str, location: LocalNode) -> Position {
-        self.steps.push(Step { method, location });
+        self.steps.push(MethodCall { method, location });
         self.steps.len() as Position
     }
 

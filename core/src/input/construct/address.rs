@@ -28,7 +28,7 @@ pub enum Index {
 }
 
 /// What an index adds to an address.
-pub enum Step {
+pub enum Addend {
     /// An offset.
     Field(u64),
     /// A size, which the index multiplies.
@@ -37,7 +37,7 @@ pub enum Step {
 
 /// One index of a `getelementptr` after the first: the type that it leads to, and what it adds.
 #[inline]
-pub fn step_into(types: &Types, ty: Type, index: Option<i64>) -> Result<(Type, Step)> {
+pub fn step_into(types: &Types, ty: Type, index: Option<i64>) -> Result<(Type, Addend)> {
     let element = match ty.is_aggregate().then(|| types.aggregate(ty)) {
         Some(aggregate) => match aggregate.shape {
             Shape::Array { element, .. } => element,
@@ -48,13 +48,13 @@ pub fn step_into(types: &Types, ty: Type, index: Option<i64>) -> Result<(Type, S
                         "this index must be a constant below {count}, the number of fields"
                     )));
                 };
-                return Ok((fields[field], Step::Field(aggregate.offsets[field])));
+                return Ok((fields[field], Addend::Field(aggregate.offsets[field])));
             }
         },
         None if ty.is_vector() => ty.lane(),
         None => return Err(Error::new(format!("{} has no members to index", types.name(ty)))),
     };
-    Ok((element, Step::Stride(types.size(element))))
+    Ok((element, Addend::Stride(types.size(element))))
 }
 
 impl Constructor<'_> {
@@ -87,16 +87,16 @@ impl Constructor<'_> {
         let step;
         (address.ty, step) = match std::mem::replace(&mut address.has_index, true) {
             false if number == Some(0) => return Ok(()),
-            false => (address.ty, Step::Stride(self.module.types.size(address.ty))),
+            false => (address.ty, Addend::Stride(self.module.types.size(address.ty))),
             true => step_into(&self.module.types, address.ty, number)?,
         };
         match (step, number) {
-            (Step::Field(field), _) => address.offset = address.offset.wrapping_add(field as i64),
-            (Step::Stride(size), Some(number)) => {
+            (Addend::Field(field), _) => address.offset = address.offset.wrapping_add(field as i64),
+            (Addend::Stride(size), Some(number)) => {
                 address.offset = address.offset.wrapping_add(number.wrapping_mul(size as i64));
             }
-            (Step::Stride(0), None) => {}
-            (Step::Stride(size), None) => address.terms.push((value, size)),
+            (Addend::Stride(0), None) => {}
+            (Addend::Stride(size), None) => address.terms.push((value, size)),
         }
         Ok(())
     }

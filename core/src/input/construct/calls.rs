@@ -22,7 +22,7 @@ impl Constructor<'_> {
         }
         let index = self.cursor.function.assemblies.len() as u32;
         self.cursor.function.assemblies.push(assembly);
-        Ok(self.create(Instruction::new(Opcode::Assembly, Type::POINTER, &[]).with_immediate(0, index)))
+        Ok(self.create(Instruction::new(Opcode::Assembly, Type::POINTER, &[]).with_entry(index as usize)))
     }
 
     /// Opens a call, whose arguments are then pushed.

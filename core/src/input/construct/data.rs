@@ -1,6 +1,6 @@
 //! Lays initializers out as bytes and relocations, folding their constant expressions on the way.
 
-use super::{Step, step_into};
+use super::{Addend, step_into};
 use crate::error::{Error, Result};
 use crate::ir::{Data, DataRelocation, Opcode, Referent, SymbolId, Type, Types};
 
@@ -61,14 +61,14 @@ impl ConstantAddress {
     }
 
     pub fn add_index(&mut self, types: &Types, index: Scalar) -> Result<()> {
-        let mut step = Step::Stride(types.size(self.ty));
+        let mut step = Addend::Stride(types.size(self.ty));
         if std::mem::replace(&mut self.has_index, true) {
             (self.ty, step) = step_into(types, self.ty, index.number())?;
         }
         let offset = match step {
-            Step::Field(offset) => Some(Scalar::of(offset as i64)),
-            Step::Stride(1) => Some(index),
-            Step::Stride(size) => index.number().map(|index| Scalar::of(index.wrapping_mul(size as i64))),
+            Addend::Field(offset) => Some(Scalar::of(offset as i64)),
+            Addend::Stride(1) => Some(index),
+            Addend::Stride(size) => index.number().map(|index| Scalar::of(index.wrapping_mul(size as i64))),
         };
         self.scalar = self.scalar.zip(offset).and_then(|(address, offset)| address.sum(offset));
         Ok(())

@@ -35,7 +35,7 @@ fn insert_call(module: &Module, function: &mut Function, (block, place): (Block,
         let value = cursor.function.order[old];
         if index == place {
             cursor.origin = cursor.function[value].origin;
-            let caller = cursor.add(Instruction::new(Opcode::ReturnAddress, Type::POINTER, &[]).with_immediate(0, 0));
+            let caller = cursor.add(Instruction::new(Opcode::ReturnAddress, Type::POINTER, &[]).with_frames_up(0));
             let both = [cursor.function.create(Instruction::symbol_address(own, 0)), caller];
             // AArch64's `_mcount` takes the caller too, and the hooks that take nothing do not mind it.
             let arguments =

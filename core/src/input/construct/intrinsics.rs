@@ -171,7 +171,7 @@ impl Constructor<'_> {
             (Intrinsic::Vector(intrinsic), _) => self.vector_intrinsic(intrinsic, ty, values)?,
             (Intrinsic::Builtin(index), _) => {
                 let instruction = self.cursor.function.pooled(Opcode::Builtin, ty, values);
-                self.emit_result(instruction.with_immediate(2, index))
+                self.emit_result(instruction.with_intrinsic(index))
             }
             (Intrinsic::Target(index, signature), _) => {
                 let types = values.iter().map(|&value| self.type_of(value));
@@ -180,7 +180,7 @@ impl Constructor<'_> {
                     return None;
                 }
                 let instruction = self.cursor.function.pooled(Opcode::TargetIntrinsic, signature.result, values);
-                self.emit_result(instruction.with_immediate(2, index))
+                self.emit_result(instruction.with_intrinsic(index))
             }
             _ => return None,
         })
@@ -225,9 +225,9 @@ impl Constructor<'_> {
                 with(1).with_zero_as_poison(small(poison, 1)? == 1)
             }
             (Absolute, &[_, poison]) => small(poison, 1).map(|_| with(1))?,
-            (FloatClass, &[_, mask]) => with(1).with_immediate(1, small(mask, 0x3ff)?),
-            (ReturnAddress | FrameAddress, &[depth]) => with(0).with_immediate(0, small(depth, u32::MAX.into())?),
-            (Trap, &[code]) if detail == TrapKind::Sanitizer as u8 => with(0).with_immediate(0, small(code, 0xff)?),
+            (FloatClass, &[_, mask]) => with(1).with_float_classes(small(mask, 0x3ff)?),
+            (ReturnAddress | FrameAddress, &[depth]) => with(0).with_frames_up(small(depth, u32::MAX.into())?),
+            (Trap, &[code]) if detail == TrapKind::Sanitizer as u8 => with(0).with_sanitizer_code(small(code, 0xff)?),
             (ReadState, &[depth]) => small(depth, 0).map(|_| with(0))?,
             (Prefetch, &[_, write, locality, data]) => {
                 with(1).with_detail((small(locality, 3)? + 4 * small(write, 1)? + 8 * (1 - small(data, 1)?)) as u8)
@@ -251,7 +251,7 @@ impl Constructor<'_> {
         match address.opcode {
             _ if !self.context.keeps_lifetimes => {}
             Opcode::SlotAddress if address.offset() == 0 => {
-                self.cursor.add(Instruction::new(opcode, Type::VOID, &[]).with_immediate(0, address.slot().0));
+                self.cursor.add(Instruction::lifetime(opcode, address.slot()));
             }
             Opcode::DynamicAllocate | Opcode::Undefined => {}
             _ => self.scratch.has_stray_lifetime = true,

@@ -96,7 +96,7 @@ impl Links {
 impl Constructor<'_> {
     pub(super) fn link(&mut self) -> Result<()> {
         if let Some(&unknown) =
-            self.scratch.locals.stand_ins.iter().find(|&&value| self.value(value).fields[0] == Value::NONE)
+            self.scratch.locals.stand_ins.iter().find(|&&value| self.value(value).operand() == Value::NONE)
         {
             return Err(self.name_error(self.position_of(unknown), "is not defined"));
         }
@@ -210,7 +210,7 @@ impl Constructor<'_> {
     fn may_be_equal(&self, first: Value, second: Value) -> bool {
         let (first, second) = (self.value(first), self.value(second));
         first.opcode == second.opcode
-            && (!matches!(first.opcode, Opcode::Constant | Opcode::Symbol) || first.fields == second.fields)
+            && (!matches!(first.opcode, Opcode::Constant | Opcode::Symbol) || first.triple() == second.triple())
     }
 
     fn drop_lifetimes(&mut self) {

@@ -128,7 +128,7 @@ impl Constructor<'_> {
                 .name_error(self.position_of(stand_in), &problem)
                 .with_note(position, "it is defined here"));
         }
-        self.cursor.function[stand_in].fields[0] = value;
+        self.cursor.function[stand_in] = self.cursor.function[stand_in].with_operand(value);
         Ok(())
     }
 

@@ -30,7 +30,7 @@ mod vector_intrinsics;
 
 use rustc_hash::FxHashMap;
 
-pub use self::address::{Address, Index, Step, step_into};
+pub use self::address::{Addend, Address, Index, step_into};
 pub use self::attributes::*;
 pub use self::calls::CallSite;
 pub use self::data::*;

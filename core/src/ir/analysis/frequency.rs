@@ -157,11 +157,11 @@ impl Frequencies {
 fn odds_of_condition(function: &Function, block: Block) -> f32 {
     const LIKELY: f32 = 5.0 / 3.0;
     let branch = &function[function.terminator(block)];
-    if branch.opcode != Opcode::Branch || function[branch.fields[0]].opcode != Opcode::Compare {
+    if branch.opcode != Opcode::Branch || function[branch.operand()].opcode != Opcode::Compare {
         return 1.0;
     }
-    let compare = &function[branch.fields[0]];
-    let [left, right, _] = compare.fields;
+    let compare = &function[branch.operand()];
+    let [left, right] = compare.pair();
     let near_zero = matches!(function.signed_constant(right), Some(0 | -1)) && function[left].opcode != Opcode::And;
     match compare.predicate() {
         Predicate::Equal if near_zero || function[left].ty == Type::POINTER => 1.0 / LIKELY,

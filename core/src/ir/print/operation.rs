@@ -82,7 +82,7 @@ impl Body<'_, '_> {
             CountLeadingZeros | CountTrailingZeros => {
                 self.numeric_intrinsic(value, intrinsic, &[&format!("i1 {}", instruction.zero_is_poison())])
             }
-            FloatClass => self.numeric_intrinsic(value, intrinsic, &[&format!("i32 {}", instruction.immediate(1))]),
+            FloatClass => self.numeric_intrinsic(value, intrinsic, &[&format!("i32 {}", instruction.float_classes())]),
             Reduce => {
                 let name = format!("vector.reduce.{}", instruction.reduction().keyword());
                 let call = self.numeric_intrinsic(value, &name, &[]);
@@ -163,14 +163,14 @@ impl Body<'_, '_> {
                 self.intrinsic(ty, name, [format!("i64 -1, ptr {}", slot_name(instruction.slot()))])
             }
             VariadicArgument => format!("{keyword} {}, {}", self.pointer(first), self.printer.type_name(ty)),
-            ReturnAddress | FrameAddress => {
-                self.intrinsic(ty, intrinsic, [format!("i32 {}", instruction.immediate(0))])
-            }
+            ReturnAddress | FrameAddress => self.intrinsic(ty, intrinsic, [format!("i32 {}", instruction.frames_up())]),
             ReadState => self.read_state(instruction),
             Trap => match TrapKind::from_byte(instruction.detail) {
                 TrapKind::Abort => self.intrinsic(ty, "trap", []),
                 TrapKind::Debug => self.intrinsic(ty, "debugtrap", []),
-                TrapKind::Sanitizer => self.intrinsic(ty, "ubsantrap", [format!("i8 {}", instruction.immediate(0))]),
+                TrapKind::Sanitizer => {
+                    self.intrinsic(ty, "ubsantrap", [format!("i8 {}", instruction.sanitizer_code())])
+                }
             },
             TargetIntrinsic | Builtin => {
                 let operands: Vec<String> = self.function.operands(value).iter().map(|&it| self.typed(it)).collect();

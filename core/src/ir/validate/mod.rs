@@ -204,7 +204,7 @@ impl Validator<'_> {
         narrow.clear();
         for case in function.cases(switch) {
             match function[case.value] {
-                value if value.ty != function[function[switch].fields[0]].ty => {
+                value if value.ty != function[function[switch].operand()].ty => {
                     return invalid("a case of another type");
                 }
                 value if value.opcode == Opcode::Constant => narrow.push(value.bits()),

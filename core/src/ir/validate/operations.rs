@@ -104,8 +104,8 @@ impl Validator<'_> {
             Bitcast if a == Type::REFERENCE || ty == Type::REFERENCE => a == ty,
             Bitcast => !a.is_aggregate() && !ty.is_aggregate() && a.total_bits() == ty.total_bits(),
 
-            ExtractMember => self.member(a, instruction.immediate(1)) == Some(ty),
-            InsertMember => a == ty && self.member(a, instruction.immediate(2)) == Some(b),
+            ExtractMember => self.member(a, instruction.member()) == Some(ty),
+            InsertMember => a == ty && self.member(a, instruction.member()) == Some(b),
             ExtractLane => a.is_vector() && ty == a.lane() && is_scalar_integer(b),
             InsertLane => a.is_vector() && ty == a && b == a.lane() && is_scalar_integer(c),
             Splat => ty.is_vector() && a == ty.lane(),

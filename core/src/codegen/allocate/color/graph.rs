@@ -1,6 +1,6 @@
 //! The interference graph.
 //!
-//! A node is one stay of a value in a register. It is made with the list of the nodes that are held at that moment,
+//! A node is one live range of a value in a register. It is made with the list of the nodes that are held at that moment,
 //! and those are all its earlier neighbours, so no edge is found twice. Precoloured registers are not nodes: each
 //! node has a mask of the registers that it may take, and preferences for some.
 

@@ -2,7 +2,7 @@
 //!
 //! `liveness` and `next_uses` say where each value lives and how soon it is needed. `callee_saves` chooses the values that
 //! stay in registers across calls. `split` then walks the function with as many values in hand as there are
-//! registers, and makes a node of each stay in a register. `reduce` and `select` colour the graph of those nodes. If
+//! registers, and makes a node of each live range in a register. `reduce` and `select` colour the graph of those nodes. If
 //! a node gets no colour, its value is held less and another round begins at `split`.
 
 mod callee_saves;

@@ -10,7 +10,7 @@ impl Legalizer<'_> {
     /// The operands of the operation that gave `vector`, if it was `opcode`.
     fn operands_if(&self, vector: Value, opcode: Opcode) -> Option<[Value; 2]> {
         let origin = self.scratch.vectors.origins.get(&vector).filter(|origin| origin.opcode == opcode)?;
-        Some([origin.fields[0], origin.fields[1]])
+        Some([origin.operand(), origin.right()])
     }
 
     /// The packed vector of which `vector` is an extension of this kind.
@@ -32,7 +32,7 @@ impl Legalizer<'_> {
     /// The operands and result are packed.
     pub(super) fn idiom(&mut self, instruction: Instruction) -> Option<Value> {
         use Opcode::*;
-        let (ty, [left, right, _]) = (instruction.ty, instruction.fields);
+        let (ty, [left, right]) = (instruction.ty, instruction.pair());
         let narrow = match instruction.opcode {
             Truncate => return self.saturating_truncation(left, ty),
             Multiply => return self.multiply_by_shifts(left, self.uniform_constant(right)?),

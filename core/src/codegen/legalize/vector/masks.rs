@@ -75,7 +75,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn compare_lanes(&mut self, instruction: Instruction) -> Value {
-        let pairs = self.parts(instruction.fields[0]).into_iter().zip(self.parts(instruction.fields[1]));
+        let pairs = self.parts(instruction.operand()).into_iter().zip(self.parts(instruction.right()));
         let compare = |(left, right): (Value, Value)| match instruction.opcode {
             Opcode::Compare => self.compare_registers(instruction.predicate(), left, right),
             _ => self.compare_float_registers(instruction.float_predicate(), left, right),

@@ -94,7 +94,7 @@ pub fn is_computable(ty: Type) -> bool {
 impl Legalizer<'_> {
     pub(super) fn lower_builtin(&mut self, call: Instruction) -> Value {
         let operands = self.operands(&call);
-        self.unit.builtin(self, call.immediate(2) as usize, call.ty, &operands).unwrap_or_else(|name| {
+        self.unit.builtin(self, call.intrinsic(), call.ty, &operands).unwrap_or_else(|name| {
             let signature = self.signature_of(&call);
             self.refuse(
                 call.ty,
@@ -105,13 +105,13 @@ impl Legalizer<'_> {
 
     pub(super) fn lower_vector(&mut self, instruction: Instruction) -> Value {
         let ty = instruction.ty;
-        let [first, second, third] = instruction.fields;
+        let [first, second, third] = instruction.triple();
         match instruction.opcode {
             Opcode::ExtractLane => self.extract_lane(first, second),
             Opcode::InsertLane => self.insert_lane(first, second, third),
             Opcode::Splat => self.build_vector(ty, &Values::from_elem(first, ty.lanes() as usize)),
             Opcode::Shuffle => {
-                let mask = self.function().indices[instruction.immediate(2) as usize..][..ty.lanes() as usize].to_vec();
+                let mask = self.function().indices[instruction.mask_start()..][..ty.lanes() as usize].to_vec();
                 self.shuffle(first, second, &mask)
             }
             Opcode::Reduce => self.reduce(instruction),
@@ -149,7 +149,7 @@ impl Legalizer<'_> {
             _ if from.lane() == Type::HALF || ty.lane() == Type::HALF => return self.half_operation(&instruction),
             _ if !operands.iter().all(|&operand| is_computable(self.type_of(operand))) => return None,
             Compare | FloatCompare => return Some(self.compare_lanes(instruction)),
-            FloatClass => return Some(self.float_class(operands[0], instruction.immediate(1))),
+            FloatClass => return Some(self.float_class(operands[0], instruction.float_classes())),
             Truncate if is_mask(ty) => {
                 let raised = self.binary_with(ShiftLeft, operands[0], from.bits() - 1);
                 return Some(self.compare_with(Predicate::SignedLess, raised, 0));
@@ -183,7 +183,9 @@ impl Legalizer<'_> {
         let mut results = Values::new();
         for index in 0..count as usize {
             let mut part = instruction.with_type(register);
-            for (field, &operand) in part.fields.iter_mut().zip(registers[index..].iter().step_by(count as usize)) {
+            for (field, &operand) in
+                part.inline_operands_mut().iter_mut().zip(registers[index..].iter().step_by(count as usize))
+            {
                 *field = operand;
             }
             results.push(match part.opcode {
@@ -199,7 +201,7 @@ impl Legalizer<'_> {
         if instruction.opcode != Opcode::Math {
             return self.unsupported(&instruction);
         }
-        let lanes = self.lanes(instruction.fields[0]);
+        let lanes = self.lanes(instruction.operand());
         let pairs: Vec<[Value; 2]> = lanes.into_iter().map(|lane| self.math_pair(instruction.math(), lane)).collect();
         let mut members = Values::new();
         for (index, (ty, _)) in self.leaves(instruction.ty).into_iter().enumerate() {

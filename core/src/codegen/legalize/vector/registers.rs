@@ -42,14 +42,14 @@ pub fn register(lane: Type) -> Type {
 impl Legalizer<'_> {
     pub fn native(&mut self, ty: Type, form: NativeForm, word: u32, operands: &[Value]) -> Value {
         let instruction = self.cursor.function.pooled(Opcode::Native, ty, operands);
-        self.cursor.add(instruction.with_detail(form.bits()).with_immediate(2, word))
+        self.cursor.add(instruction.with_detail(form.bits()).with_native_word(word))
     }
 
     /// The word and operands of the native instruction that gives `value`.
     pub fn native_definition(&self, value: Value) -> Option<(u32, &[Value])> {
         let instruction = &self.function()[self.without_casts(value)];
         (instruction.opcode == Opcode::Native)
-            .then(|| (instruction.immediate(2), self.function().operands_of(instruction)))
+            .then(|| (instruction.native_word(), self.function().operands_of(instruction)))
     }
 
     /// A float as the first lane of a vector, or the reverse.
@@ -59,7 +59,7 @@ impl Legalizer<'_> {
 
     pub(super) fn without_casts(&self, mut register: Value) -> Value {
         while self.function()[register].opcode == Opcode::Bitcast {
-            register = self.function()[register].fields[0];
+            register = self.function()[register].operand();
         }
         register
     }
@@ -179,7 +179,7 @@ impl Legalizer<'_> {
 
     /// `And`, `Or` or `Xor`. An inversion is folded into its users where it can be.
     pub(super) fn register_logic(&mut self, instruction: Instruction) -> Value {
-        let [left, right, _] = instruction.fields;
+        let [left, right] = instruction.pair();
         let inverts = instruction.opcode == Opcode::Xor && self.is_all_ones(right);
         let result = match (instruction.opcode, self.inverse_of(left), self.inverse_of(right)) {
             (_, Some(original), _) if inverts => original,

@@ -8,7 +8,7 @@ impl Legalizer<'_> {
     /// An operation whose result has lanes of another width than its operand's.
     pub(super) fn change_width(&mut self, instruction: Instruction) -> Option<Value> {
         use Opcode::*;
-        let (value, to) = (instruction.fields[0], instruction.ty);
+        let (value, to) = (instruction.operand(), instruction.ty);
         let from = self.type_of(value);
         match instruction.opcode {
             Truncate | ZeroExtend | FloatTruncate | FloatExtend => Some(self.resize_packed(Extension::Zero, value, to)),

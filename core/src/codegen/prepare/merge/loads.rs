@@ -66,7 +66,7 @@ fn recognize(function: &Function, root: Value, before: &[Value]) -> Option<Merge
     }
     gather(function, root, (0, bits.into()), 24, &mut bytes).filter(|()| matches!(bytes.len(), 4 | 8))?;
     bytes.sort_unstable();
-    let address = |index: usize| function[bytes[index].1].fields[0];
+    let address = |index: usize| function[bytes[index].1].operand();
     let (base, lowest) = split(function, address(0));
     let step = split(function, address(1)).1 - lowest;
     let is_in_line = |index: usize| {
@@ -93,7 +93,7 @@ fn recognize(function: &Function, root: Value, before: &[Value]) -> Option<Merge
 /// Lists the bytes of `value`, which lies `shift` bits up in the root, where bits from `limit` on are lost.
 fn gather(function: &Function, value: Value, (shift, limit): (u64, u64), depth: u32, bytes: &mut Bytes) -> Option<()> {
     let instruction = &function[value];
-    let ([left, right, _], depth) = (instruction.fields, depth.checked_sub(1)?);
+    let ([left, right], depth) = (instruction.pair(), depth.checked_sub(1)?);
     let limit = limit.min(shift + u64::from(instruction.ty.bits()));
     match instruction.opcode {
         Opcode::Or => {

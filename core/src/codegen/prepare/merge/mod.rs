@@ -48,14 +48,13 @@ fn split(function: &Function, mut address: Value) -> (Base, i128) {
     let mut offset: i128 = 0;
     for _ in 0..MOST_OFFSETS {
         let instruction = &function[address];
-        let [pointer, index, _] = instruction.fields;
+        let [pointer, index] = instruction.pair();
         match instruction.opcode {
             Opcode::Offset => (address, offset) = (pointer, offset + i128::from(instruction.offset())),
             Opcode::Symbol | Opcode::SlotAddress => {
-                return (
-                    Base::Named(instruction.opcode, instruction.immediate(0)),
-                    offset + i128::from(instruction.offset()),
-                );
+                let id =
+                    if instruction.opcode == Opcode::Symbol { instruction.symbol().0 } else { instruction.slot().0 };
+                return (Base::Named(instruction.opcode, id), offset + i128::from(instruction.offset()));
             }
             Opcode::Index => {
                 return (

@@ -43,7 +43,7 @@ impl Merger {
         let mut current = Base::Pointer(Value::NONE);
         for (place, &value) in function.instructions(block).iter().enumerate() {
             let instruction = &function[value];
-            let ([address, stored, _], is_store) = (instruction.fields, instruction.opcode == Opcode::Store);
+            let ([address, stored], is_store) = (instruction.pair(), instruction.opcode == Opcode::Store);
             let data = if is_store { data_of(function, stored) } else { None };
             if self.run.is_empty() && data.is_none() || instruction.opcode != Opcode::Load && !instruction.has_effect()
             {
@@ -108,8 +108,8 @@ fn data_of(function: &Function, value: Value) -> Option<Data> {
     if instruction.opcode != Opcode::Truncate {
         return function.constant(value).map(Data::Number);
     }
-    let whole = instruction.fields[0];
-    let shifts = (function[whole].opcode == Opcode::ShiftRightLogical).then_some(function[whole].fields);
+    let whole = instruction.operand();
+    let shifts = (function[whole].opcode == Opcode::ShiftRightLogical).then_some(function[whole].triple());
     let shifted = shifts.and_then(|[source, amount, _]| Some((source, function.constant(amount)?)));
     let (source, shift) = shifted.unwrap_or((whole, 0));
     (function[source].ty.bits() <= 64 && shift < 64).then_some(Data::Part { source, shift, is_swapped: false })

@@ -32,7 +32,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
     for block in cursor.function.blocks.ids() {
         if ends_in(cursor.function, flow, block, Opcode::Switch) {
             let switch = reopen(&mut cursor, block);
-            if cursor.type_of(cursor.function[switch].fields[0]).bits() > 64 {
+            if cursor.type_of(cursor.function[switch].operand()).bits() > 64 {
                 wide::lower(&mut cursor, switch);
             } else {
                 all.switch.lower(&mut cursor, switch, rules);
@@ -64,7 +64,7 @@ impl Scratch {
     fn lower(&mut self, cursor: &mut Cursor, switch: Value, rules: TableRules) {
         let function = &*cursor.function;
         let edges = function.blocks[cursor.block].edges;
-        let mut value = function[switch].fields[0];
+        let mut value = function[switch].operand();
         let is_signed = matches!(function[value].ty.bits(), 32 | 64) || is_denser_signed(function, switch);
         let bounds = bounds(function, value, is_signed);
         let default = function.edges[edges.start as usize].target;
@@ -129,8 +129,8 @@ fn bounds(function: &Function, value: Value, is_signed: bool) -> (i64, i64) {
     let instruction = &function[value];
     let greatest = (instruction.ty.mask() >> u32::from(is_signed)) as i64;
     let limit = match instruction.opcode {
-        Opcode::And => function.constant(instruction.fields[1]),
-        Opcode::ZeroExtend => Some(function[instruction.fields[0]].ty.mask()),
+        Opcode::And => function.constant(instruction.right()),
+        Opcode::ZeroExtend => Some(function[instruction.operand()].ty.mask()),
         _ => None,
     };
     match limit {

@@ -9,7 +9,7 @@ pub fn lower(cursor: &mut Cursor, switch: Value) {
     let mut cases = function.cases(switch).to_vec();
     let high_first = |case: &Case| function.words[function[case.value].span().range()].iter().rev();
     cases.sort_unstable_by(|first, second| high_first(first).cmp(high_first(second)));
-    search(cursor, function[switch].fields[0], function.blocks[cursor.block].edges, &cases);
+    search(cursor, function[switch].operand(), function.blocks[cursor.block].edges, &cases);
 }
 
 fn search(cursor: &mut Cursor, value: Value, edges: Span, cases: &[Case]) {

@@ -38,7 +38,7 @@ impl Lowering<'_, '_> {
 
     /// The comparison that `value` gives as 0 or 1.
     fn widened_comparison(&self, value: Value) -> Option<Value> {
-        self.fold(value, Opcode::ZeroExtend).map(|it| it.fields[0]).filter(|&operand| self.is_comparison(operand))
+        self.fold(value, Opcode::ZeroExtend).map(|it| it.operand()).filter(|&operand| self.is_comparison(operand))
     }
 
     /// How much is gained by making `value` the operand that an addition can fold.
@@ -94,7 +94,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn pointer_arithmetic(&mut self, value: Value) {
         let (instruction, destination) = (self.at(value), self.destination(value));
-        let [pointer, index, _] = instruction.fields;
+        let [pointer, index] = instruction.pair();
         if instruction.opcode == Opcode::Offset {
             let fits = |sum: i64| signed_arithmetic(ADD, sum).is_some();
             let (pointer, offset) = self.peel_offsets(pointer, instruction.offset(), fits);
@@ -141,7 +141,7 @@ impl Lowering<'_, '_> {
 
     /// Selects an operation that may overflow, and gives the condition under which it did.
     pub(super) fn overflowing(&mut self, tuple: Value) -> Condition {
-        let [left, right, _] = self.at(tuple).fields;
+        let [left, right] = self.at(tuple).pair();
         let (op, condition) = match self.at(tuple).opcode {
             Opcode::UnsignedAddOverflow => (ADDS, Condition::HigherOrSame),
             Opcode::SignedAddOverflow => (ADDS, Condition::Overflow),

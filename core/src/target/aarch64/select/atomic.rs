@@ -36,8 +36,8 @@ impl Lowering<'_, '_> {
     pub(super) fn atomic_update(&mut self, value: Value) {
         use AtomicOperation::*;
         let (update, wide) = (self.at(value), self.is_wide(value));
-        let ([address, operand, _], operation, bytes) =
-            (update.fields, update.atomic_operation(), update.ty.bytes() as u8);
+        let ([address, operand], operation, bytes) =
+            (update.pair(), update.atomic_operation(), update.ty.bytes() as u8);
         let (old, address) = (self.destination(value), self.register(address));
         if !self.has_lse() || operation == Nand {
             let operand = match operation {
@@ -74,7 +74,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn compare_exchange(&mut self, tuple: Value) {
-        let (operands, result) = (self.at(tuple).fields, self.function.result(tuple, 0));
+        let (operands, result) = (self.at(tuple).triple(), self.function.result(tuple, 0));
         let exchange =
             self.atomic_macro(Kind::CompareExchange, self.at(result).ty.bytes() as u8, self.has_lse().into());
         let (old, sources) = (self.destination(result), operands.map(|operand| self.register(operand)));

@@ -93,7 +93,7 @@ impl Lowering<'_, '_> {
     fn own_field(&self, value: Value, steps: u32) -> Option<BitField> {
         use Opcode::*;
         let (instruction, bits) = (self.at(value), self.bits(value));
-        let ([operand, second, _], opcode) = (instruction.fields, instruction.opcode);
+        let ([operand, second], opcode) = (instruction.pair(), instruction.opcode);
         let (operand_bits, is_cast) = (self.bits(operand), matches!(opcode, Truncate | ZeroExtend | SignExtend));
         let constant = if is_cast { 0 } else { self.function.constant(second)? };
         if opcode != And && constant >= u64::from(bits) || self.at(operand).ty.is_vector() {
@@ -180,7 +180,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn extension(&mut self, value: Value) {
-        let (operand, wide) = (self.at(value).fields[0], self.is_wide(value));
+        let (operand, wide) = (self.at(value).operand(), self.is_wide(value));
         if self.at(value).opcode == Opcode::SignExtend {
             let destination = self.destination(value);
             if self.load_signed(destination, operand, wide) {
@@ -206,7 +206,7 @@ impl Lowering<'_, '_> {
         if self.define_field(value) {
             return;
         }
-        let [operand, amount, _] = self.at(value).fields;
+        let [operand, amount] = self.at(value).pair();
         let (op, source) = match self.at(value).opcode {
             Opcode::ShiftLeft => (LSLV, self.register(operand)),
             Opcode::ShiftRightLogical => (LSRV, self.extended(operand, false)),
@@ -218,7 +218,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn funnel_shift(&mut self, value: Value) {
-        let ([high, low, amount], bits, wide) = (self.at(value).fields, self.bits(value), self.is_wide(value));
+        let ([high, low, amount], bits, wide) = (self.at(value).triple(), self.bits(value), self.is_wide(value));
         let leftward = self.at(value).opcode == Opcode::FunnelShiftLeft;
         if let Some(amount) = self.constant(amount) {
             let right = if leftward { amount.wrapping_neg() } else { amount } as u32 & (bits - 1);
@@ -236,7 +236,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn count_or_reverse(&mut self, value: Value) {
-        let (operand, wide) = (self.at(value).fields[0], self.is_wide(value));
+        let (operand, wide) = (self.at(value).operand(), self.is_wide(value));
         let (destination, source) = (self.destination(value), self.register(operand));
         match self.at(value).opcode {
             Opcode::CountLeadingZeros => self.put(CLZ.wide(wide), &[destination, source]),
@@ -311,7 +311,7 @@ impl Lowering<'_, '_> {
 
     /// What `value` is the complement of.
     pub(super) fn inverted(&self, value: Value) -> Option<Value> {
-        let ([operand, ones, _], opcode) = (self.at(value).fields, self.at(value).opcode);
+        let ([operand, ones], opcode) = (self.at(value).pair(), self.at(value).opcode);
         (opcode == Opcode::Xor && self.constant(ones) == Some(-1) && self.is_in_this_block(value)).then_some(operand)
     }
 
@@ -331,7 +331,7 @@ impl Lowering<'_, '_> {
 
     /// Selects `kept | inserted` as an insertion, if `inserted` is a field and `kept` has a hole for it.
     fn insert_field(&mut self, value: Value, kept: Value, inserted: Value) -> bool {
-        let Some(&[target, mask, _]) = self.fold(kept, Opcode::And).map(|and| &and.fields) else { return false };
+        let Some([target, mask]) = self.fold(kept, Opcode::And).map(|and| and.pair()) else { return false };
         let (field, ty) = (self.field(inserted), self.at(value).ty);
         let fits = !field.signed && field.from + field.length <= ty.bits().max(32);
         if !fits || self.function.constant(mask) != Some(!field.mask() & ty.mask()) {

@@ -9,7 +9,7 @@ use crate::ir::{Opcode, Predicate, Type, Value};
 
 impl Lowering<'_, '_> {
     pub(super) fn choose(&mut self, value: Value) {
-        let ([condition, if_true, if_false], ty) = (self.at(value).fields, self.at(value).ty);
+        let ([condition, if_true, if_false], ty) = (self.at(value).triple(), self.at(value).ty);
         if ty == Type::I1 {
             match (self.constant(if_true), self.constant(if_false)) {
                 _ if self.define_condition(value) => return,
@@ -51,7 +51,7 @@ impl Lowering<'_, '_> {
 
     /// The selection that makes `arm` from something cheaper, which is zero if `None`, when it does not choose `other`.
     fn derived(&self, arm: Value, other: Value) -> Option<(Op, Option<Value>)> {
-        let [left, right, _] = self.at(arm).fields;
+        let [left, right] = self.at(arm).pair();
         match (self.constant(arm), self.constant(other)) {
             (Some(0), _) => None,
             (Some(1), _) => Some((CSINC, None)),
@@ -87,7 +87,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn absolute(&mut self, value: Value) {
-        let (operand, wide) = (self.at(value).fields[0], self.is_wide(value));
+        let (operand, wide) = (self.at(value).operand(), self.is_wide(value));
         let (destination, source) = (self.destination(value), self.register(operand));
         self.put(SUBS.wide(wide).arithmetic_immediate(0), &[ZERO, source]);
         self.put(CSNEG.wide(wide).when(Condition::Plus), &[destination, source, source]);

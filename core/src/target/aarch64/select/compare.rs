@@ -124,7 +124,7 @@ impl Lowering<'_, '_> {
     #[inline]
     fn connective(&self, value: Value) -> Option<Junction> {
         let instruction = self.at(value);
-        let [first, second, third] = instruction.fields;
+        let [first, second, third] = instruction.triple();
         let (first, last, needs_both) = match instruction.opcode {
             Opcode::And | Opcode::Or => (first, second, instruction.opcode == Opcode::And),
             Opcode::Select if self.constant(third) == Some(0) => (first, second, true),
@@ -156,7 +156,7 @@ impl Lowering<'_, '_> {
     /// Makes `comparison` if `condition` holds, and else sets flags under which its outcome is `otherwise`.
     fn compare_if(&mut self, condition: Condition, comparison: Value, otherwise: bool) -> Condition {
         let instruction = self.at(comparison);
-        let ([left, right, _], wide) = (instruction.fields, self.is_wide(instruction.fields[0]));
+        let ([left, right], wide) = (instruction.pair(), self.is_wide(instruction.operand()));
         let guarded = |op: Op, outcome: Condition| op.when(condition).with(outcome.is(otherwise).witness());
         if instruction.opcode == Opcode::FloatCompare {
             let outcome = Condition::of_floats(instruction.float_predicate()).expect("it suits a chain");
@@ -267,7 +267,7 @@ impl Lowering<'_, '_> {
         if bits >= 32 || instruction.opcode != Opcode::Add || predicate.is_signed() {
             return None;
         }
-        let [operand, addend, _] = instruction.fields;
+        let [operand, addend] = instruction.pair();
         let wrapped = self.extended_constant(addend, false).filter(|&wrapped| wrapped > limit)?;
         if !self.is_extended(operand, false) || self.uses(difference) != 1 {
             return None;
@@ -308,7 +308,7 @@ impl Lowering<'_, '_> {
     /// Selects logic on `i1` through the flags, if it joins or inverts comparisons.
     pub(super) fn define_condition(&mut self, value: Value) -> bool {
         let instruction = self.at(value);
-        let [left, right, _] = instruction.fields;
+        let [left, right] = instruction.pair();
         let condition = match instruction.opcode {
             Opcode::Xor if self.constant(right) == Some(-1) && self.is_comparison(left) => {
                 self.set_flags(left).inverse()

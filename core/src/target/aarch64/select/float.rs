@@ -10,7 +10,7 @@ use crate::ir::{MathFunction, Opcode, Type, Value};
 impl Lowering<'_, '_> {
     pub(super) fn float_arithmetic(&mut self, value: Value) -> Result<()> {
         let (instruction, double) = (self.at(value), self.is_wide(value));
-        let [first, second, _] = instruction.fields;
+        let [first, second] = instruction.pair();
         let op = match instruction.opcode {
             Opcode::FloatAdd => FADD,
             Opcode::FloatSubtract => FSUB,
@@ -51,8 +51,8 @@ impl Lowering<'_, '_> {
     }
 
     fn fused_multiply_add(&mut self, value: Value) {
-        let strip = |operand: Value| self.fold(operand, Opcode::FloatNegate).map_or(operand, |it| it.fields[0]);
-        let operands = self.at(value).fields;
+        let strip = |operand: Value| self.fold(operand, Opcode::FloatNegate).map_or(operand, |it| it.operand());
+        let operands = self.at(value).triple();
         let stripped = operands.map(strip);
         let [left, right, addend] = [0, 1, 2].map(|index| stripped[index] != operands[index]);
         let op = match (left != right, addend) {
@@ -66,7 +66,7 @@ impl Lowering<'_, '_> {
 
     /// The conversions to integers saturate, so they serve for both kinds.
     pub(super) fn convert(&mut self, value: Value) {
-        let operand = self.at(value).fields[0];
+        let operand = self.at(value).operand();
         let (from_wide, to_wide) = (self.is_wide(operand), self.is_wide(value));
         let op = match self.at(value).opcode {
             Opcode::FloatToSigned | Opcode::FloatToSignedSaturating => FCVTZS.double(from_wide).wide(to_wide),
@@ -85,7 +85,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn move_across_classes(&mut self, value: Value) {
-        let (operand, ty) = (self.at(value).fields[0], self.at(value).ty);
+        let (operand, ty) = (self.at(value).operand(), self.at(value).ty);
         if let Some(address) = self.foldable_load(operand) {
             let (bytes, destination) = (ty.bytes() as u8, self.destination(value));
             return self.put_access(access(LDR, class_of(ty), bytes), bytes, destination, address);

@@ -26,7 +26,7 @@ impl Address {
 impl Lowering<'_, '_> {
     pub(super) fn load_value(&mut self, value: Value) {
         let (load, destination) = (self.at(value), self.destination(value));
-        let (address, bytes) = (load.fields[0], load.ty.bytes() as u8);
+        let (address, bytes) = (load.address(), load.ty.bytes() as u8);
         if load.is_atomic() && bytes == 16 {
             return self.atomic_vector_load(destination, address);
         } else if load.ordering().acquires() {
@@ -49,7 +49,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn store_value(&mut self, store: Value) {
-        let [address, value, _] = self.at(store).fields;
+        let [address, value] = self.at(store).pair();
         let ty = self.at(value).ty;
         let bytes = ty.bytes() as u8;
         if self.at(value).opcode == Opcode::Zero && self.uses(value) <= 2 && self.volatility().is_empty() {
@@ -62,7 +62,7 @@ impl Lowering<'_, '_> {
             None if self.at(value).opcode == Opcode::Undefined && bytes < 16 => ZERO,
             None => {
                 let is_cast = self.at(value).opcode == Opcode::Bitcast && !self.at(store).ordering().releases();
-                let original = if is_cast { self.at(value).fields[0] } else { value };
+                let original = if is_cast { self.at(value).operand() } else { value };
                 self.register(original)
             }
         };
@@ -121,7 +121,7 @@ impl Lowering<'_, '_> {
         let (mut pointer, mut offset) = self.peel_offsets(address, 0, fits);
         // The encoder reaches further with one more instruction, where an addition might take two.
         if let Some(far) = self.fold(pointer, Opcode::Offset).filter(|it| it.offset().unsigned_abs() < 1 << 23) {
-            (pointer, offset) = (far.fields[0], offset + far.offset());
+            (pointer, offset) = (far.operand(), offset + far.offset());
         }
         if let Some((anchor, displacement)) = self.anchor(pointer, offset) {
             return self.anchored_address(anchor, displacement, bytes);
@@ -167,7 +167,7 @@ impl Lowering<'_, '_> {
 
     fn indexed_address(&mut self, sum: Value, offset: i64, bytes: u8) -> Option<Address> {
         let instruction = self.at(sum);
-        let ([pointer, index, _], shift) = (instruction.fields, instruction.shift());
+        let ([pointer, index], shift) = (instruction.pair(), instruction.shift());
         let offset = offset + i64::from(instruction.displacement());
         let is_scale = |shift: u32| shift == 0 || shift == bytes.trailing_zeros();
         let field = self.field(index).shifted_left(shift).filter(|field| field.from == 0 && is_scale(field.to));

@@ -48,7 +48,7 @@ pub fn select(selector: &mut Selector, value: Value) -> Result<()> {
     match it.at(value).opcode {
         Load => it.load_value(value),
         Store => it.store_value(value),
-        Branch => it.branch(it.at(value).fields[0]),
+        Branch => it.branch(it.at(value).operand()),
         Select => it.choose(value),
         Add | Subtract => it.add_or_subtract(value),
         Offset | Index => it.pointer_arithmetic(value),

@@ -46,8 +46,8 @@ impl Lowering<'_, '_> {
     /// A value whose low 32 bits extend to the 64-bit `value`.
     fn low_half(&self, value: Value, signed: bool) -> Option<Value> {
         let instruction = self.at(value);
-        if instruction.opcode == Opcode::Copy && self.constant(instruction.fields[0]).is_some() {
-            return self.low_half(instruction.fields[0], signed).map(|_| value);
+        if instruction.opcode == Opcode::Copy && self.constant(instruction.operand()).is_some() {
+            return self.low_half(instruction.operand(), signed).map(|_| value);
         }
         if let Some(constant) = self.constant(value) {
             return if signed { i32::try_from(constant).is_ok() } else { u32::try_from(constant).is_ok() }
@@ -61,7 +61,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn multiply_full(&mut self, tuple: Value) {
-        let [left, right, _] = self.at(tuple).fields;
+        let [left, right] = self.at(tuple).pair();
         let (left, right) = (self.register(left), self.register(right));
         let high = if self.at(tuple).opcode == Opcode::SignedMultiplyFull { SMULH } else { UMULH };
         for (index, op) in [MADD.wide(true), high].into_iter().enumerate() {
@@ -74,8 +74,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn multiply_overflowing(&mut self, tuple: Value) -> Condition {
-        let ([left, right, _], signed) =
-            (self.at(tuple).fields, self.at(tuple).opcode == Opcode::SignedMultiplyOverflow);
+        let ([left, right], signed) = (self.at(tuple).pair(), self.at(tuple).opcode == Opcode::SignedMultiplyOverflow);
         let (wide, result) = (self.is_wide(left), self.function.result(tuple, 0));
         let (left, right) = (self.register(left), self.register(right));
         let (product, other, compare) = (self.destination(result), self.integer(true), SUBS.wide(true));
@@ -93,7 +92,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn divide(&mut self, value: Value) {
-        let ([left, right, _], opcode, wide) = (self.at(value).fields, self.at(value).opcode, self.is_wide(value));
+        let ([left, right], opcode, wide) = (self.at(value).pair(), self.at(value).opcode, self.is_wide(value));
         let signed = matches!(opcode, Opcode::SignedDivide | Opcode::SignedRemainder);
         let (left, right) = (self.extended(left, signed), self.extended(right, signed));
         let (op, destination) = (if signed { SDIV } else { UDIV }.wide(wide), self.destination(value));

@@ -11,7 +11,7 @@ const CONVERT_AS_JAVASCRIPT: u32 = 0x1e7e_0000;
 impl Lowering<'_, '_> {
     pub fn native(&mut self, value: Value) {
         let native = self.at(value);
-        let word = native.immediate(2);
+        let word = native.native_word();
         let flags = if word == CONVERT_AS_JAVASCRIPT { SETS_FLAGS } else { InstructionFlags::empty() };
         let op = |form: Form| Op { word, form, flags };
         let is_tied = NativeForm::from_bits_retain(native.detail).contains(NativeForm::TIED);

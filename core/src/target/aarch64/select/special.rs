@@ -21,7 +21,7 @@ const fn read_pointer(register: Register) -> Op {
 impl Lowering<'_, '_> {
     pub(super) fn special(&mut self, value: Value) -> Result<()> {
         let instruction = self.at(value);
-        let operand = instruction.fields[0];
+        let operand = instruction.operand();
         match instruction.opcode {
             Opcode::JumpTable => {
                 let field = self.field(operand);
@@ -51,11 +51,11 @@ impl Lowering<'_, '_> {
                 self.put(Op { form: Form::Consumes, ..MOVE_POINTER.with(Field::D.place(STACK_POINTER)) }, &[saved]);
             }
             Opcode::FrameAddress => {
-                let (record, destination) = (self.frame_record(instruction.immediate(0)), self.destination(value));
+                let (record, destination) = (self.frame_record(instruction.frames_up()), self.destination(value));
                 self.copy(destination, record, 8);
             }
             Opcode::ReturnAddress => {
-                let (record, destination) = (self.frame_record(instruction.immediate(0)), self.destination(value));
+                let (record, destination) = (self.frame_record(instruction.frames_up()), self.destination(value));
                 let operands = [Operand::write(destination, 8), Operand::read(record, 8)];
                 self.emit(Kind::ReturnAddress.instruction(8).with_flags(IN_FRAME), &operands);
             }
@@ -71,7 +71,7 @@ impl Lowering<'_, '_> {
                 let code = match TrapKind::from_byte(instruction.detail) {
                     TrapKind::Abort => 1,
                     TrapKind::Debug => 0xf000,
-                    TrapKind::Sanitizer => 0x5500 | instruction.immediate(0) & 0xff,
+                    TrapKind::Sanitizer => 0x5500 | instruction.sanitizer_code(),
                 };
                 self.put(BRK.with(code << 5), &[]);
             }
@@ -85,7 +85,7 @@ impl Lowering<'_, '_> {
     }
 
     fn intrinsic(&mut self, value: Value) -> Result<()> {
-        let (op, shift, limit) = match AArch64Intrinsic::from_byte(self.at(value).immediate(2) as u8) {
+        let (op, shift, limit) = match AArch64Intrinsic::from_byte(self.at(value).intrinsic() as u8) {
             AArch64Intrinsic::SetRounding => {
                 self.set_rounding(self.function.operands(value)[0]);
                 return Ok(());

@@ -53,7 +53,7 @@ fn single_instruction(instruction: &Instruction) -> Option<NeonWord> {
 pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
     use Opcode::*;
     let (opcode, ty) = (instruction.opcode, instruction.ty);
-    let [left, right, addend] = instruction.fields;
+    let [left, right, addend] = instruction.triple();
     if let Some(fused) = widening(code, instruction) {
         return Some(fused);
     } else if let Some(word) = single_instruction(instruction) {
@@ -119,7 +119,7 @@ fn widening(code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
     if !matches!(opcode, Opcode::Add | Opcode::Subtract | Opcode::Multiply) || ty.bits() == 8 {
         return None;
     }
-    let ([left, right, _], narrow) = (instruction.fields, integers(ty.bits() / 2));
+    let ([left, right], narrow) = (instruction.pair(), integers(ty.bits() / 2));
     let (words, operands, (_, is_unsigned, is_high)) =
         match (opcode, extension_of(code, left, narrow), extension_of(code, right, narrow)) {
             (_, Some(one), Some(other)) if (one.1, one.2) == (other.1, other.2) => {

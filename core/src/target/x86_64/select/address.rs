@@ -61,19 +61,19 @@ impl X86<'_, '_> {
 
     fn indexed_address(&mut self, pointer: Value, mut offset: i64) -> Address {
         let instruction = self.at(pointer);
-        let ([base, mut index, _], mut shift) = (instruction.fields, instruction.shift());
+        let ([base, mut index], mut shift) = (instruction.pair(), instruction.shift());
         offset += i64::from(instruction.displacement());
         for _ in 0..2 {
             let inner = self.at(index);
             let is_foldable = matches!(inner.opcode, Opcode::Add | Opcode::ShiftLeft) && self.uses(index) == 1;
-            match (inner.opcode, is_foldable.then(|| self.function.signed_constant(inner.fields[1])).flatten()) {
+            match (inner.opcode, is_foldable.then(|| self.function.signed_constant(inner.right())).flatten()) {
                 (Opcode::Add, Some(addend)) if fits(addend) && fits(offset + (addend << shift)) => {
                     offset += addend << shift
                 }
                 (Opcode::ShiftLeft, Some(amount @ 0..=3)) if shift + amount as u32 <= 3 => shift += amount as u32,
                 _ => break,
             }
-            index = inner.fields[0];
+            index = inner.operand();
         }
         let (base, offset) = self.peel_offsets(base, offset, fits);
         let index = self.register(index);
@@ -87,7 +87,7 @@ impl X86<'_, '_> {
     /// An `Offset` or `Index` whose value is needed.
     pub fn address_value(&mut self, value: Value) {
         let (instruction, destination) = (self.at(value), self.destination(value));
-        let [base, index, _] = instruction.fields;
+        let [base, index] = instruction.pair();
         let address = match instruction.opcode {
             Opcode::Offset if fits(instruction.offset()) => match self.fold(base, Opcode::Index) {
                 Some(inner) if inner.shift() <= 3 && fits(instruction.offset() + i64::from(inner.displacement())) => {

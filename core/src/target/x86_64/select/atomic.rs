@@ -14,7 +14,7 @@ use crate::ir::{AtomicOperation, Ordering, Value};
 impl X86<'_, '_> {
     pub fn atomic_update(&mut self, value: Value) -> Result<()> {
         let (update, is_demanded) = (self.at(value), self.is_demanded(value));
-        let ([pointer, operand, _], bytes) = (update.fields, update.ty.bytes() as u8);
+        let ([pointer, operand], bytes) = (update.pair(), update.ty.bytes() as u8);
         let (operation, address) = (update.atomic_operation(), self.address(pointer));
         let family = match operation {
             AtomicOperation::Exchange => None,
@@ -53,7 +53,7 @@ impl X86<'_, '_> {
     }
 
     pub fn compare_exchange(&mut self, value: Value) {
-        let [pointer, expected, new] = self.at(value).fields;
+        let [pointer, expected, new] = self.at(value).triple();
         let (bytes, address) = (self.at(new).ty.bytes() as u8, self.address(pointer));
         let old = self.0.destination(self.0.function.result(value, 0));
         let operands = [

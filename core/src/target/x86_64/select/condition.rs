@@ -30,7 +30,7 @@ impl X86<'_, '_> {
         let mut immediate = self.immediate(right);
         if owned && self.can_fold_load(left, width) {
             if let Some(immediate) = immediate {
-                let address = self.address(self.at(left).fields[0]);
+                let address = self.address(self.at(left).operand());
                 self.emit_on_memory(with_immediate(Form::Plain, &COMPARE, width, immediate), address, &[]);
                 return Condition::of(predicate);
             }
@@ -81,9 +81,9 @@ impl X86<'_, '_> {
         if mask == 1
             && let Some(shift) = self.fold(value, Opcode::ShiftRightLogical)
             && ty.bits() >= 32
-            && !self.at(shift.fields[1]).is_constant()
+            && !self.at(shift.right()).is_constant()
         {
-            return self.test_bit(shift.fields[0], shift.fields[1]);
+            return self.test_bit(shift.operand(), shift.right());
         }
         let register = self.register(value);
         let (test, width) = match mask {
@@ -114,9 +114,9 @@ impl X86<'_, '_> {
         for (bit, other) in [(left, right), (right, left)] {
             if let Some(shift) = self.fold(bit, Opcode::ShiftLeft)
                 && width >= 4
-                && self.function.constant(shift.fields[0]) == Some(1)
+                && self.function.constant(shift.operand()) == Some(1)
             {
-                return self.test_bit(other, shift.fields[1]);
+                return self.test_bit(other, shift.right());
             }
         }
         let operands =
@@ -152,7 +152,7 @@ impl X86<'_, '_> {
     }
 
     pub fn choose(&mut self, value: Value) {
-        let ((width, destination), [condition, if_true, if_false]) = (self.result(value), self.at(value).fields);
+        let ((width, destination), [condition, if_true, if_false]) = (self.result(value), self.at(value).triple());
         if self.at(value).ty == Type::I1 {
             let logic = match (self.function.constant(if_true), self.function.constant(if_false)) {
                 (_, Some(0)) => Some((&AND, if_true)),

@@ -51,7 +51,7 @@ impl X86<'_, '_> {
         } else {
             (Andps_xmm_xmmm128, sign - 1)
         };
-        let (source, mask) = (self.register(operation.fields[0]), Address::anchored(self.pool(mask, 16), 0));
+        let (source, mask) = (self.register(operation.operand()), Address::anchored(self.pool(mask, 16), 0));
         self.two_address(instruction(Form::TwoAddress, code), width, destination, source, Source::Memory(mask));
     }
 
@@ -68,14 +68,14 @@ impl X86<'_, '_> {
                 unary(by_width(width, Roundss_xmm_xmmm32_imm8, Roundsd_xmm_xmmm64_imm8)).with_byte(mode)
             }
         };
-        let source = Operand::read(self.register(operation.fields[0]), width_of(self.at(operation.fields[0]).ty));
+        let source = Operand::read(self.register(operation.operand()), width_of(self.at(operation.operand()).ty));
         self.emit(unary, &[Operand::write(destination, width), source.tied(), source]);
         Ok(())
     }
 
     pub fn float_conversion(&mut self, value: Value) {
         let ((width, destination), operation) = (self.result(value), self.at(value));
-        let from = width_of(self.at(operation.fields[0]).ty);
+        let from = width_of(self.at(operation.operand()).ty);
         let convert = match (operation.opcode, width) {
             (Opcode::SignedToFloat, 4) => {
                 instruction(Form::ClearFirst, by_width(from, Cvtsi2ss_xmm_rm32, Cvtsi2ss_xmm_rm64))
@@ -86,13 +86,13 @@ impl X86<'_, '_> {
             (_, 4) => plain(by_width(from, Cvttss2si_r32_xmmm32, Cvttsd2si_r32_xmmm64)),
             _ => plain(by_width(from, Cvttss2si_r64_xmmm32, Cvttsd2si_r64_xmmm64)),
         };
-        let source = self.register_or_memory(operation.fields[0], from);
+        let source = self.register_or_memory(operation.operand(), from);
         self.emit_with_source(convert, &[Operand::write(destination, width)], source, from);
     }
 
     /// Between an integer register and a float one; other bitcasts need no instruction.
     pub fn bitcast(&mut self, value: Value) {
-        let ((width, destination), operand) = (self.result(value), self.at(value).fields[0]);
+        let ((width, destination), operand) = (self.result(value), self.at(value).operand());
         if self.at(value).ty.is_float() {
             let source = self.register_or_memory(operand, width);
             return self.convert(by_width(width, Movd_xmm_rm32, Movq_xmm_rm64), destination, width, source, width);
@@ -146,7 +146,7 @@ impl X86<'_, '_> {
 
     /// `a < b ? a : b` is exactly `minsd`, and `a > b ? a : b` is `maxsd`.
     pub fn float_extreme(&mut self, value: Value) -> bool {
-        let ([condition, if_true, if_false], ty) = (self.at(value).fields, self.at(value).ty);
+        let ([condition, if_true, if_false], ty) = (self.at(value).triple(), self.at(value).ty);
         let comparison = self.at(condition);
         if comparison.opcode != Opcode::FloatCompare
             || comparison.has_effect()
@@ -159,7 +159,7 @@ impl X86<'_, '_> {
                 || self.at(a).ty == self.at(b).ty
                     && self.function.constant(a).is_some_and(|bits| Some(bits) == self.function.constant(b))
         };
-        let predicate = match comparison.fields {
+        let predicate = match comparison.triple() {
             [left, right, _] if is_same(left, if_true) && is_same(right, if_false) => comparison.float_predicate(),
             [left, right, _] if is_same(right, if_true) && is_same(left, if_false) => {
                 comparison.float_predicate().swapped()

@@ -41,7 +41,7 @@ impl X86<'_, '_> {
 
     /// A value that is a shift left by at most three, which an address can do.
     fn scaled(&self, value: Value) -> Option<(Value, u32)> {
-        let [operand, amount, _] = self.fold(value, Opcode::ShiftLeft)?.fields;
+        let [operand, amount] = self.fold(value, Opcode::ShiftLeft)?.pair();
         self.function.constant(amount).filter(|amount| (1..=3).contains(amount)).map(|amount| (operand, amount as u32))
     }
 
@@ -59,11 +59,11 @@ impl X86<'_, '_> {
     pub fn add(&mut self, value: Value) {
         let ((width, destination), (left, right)) = (self.result(value), self.binary_operands(value));
         let with_constant = |x86: &Self, sum: Value| {
-            let [operand, addend, _] = x86.fold(sum, Opcode::Add)?.fields;
+            let [operand, addend] = x86.fold(sum, Opcode::Add)?.pair();
             Some((operand, x86.immediate(addend)?))
         };
         let address = match (self.immediate(right), with_constant(self, left), with_constant(self, right)) {
-            (Some(displacement), None, _) => match self.fold(left, Opcode::Add).map(|inner| inner.fields) {
+            (Some(displacement), None, _) => match self.fold(left, Opcode::Add).map(|inner| inner.triple()) {
                 Some([first, second, _]) if !self.can_fold_load(first, width) && !self.can_fold_load(second, width) => {
                     self.sum_as_address(first, second, true).map(|address| Address { displacement, ..address })
                 }
@@ -170,7 +170,7 @@ impl X86<'_, '_> {
 
     pub fn shift(&mut self, value: Value) {
         let ((width, destination), operation) = (self.result(value), self.at(value));
-        let [operand, amount, _] = operation.fields;
+        let [operand, amount] = operation.pair();
         let (shift, source) = match operation.opcode {
             Opcode::ShiftLeft => (&SHIFT_LEFT, self.register(operand)),
             Opcode::ShiftRightLogical => (&SHIFT_RIGHT, self.extended(operand, false)),
@@ -195,7 +195,7 @@ impl X86<'_, '_> {
 
     pub fn funnel_shift(&mut self, value: Value) {
         let ([high, low, amount], leftwards) =
-            (self.at(value).fields, self.at(value).opcode == Opcode::FunnelShiftLeft);
+            (self.at(value).triple(), self.at(value).opcode == Opcode::FunnelShiftLeft);
         if high == low {
             let source = self.register(high);
             return self.shift_by_value(if leftwards { &ROTATE_LEFT } else { &ROTATE_RIGHT }, value, source, amount);
@@ -215,7 +215,7 @@ impl X86<'_, '_> {
     pub fn divide(&mut self, value: Value) {
         use Opcode::*;
         let ((width, destination), operation) = (self.result(value), self.at(value));
-        let [left, right, _] = operation.fields;
+        let [left, right] = operation.pair();
         let signed = matches!(operation.opcode, SignedDivide | SignedRemainder);
         let (own, other, partner) = match operation.opcode {
             UnsignedDivide => (RAX, RDX, UnsignedRemainder),
@@ -232,7 +232,7 @@ impl X86<'_, '_> {
             smallvec::smallvec![implicit(Operand::write(destination, 0), own), dividend];
         // One instruction gives both the quotient and the remainder.
         if let Some(before) =
-            self.preceding().filter(|&it| self.at(it).opcode == partner && self.at(it).fields[..2] == [left, right])
+            self.preceding().filter(|&it| self.at(it).opcode == partner && self.at(it).pair() == [left, right])
             && self.take_preceding(before)
         {
             operands.push(implicit(Operand::write(self.destination(before), 0), other));
@@ -258,7 +258,7 @@ impl X86<'_, '_> {
 
     pub fn extension(&mut self, value: Value) {
         let ((width, destination), operation) = (self.result(value), self.at(value));
-        self.extend_into(destination, width, operation.fields[0], operation.opcode == Opcode::SignExtend);
+        self.extend_into(destination, width, operation.operand(), operation.opcode == Opcode::SignExtend);
     }
 
     fn extend_into(&mut self, destination: VReg, width: u8, value: Value, signed: bool) {
@@ -298,7 +298,7 @@ impl X86<'_, '_> {
     }
 
     pub fn absolute(&mut self, value: Value) {
-        let ((width, destination), operand) = (self.result(value), self.at(value).fields[0]);
+        let ((width, destination), operand) = (self.result(value), self.at(value).operand());
         let (source, negated) = (self.register(operand), self.temporary(Class::Integer, width));
         self.in_place(instruction(Form::TwoAddress, NEGATE.of(width)), width, negated, source);
         self.choose_between(Condition::Sign, width, destination, source, negated);
@@ -309,10 +309,10 @@ impl X86<'_, '_> {
         let (features, never_zero) = (self.context.features, operation.zero_is_poison());
         if operation.opcode == Opcode::SwapBytes {
             let (swap, source) =
-                (by_width(width, Code::Bswap_r32, Code::Bswap_r64), self.register(operation.fields[0]));
+                (by_width(width, Code::Bswap_r32, Code::Bswap_r64), self.register(operation.operand()));
             return self.in_place(instruction(Form::TwoAddress, swap), width, destination, source);
         }
-        let source = self.register_or_memory(operation.fields[0], width);
+        let source = self.register_or_memory(operation.operand(), width);
         let direct = match operation.opcode {
             Opcode::CountOnes => by_width(width, Code::Popcnt_r32_rm32, Code::Popcnt_r64_rm64),
             // Without BMI this runs as `bsf`, which differs only for zero.
@@ -348,7 +348,7 @@ impl X86<'_, '_> {
 
     /// Computes the first result of an operation that reports overflow, and returns the condition for the second.
     pub fn overflow(&mut self, operation: Value) -> Condition {
-        let (opcode, [left, right, _]) = (self.at(operation).opcode, self.at(operation).fields);
+        let (opcode, [left, right]) = (self.at(operation).opcode, self.at(operation).pair());
         let (width, destination) = self.result(self.function.result(operation, 0));
         let (family, condition) = match opcode {
             Opcode::UnsignedAddOverflow => (&ADD, Condition::Below),
@@ -390,7 +390,7 @@ impl X86<'_, '_> {
     }
 
     pub fn multiply_full(&mut self, operation: Value) {
-        let [left, right, _] = self.at(operation).fields;
+        let [left, right] = self.at(operation).pair();
         let codes = if self.at(operation).opcode == Opcode::SignedMultiplyFull {
             &MULTIPLY_FULL_SIGNED
         } else {

@@ -24,7 +24,7 @@ impl X86<'_, '_> {
 
     pub fn load(&mut self, value: Value) {
         let ((width, destination), load) = (self.result(value), self.at(value));
-        let (address, bytes) = (self.address(load.fields[0]), load.ty.bytes() as u8);
+        let (address, bytes) = (self.address(load.address()), load.ty.bytes() as u8);
         let memory = Source::Memory(address);
         match bytes {
             _ if load.ty.is_integer_like() => self.convert(LOAD.of(bytes), destination, width, memory, bytes),
@@ -122,7 +122,7 @@ impl X86<'_, '_> {
         let Some(family) = family.filter(|_| self.foldable(value).is_some()) else { return false };
         let reads_back =
             |operand: Value| self.foldable_load(operand).is_some_and(|from| self.is_same_address(from, pointer));
-        let ([left, right, _], width) = (operation.fields, operation.ty.bytes() as u8);
+        let ([left, right], width) = (operation.pair(), operation.ty.bytes() as u8);
         let source = match operation.opcode {
             Opcode::Offset => match i32::try_from(operation.offset()) {
                 Ok(offset) if reads_back(left) => Source::Immediate(offset),
@@ -141,7 +141,7 @@ impl X86<'_, '_> {
         let (one, other) = (self.at(first), self.at(second));
         first == second
             || one.opcode == other.opcode
-                && one.fields == other.fields
+                && one.triple() == other.triple()
                 && matches!(one.opcode, Opcode::Symbol | Opcode::SlotAddress | Opcode::Offset)
     }
 

@@ -38,7 +38,7 @@ pub fn select(selector: &mut Selector, value: Value) -> Result<()> {
     use Opcode::*;
     let mut x86 = X86(selector);
     let instruction = x86.at(value);
-    let [first, second, _] = instruction.fields;
+    let [first, second] = instruction.pair();
     match instruction.opcode {
         Load => x86.load(value),
         Store => x86.store(first, second),

@@ -15,7 +15,7 @@ use crate::target::x86_64::sse_word::SseWord;
 impl X86<'_, '_> {
     pub fn native(&mut self, value: Value) {
         let native = self.at(value);
-        let (shape, word) = (NativeForm::from_bits_retain(native.detail), SseWord(native.immediate(2)));
+        let (shape, word) = (NativeForm::from_bits_retain(native.detail), SseWord(native.native_word()));
         let instruction = |form: Form| {
             let bare = forms::instruction(form, word.code());
             word.immediate().map_or(bare, |immediate| bare.with_byte(immediate))
@@ -61,7 +61,7 @@ impl X86<'_, '_> {
             [left, right] => {
                 let left = self.read(left).tied();
                 if word.code() == Pinsrw_xmm_r32m16_imm8 && self.can_fold_load(right, 2) {
-                    let address = self.address(self.at(right).fields[0]);
+                    let address = self.address(self.at(right).operand());
                     return self.emit_with_address(instruction(Form::TwoAddress), &[written, left], address);
                 }
                 // Only `crc32` names a narrow register.
@@ -100,7 +100,7 @@ impl X86<'_, '_> {
 
     /// The address of a load that an SSE instruction can do itself, which must be aligned.
     fn aligned_load(&self, value: Value) -> Option<Value> {
-        let load = self.fold(value, Opcode::Bitcast).map_or(value, |cast| cast.fields[0]);
+        let load = self.fold(value, Opcode::Bitcast).map_or(value, |cast| cast.operand());
         self.foldable_load(load).filter(|_| self.at(load).alignment() >= 16)
     }
 

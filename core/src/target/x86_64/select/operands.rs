@@ -37,7 +37,7 @@ impl X86<'_, '_> {
     #[inline]
     pub fn register_or_memory(&mut self, value: Value, width: u8) -> Source {
         if self.can_fold_load(value, width) {
-            Source::Memory(self.address(self.at(value).fields[0]))
+            Source::Memory(self.address(self.at(value).operand()))
         } else {
             Source::Register(self.register(value))
         }

@@ -22,7 +22,7 @@ const IN_FRAME: InstructionFlags = InstructionFlags::NEEDS_FRAME.union(Instructi
 impl X86<'_, '_> {
     pub fn system(&mut self, value: Value) -> Result<()> {
         let operation = self.at(value);
-        let operand = operation.fields[0];
+        let operand = operation.operand();
         self.out.needs.dynamic_stack |=
             matches!(operation.opcode, Opcode::DynamicAllocate | Opcode::StackSave | Opcode::StackRestore);
         match operation.opcode {
@@ -63,7 +63,7 @@ impl X86<'_, '_> {
                     &[],
                 );
             }
-            Opcode::TargetIntrinsic => match X86Intrinsic::from_byte(operation.immediate(2) as u8) {
+            Opcode::TargetIntrinsic => match X86Intrinsic::from_byte(operation.intrinsic() as u8) {
                 X86Intrinsic::Pause => self.emit(plain(Code::Pause).with_flags(InstructionFlags::VOLATILE), &[]),
                 X86Intrinsic::SetRounding => self.set_rounding_mode(self.function.operands(value)[0]),
                 X86Intrinsic::TimeStamp => self.read_in_halves(Code::Rdtsc, value, None),
@@ -102,7 +102,7 @@ impl X86<'_, '_> {
     }
 
     fn walk_frames(&mut self, value: Value) {
-        let (destination, levels) = (self.destination(value), self.at(value).immediate(0));
+        let (destination, levels) = (self.destination(value), self.at(value).frames_up());
         let wants_return_address = self.at(value).opcode == Opcode::ReturnAddress;
         if wants_return_address && levels == 0 {
             return self.convert(

@@ -44,7 +44,7 @@ fn single_instruction(opcode: Opcode, ty: Type) -> Option<(Code, Features)> {
 pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
     use Opcode::*;
     let (opcode, ty) = (instruction.opcode, instruction.ty);
-    let [left, right, _] = instruction.fields;
+    let [left, right] = instruction.pair();
     let size = size_index(ty);
     if let Some((single, _)) = single_instruction(opcode, ty).filter(|&(_, needs)| has(code, needs)) {
         let emit = if opcode.is_commutative() { Legalizer::sse_commutative } else { Legalizer::sse };
@@ -156,7 +156,7 @@ fn multiply_quadwords(code: &mut Legalizer, left: Value, right: Value) -> Value 
 
 /// A 32-bit product of operands that were at most 16 bits wide: its two halves, interleaved.
 pub(super) fn multiply_extended(code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
-    let (extension, narrow) = code.before_extensions(instruction.fields[0], instruction.fields[1])?;
+    let (extension, narrow) = code.before_extensions(instruction.operand(), instruction.right())?;
     let [left, right] = narrow.map(|vector| {
         let words = code.resize(extension, vector, instruction.ty.with_lane(Type::I16));
         code.parts(words)

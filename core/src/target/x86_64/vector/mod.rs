@@ -267,7 +267,7 @@ impl VectorUnit for Sse {
 
     fn shortcut(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
         use Opcode::*;
-        let (value, to) = (instruction.fields[0], instruction.ty);
+        let (value, to) = (instruction.operand(), instruction.ty);
         let from = code.type_of(value);
         let words = from.with_lane(Type::I32);
         match (instruction.opcode, from.bits(), to.bits()) {

@@ -139,11 +139,11 @@ fn shuffle_half_words(code: &mut Legalizer, source: Value, picks: &[Option<u8>])
     let ty = code.type_of(source);
     let mut pairs = [None; 4];
     let mut within = Picks::from_elem(None, 8);
-    let stays = picks.iter().zip(0..).all(|(pick, lane): (_, u8)| pick.is_none_or(|pick| pick / 4 == lane / 4));
+    let keeps_halves = picks.iter().zip(0..).all(|(pick, lane): (_, u8)| pick.is_none_or(|pick| pick / 4 == lane / 4));
     for (lane, pick) in picks.iter().enumerate().filter_map(|(lane, pick)| Some((lane, (*pick)?))) {
         let half = &mut pairs[lane / 4 * 2..][..2];
         let free = half.iter().position(|pair| pair.is_none_or(|pair| pair == pick / 2));
-        let Some(place) = (if stays { Some(usize::from(pick / 2 % 2)) } else { free }) else {
+        let Some(place) = (if keeps_halves { Some(usize::from(pick / 2 % 2)) } else { free }) else {
             // Each lane lies in the right half of either the register or its rotation.
             let rotated = code.pshufd(source, [2, 3, 0, 1]);
             let side =
@@ -158,7 +158,7 @@ fn shuffle_half_words(code: &mut Legalizer, source: Value, picks: &[Option<u8>])
         let low = code.sse_unary(ty, (Pshuflw_xmm_xmmm128_imm8, selector([lane; 4])), source);
         return if picks[4..].iter().all(Option::is_none) { low } else { code.pshufd(low, [0; 4]) };
     }
-    let mut result = if stays { source } else { code.pshufd(source, four(&pairs)) };
+    let mut result = if keeps_halves { source } else { code.pshufd(source, four(&pairs)) };
     for (half, shuffle) in within.chunks(4).zip([Pshuflw_xmm_xmmm128_imm8, Pshufhw_xmm_xmmm128_imm8]) {
         if !follows(half, |lane| lane) {
             result = code.sse_unary(ty, (shuffle, selector(four(half))), result);

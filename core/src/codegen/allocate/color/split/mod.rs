@@ -1,7 +1,7 @@
 //! Splits and spills until the values in hand fit the registers everywhere, and builds the graph on the way.
 //!
 //! This is Belady's rule as Braun and Hack extend it to control flow: walk each block with a set of held values, and
-//! when it is full, evict the one whose next use is farthest. Each stay in the set is a node. A block starts with
+//! when it is full, evict the one whose next use is farthest. Each live range in the set is a node. A block starts with
 //! some of the nodes of one predecessor and some new ones, so the graph is chordal, and only masks can make it need
 //! more colours than the set has room for. Every other edge gets transfers, with affinities to remove them.
 

@@ -1,4 +1,4 @@
-//! Joins the intervals of a variable's pieces into its list of residences, with the frame's offsets filled in.
+//! Joins the intervals of a variable's pieces into its location list, with the frame's offsets filled in.
 
 use super::expression::{OpenTerm, Term, append_fragment};
 use super::intervals::{Interval, Whereabouts};
@@ -8,7 +8,7 @@ use crate::codegen::context::Context;
 use crate::codegen::frame::Frame;
 use crate::codegen::machine::{Anchor, Class};
 use crate::id::Span;
-use crate::image::debug::{Description, Residence};
+use crate::image::debug::{Description, LocationRange};
 
 pub struct Renderer<'a> {
     pub context: &'a Context<'a>,
@@ -18,12 +18,12 @@ pub struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
-    /// Fills in the residences of `description.variables`, which must be in the order of `Variables::variables`.
+    /// Fills in the locations of `description.variables`, which must be in the order of `Variables::variables`.
     pub fn render(&self, intervals: &mut Vec<Interval>, description: &mut Description) {
         let pieces = &self.variables.pieces;
         for (piece, data) in pieces.entries().filter(|(_, data)| data.fixed != BindingId::NONE) {
             let whereabouts = Whereabouts { binding: data.fixed, ..Whereabouts::default() };
-            intervals.push(Interval { piece, code: Residence::ALWAYS, whereabouts });
+            intervals.push(Interval { piece, code: LocationRange::ALWAYS, whereabouts });
         }
         intervals.retain(|interval| {
             let scope = description.variables[pieces[interval.piece].variable as usize].scope;
@@ -36,7 +36,7 @@ impl Renderer<'_> {
         });
         let (mut current, mut terms): (Vec<Interval>, Vec<Term>) = Default::default();
         for group in intervals.chunk_by(|first, second| pieces[first.piece].variable == pieces[second.piece].variable) {
-            let first = description.residences.len();
+            let first = description.locations.len();
             let (mut waiting, mut start) = (group, 0);
             while !waiting.is_empty() || !current.is_empty() {
                 while let [interval, rest @ ..] = waiting
@@ -52,17 +52,17 @@ impl Renderer<'_> {
                 start = end;
             }
             let variable = &mut description.variables[pieces[group[0].piece].variable as usize];
-            variable.residences = Span::new(first, description.residences.len());
+            variable.locations = Span::new(first, description.locations.len());
             let ranges = &description.ranges[description.scopes[variable.scope].ranges.range()];
-            if let [only] = &mut description.residences[first..]
+            if let [only] = &mut description.locations[first..]
                 && ranges.iter().all(|range| only.code.start <= range.start && range.end <= only.code.end)
             {
-                only.code = Residence::ALWAYS;
+                only.code = LocationRange::ALWAYS;
             }
         }
     }
 
-    /// The variable's residences so far start at `first`.
+    /// The variable's locations so far start at `first`.
     fn add_residence(
         &self,
         code: Span,
@@ -78,13 +78,13 @@ impl Renderer<'_> {
                 append_fragment(&mut out.terms, &mut done, self.variables.pieces[interval.piece].fragment, terms);
             }
         }
-        match out.residences[first..].last_mut() {
+        match out.locations[first..].last_mut() {
             _ if out.terms.len() == start => {}
             Some(last) if last.code.end == code.start && out.terms[last.terms.range()] == out.terms[start..] => {
                 last.code.end = code.end;
                 out.terms.truncate(start);
             }
-            _ => out.residences.push(Residence { code, terms: Span::new(start, out.terms.len()) }),
+            _ => out.locations.push(LocationRange { code, terms: Span::new(start, out.terms.len()) }),
         }
     }
 
