@@ -2,7 +2,7 @@
 
 ; run: distinct([1], [2]) == 5
 ; x86-64:  mov eax, 0x5
-; aarch64: mov w*, #0x5
+; aarch64: mov w0, #0x5
 define i64 @distinct(ptr noalias %one, ptr %other) {
   store i64 5, ptr %one
   store i64 6, ptr %other
@@ -42,10 +42,10 @@ define i32 @escaped() {
   ret i32 %value
 }
 
-; x86-64:  mov * [rdi], 0x1
-; x86-64:  mov * [rdi], 0x2
-; aarch64: str w*, [x0]
-; aarch64: str w*, [x0]
+; x86-64:  mov DWORD PTR [rdi], 0x1
+; x86-64:  mov DWORD PTR [rdi], 0x2
+; aarch64: str w8, [x0]
+; aarch64: str w8, [x0]
 define void @device(ptr %register) {
   store volatile i32 1, ptr %register
   store volatile i32 2, ptr %register

@@ -158,7 +158,7 @@ fn an_invoke_gets_its_own_successors() {
     let function = &functions[0];
     let openings: Vec<Opcode> =
         function.blocks.ids().map(|block| function[function.instructions(block)[0]].opcode).collect();
-    assert_eq!(openings, [Opcode::Invoke, Opcode::InvokeResult, Opcode::Caught, Opcode::Return, Opcode::ExtractMember]);
+    assert_eq!(openings, [Opcode::Invoke, Opcode::InvokeResult, Opcode::Caught, Opcode::Return, Opcode::Resume]);
     let handler = &function.exceptions.handlers[function.calls.first().unwrap().handler];
     assert_eq!(handler.clauses, [Clause::Catch(1), Clause::Catch(2)]);
     assert_eq!(function.exceptions.type_infos, [Some(SymbolId(0)), None]);
@@ -285,7 +285,7 @@ fn invalid_definitions_are_refused_at_their_line() {
         ("^declare void @f() #0", "`#0` is not defined"),
         ("define void @f() #0 { ret void }\n^attributes #0 = { safestack }", "`safestack` is not supported"),
         ("^define void @f() \"xray-instruction-threshold\"=\"1\" { ret void }", "xray-instruction-threshold"),
-        ("^define void @f() gc \"shadow-stack\" { ret void }", "`gc` is not supported"),
+        ("^define void @f() gc \"shadow-stack\" { ret void }", "`gc \"shadow-stack\"` is not supported"),
         ("^declare x86_regcallcc void @f()", "x86_regcallcc"),
         ("!llvm.module.flags = !{!0}\n^!0 = !{i32 1, !\"Code Model\", i32 4}", "Code Model"),
         ("^module asm \"nop\"", "`nop`"),

@@ -18,6 +18,7 @@ const FUNCTION_FLAGS: &[(FunctionFlags, &str)] = &[
     (FunctionFlags::NAKED, "naked"),
     (FunctionFlags::NON_LAZY_BIND, "nonlazybind"),
     (FunctionFlags::NO_BUILTIN, "nobuiltin \"no-builtins\""),
+    (FunctionFlags::UNGUARDED, "\"guard_nocf\""),
     (FunctionFlags::NO_JUMP_TABLES, "\"no-jump-tables\"=\"true\""),
     (FunctionFlags::NO_TAIL_CALLS, "\"disable-tail-calls\"=\"true\""),
     (FunctionFlags::REALIGN_STACK, "\"stackrealign\""),

@@ -17,8 +17,7 @@ use crate::optimize::copy::{Copier, locations_for};
 use crate::optimize::measure::cost;
 use crate::optimize::setting::{Setting, direct_callee};
 
-/// A block that runs less often than this, for each run of its function, is cold.
-const COLD_FREQUENCY: f32 = 1.0 / 100.0;
+
 /// A result with more members is joined whole.
 const MOST_MEMBERS: u64 = 4;
 
@@ -74,7 +73,7 @@ impl Inliner {
                     call,
                     id,
                     callee,
-                    is_cold: self.frequencies.blocks[block] < COLD_FREQUENCY,
+                    frequency: self.frequencies.blocks[block],
                     is_sole: is_sole(setting, cursor.function, call),
                     caller_size,
                 });

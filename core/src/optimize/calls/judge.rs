@@ -14,6 +14,10 @@ use crate::optimize::setting::Setting;
 const ALLOWANCE: u32 = 40;
 const HINTED_ALLOWANCE: u32 = 60;
 const COLD_ALLOWANCE: u32 = 3;
+const HOT_ALLOWANCE: u32 = 80;
+const COLD_FREQUENCY: f32 = 1.0 / 100.0;
+/// Only a call in a loop runs this often.
+const HOT_FREQUENCY: f32 = 4.0;
 /// For a function that has no other caller, and so goes away.
 const SOLE_ALLOWANCE: u32 = 2500;
 const MOST_ABSORPTIONS: u32 = 12;
@@ -42,7 +46,8 @@ pub struct Site<'a> {
     pub call: Value,
     pub id: FunctionId,
     pub callee: &'a Finished,
-    pub is_cold: bool,
+    /// How often the call runs, for each run of the caller.
+    pub frequency: f32,
     pub is_sole: bool,
     pub caller_size: u32,
 }
@@ -151,7 +156,8 @@ impl Judge {
                 return Ok("it has no other caller");
             }
             () if setting.for_size => 0,
-            () if site.is_cold || flags.contains(CallFlags::COLD) => COLD_ALLOWANCE,
+            () if site.frequency < COLD_FREQUENCY || flags.contains(CallFlags::COLD) => COLD_ALLOWANCE,
+            () if site.frequency >= HOT_FREQUENCY => HOT_ALLOWANCE,
             () if attributes.contains(FunctionFlags::INLINE_HINT) => HINTED_ALLOWANCE,
             () => ALLOWANCE,
         };

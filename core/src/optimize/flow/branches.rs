@@ -440,7 +440,8 @@ impl Tidier<'_> {
         let mut places: Vec<u32> = vec![u32::MAX; edges.len()];
         places[default as usize] = 0;
         let (mut kept, mut cases): (Vec<Edge>, Vec<Case>) = (vec![edges[default as usize]], Vec::new());
-        for case in self.function.cases(switch) {
+        let is_futile: Vec<bool> = edges.iter().map(|edge| self.never_runs(edge.target)).collect();
+        for case in self.function.cases(switch).iter().filter(|case| !is_futile[heir_of(case.edge) as usize]) {
             let heir = heir_of(case.edge) as usize;
             if places[heir] == u32::MAX {
                 places[heir] = kept.len() as u32;

@@ -373,7 +373,8 @@ impl Simplifier<'_> {
             return parameter;
         }
         let parameter = self.create(Instruction::parameter(ty));
-        (self.state.homes[parameter], self.state.memory.merges[index as usize].parameter) = (block, parameter);
+        self.state.memory.merges[index as usize].parameter = parameter;
+        let mut arguments: SmallVec<[Value; MOST_ARRIVALS]> = SmallVec::new();
         for arrival in self.incoming.of(block) {
             let known = self.state.memory.at_exit_of(arrival.from, location).filter(|_| self.may_arrive(arrival));
             let argument = match known.map(|cell| cell.content) {
@@ -381,12 +382,9 @@ impl Simplifier<'_> {
                 Some(Content::Merge(inner)) => self.merge(inner, location),
                 _ => self.intern(Instruction::undefined(ty)),
             };
-            let function = &mut *self.cursor.function;
-            function.edges[arrival.edge()].arguments =
-                function.extended(function.edges[arrival.edge()].arguments, argument);
+            arguments.push(argument);
         }
-        let function = &mut *self.cursor.function;
-        function.blocks[block].parameters = function.extended(function.blocks[block].parameters, parameter);
+        self.add_parameter(block, parameter, &arguments);
         parameter
     }
 

@@ -11,6 +11,7 @@ mod comparisons;
 mod floats;
 mod library;
 mod memory;
+mod parameters;
 mod questions;
 mod ranges;
 mod selects;
@@ -256,11 +257,10 @@ impl Simplifier<'_> {
                     }
                 }
             }
-            let is_available =
-                |home: Block| home != Block::NONE && home != block && self.flow.dominators.dominates(home, block);
+            
             match (only.get(), undefined.get()) {
                 (Some(only), None) if is_one && self.state.homes[only] != Block::NONE => self.replace(parameter, only),
-                (Some(only), Some(_)) if is_one && is_available(self.state.homes[only]) => {
+                (Some(only), Some(_)) if is_one && self.is_defined_above(only, block) => {
                     self.replace(parameter, only)
                 }
                 (None, Some(undefined)) => self.replace(parameter, undefined),
@@ -409,6 +409,13 @@ impl Simplifier<'_> {
             && let Some(bits) = evaluate(self.function(), instruction, |operand| self.known(operand))
         {
             return Some(self.constant(ty, bits));
+        }
+        if matches!(instruction.opcode, Select | Compare | Truncate | ZeroExtend | And)
+            && self.at(instruction.operand()).opcode == Parameter
+            && (instruction.opcode == Select || self.has_one_use(instruction.operand()) || ty == Type::I1)
+            && let Some(parameter) = self.fold_into_edges(instruction)
+        {
+            return Some(parameter);
         }
         match instruction.opcode {
             Select => self.rewrite_select(instruction),
