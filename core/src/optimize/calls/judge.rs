@@ -161,8 +161,9 @@ impl Judge {
             () if attributes.contains(FunctionFlags::INLINE_HINT) => HINTED_ALLOWANCE,
             () => ALLOWANCE,
         };
-        // Straight code costs less than its size, since it joins the code around it.
-        let most = saved + allowance + if site.callee.body.blocks.len() == 1 { allowance / 2 } else { 0 };
+        // Straight code costs less than its size, since it joins the code around it. A slot may get out of memory.
+        let passes_slot = caller.operands(site.call).iter().any(|&it| caller[caller.resolved(it)].opcode == Opcode::SlotAddress);
+        let most = saved + allowance + if site.callee.body.blocks.len() == 1 || passes_slot { allowance / 2 } else { 0 };
         if summary.size <= most {
             Ok("it is small")
         } else if summary.size <= MOST_WALKED && self.remainder_fits(caller, site, most) {
