@@ -144,6 +144,8 @@ pub fn is_plainly_non_zero(setting: &Setting, function: &Function, mut value: Va
                     && (symbol.is_defined() || instruction.offset() == 0)
                     && instruction.offset() >= 0;
             }
+            // No object lies at null, so no address that is moved within one does.
+            Opcode::Offset if instruction.flags.contains(Flags::NO_SIGNED_WRAP) && instruction.offset() != 0 => return true,
             Opcode::Offset | Opcode::Index if instruction.flags.contains(Flags::NO_SIGNED_WRAP) => {
                 instruction.operand()
             }
