@@ -30,6 +30,8 @@ pub struct Setting<'a> {
     /// `None` until all reachable bodies have been read.
     pub program: Option<&'a Program>,
     pub costs: Costs,
+    /// One bit for each processor feature that a function's code may use.
+    pub features_of: &'a dyn Fn(FunctionId) -> u64,
     /// Nothing may make the code longer.
     pub for_size: bool,
     /// A collector or a stack mover finds pointers by their type, so none may travel as an integer, or be formed

@@ -69,3 +69,26 @@ define i64 @original(ptr %values) {
   %sum = add i64 %first, %second
   ret i64 %sum
 }
+
+; ---
+; Features count as the processor resolves them, not as they are spelt.
+; flags: -O2
+; only: x86-64
+define internal i32 @baseline(i32 %x) "target-features"="+sse,+sse2" {
+  ret i32 %x
+}
+
+define i32 @newer(i32 %x) "target-features"="+popcnt" {
+  %count = call i32 @llvm.ctpop.i32(i32 %x)
+  ret i32 %count
+}
+
+; x86-64-not: call baseline
+; x86-64:     call newer
+; run:        chooses(7) == 4
+define i32 @chooses(i32 %x) "target-cpu"="x86-64" {
+  %same = call i32 @baseline(i32 %x)
+  %count = call i32 @newer(i32 %same)
+  %more = add i32 %count, 1
+  ret i32 %more
+}

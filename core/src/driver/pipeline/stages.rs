@@ -126,6 +126,11 @@ impl<'a, B: Bodies> Worker<'a, B> {
             header: context.header,
             program,
             costs: costs(context),
+            features_of: &|id| {
+                // A function whose features are unknown has failed already.
+                let features = (context.machine().features)(&context.module.functions[id].attributes, context.options);
+                features.map_or(u64::MAX, |features| features.bits())
+            },
             for_size: context.options.for_size || context.has(FunctionFlags::OPTIMIZE_SIZE),
             pointers_move: context.has_movable_stack() || has_references(context, program, &memory.function),
             remarks: &remarks,

@@ -17,7 +17,6 @@ use crate::optimize::copy::{Copier, locations_for};
 use crate::optimize::measure::cost;
 use crate::optimize::setting::{Setting, direct_callee};
 
-
 /// A result with more members is joined whole.
 const MOST_MEMBERS: u64 = 4;
 

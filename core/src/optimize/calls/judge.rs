@@ -4,7 +4,7 @@
 //! or passes slots, the callee is walked as if it had been inlined, and only what would remain is counted.
 
 use crate::id::IdVec;
-use crate::ir::{Block, CallFlags, Function, FunctionFlags, FunctionHeader, FunctionId, Opcode, ParameterFlags, Value};
+use crate::ir::{Block, CallFlags, Function, FunctionFlags, FunctionId, Opcode, ParameterFlags, Value};
 use crate::optimize::evaluate::{edge_taken, evaluate, number};
 use crate::optimize::measure::{CALL_COST, cost};
 use crate::optimize::program::Finished;
@@ -68,24 +68,6 @@ pub struct Judge {
     entries: IdVec<Block, u32>,
 }
 
-/// Whether every feature that the callee's code may use is the caller's too.
-fn has_features_of(caller: &FunctionHeader, callee: &FunctionHeader) -> bool {
-    let (ours, theirs) = (&caller.attributes, &callee.attributes);
-    let enabled = |list: &Option<std::sync::Arc<str>>, feature: &str| {
-        let mut items = list.as_deref().unwrap_or_default().split(',').filter(|item| item.get(1..) == feature.get(1..));
-        items.next_back().map(|item| item.starts_with('+'))
-    };
-    let mut wanted = theirs.features.as_deref().unwrap_or_default().split(',').filter(|item| item.starts_with('+'));
-    let mut barred = ours.features.as_deref().unwrap_or_default().split(',').filter(|item| item.starts_with('-'));
-    // A front end's own wrappers name no features, and are meant for any caller.
-    let is_wrapper = theirs.features.is_none() && theirs.flags.contains(FunctionFlags::ALWAYS_INLINE);
-    (theirs.cpu.is_none() || theirs.cpu == ours.cpu)
-        && (is_wrapper
-            || theirs.features == ours.features
-            || wanted.all(|feature| enabled(&ours.features, feature) == Some(true))
-                && barred.all(|feature| enabled(&theirs.features, feature) == Some(false)))
-}
-
 /// Why the callee's code cannot stand in the caller.
 fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'static str> {
     let (header, body) = (&setting.module.functions[site.id], &site.callee.body);
@@ -98,6 +80,10 @@ fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'stati
             .chain(body.calls.iter().map(|it| &it.result))
             .any(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
     };
+    let (own, other) = (&setting.header.attributes, &header.attributes);
+    let is_alike = own.cpu == other.cpu && own.features == other.features;
+    let [our_features, their_features] =
+        [setting.id, site.id].map(|id| if is_alike { 0 } else { (setting.features_of)(id) });
     Some(match (caller.exceptions.personality, body.exceptions.personality) {
         _ if call.convention != signature.convention
             || call.result.ty != signature.result.ty
@@ -112,10 +98,8 @@ fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'stati
             "its convention has rules of its own"
         }
         (Some(ours), Some(theirs)) if ours != theirs => "it has another personality routine",
-        _ if !has_features_of(setting.header, header) => "it needs processor features that the caller lacks",
-        _ if header.attributes.features != setting.header.attributes.features && passes_wide_vectors() => {
-            "the caller would pass its vectors differently"
-        }
+        _ if their_features & !our_features != 0 => "it needs processor features that the caller lacks",
+        _ if their_features != our_features && passes_wide_vectors() => "the caller would pass its vectors differently",
         _ => return None,
     })
 }
@@ -162,8 +146,10 @@ impl Judge {
             () => ALLOWANCE,
         };
         // Straight code costs less than its size, since it joins the code around it. A slot may get out of memory.
-        let passes_slot = caller.operands(site.call).iter().any(|&it| caller[caller.resolved(it)].opcode == Opcode::SlotAddress);
-        let most = saved + allowance + if site.callee.body.blocks.len() == 1 || passes_slot { allowance / 2 } else { 0 };
+        let passes_slot =
+            caller.operands(site.call).iter().any(|&it| caller[caller.resolved(it)].opcode == Opcode::SlotAddress);
+        let most =
+            saved + allowance + if site.callee.body.blocks.len() == 1 || passes_slot { allowance / 2 } else { 0 };
         if summary.size <= most {
             Ok("it is small")
         } else if summary.size <= MOST_WALKED && self.remainder_fits(caller, site, most) {

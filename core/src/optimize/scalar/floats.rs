@@ -72,7 +72,9 @@ impl Simplifier<'_> {
             (FloatDivide, Some(left), Some(right)) => self.float(ty, left / right),
             (FloatAdd | FloatMultiply, Some(_), None) => Some(self.emit(instruction.with_pair(right, left))),
             (FloatMultiply | FloatDivide, _, Some(1.0)) => Some(left),
-            (FloatAdd | FloatSubtract, _, Some(zero @ 0.0)) if zero.is_sign_negative() == (opcode == FloatAdd) => Some(left),
+            (FloatAdd | FloatSubtract, _, Some(zero @ 0.0)) if zero.is_sign_negative() == (opcode == FloatAdd) => {
+                Some(left)
+            }
             // The reciprocal of a power of two is exact.
             (FloatDivide, _, Some(divisor))
                 if divisor.to_bits() << 12 == 0 && (1e-30..1e30).contains(&divisor.abs()) =>

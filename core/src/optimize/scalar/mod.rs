@@ -257,12 +257,10 @@ impl Simplifier<'_> {
                     }
                 }
             }
-            
+
             match (only.get(), undefined.get()) {
                 (Some(only), None) if is_one && self.state.homes[only] != Block::NONE => self.replace(parameter, only),
-                (Some(only), Some(_)) if is_one && self.is_defined_above(only, block) => {
-                    self.replace(parameter, only)
-                }
+                (Some(only), Some(_)) if is_one && self.is_defined_above(only, block) => self.replace(parameter, only),
                 (None, Some(undefined)) => self.replace(parameter, undefined),
                 _ => self.bound_parameter(parameter, place),
             }
@@ -410,6 +408,13 @@ impl Simplifier<'_> {
         {
             return Some(self.constant(ty, bits));
         }
+        if matches!(instruction.opcode, Compare | Truncate | ZeroExtend)
+            && self.at(instruction.operand()).opcode == Select
+            && let arm = self.given(instruction.operand(), None)
+            && arm != instruction.operand()
+        {
+            return Some(self.emit(instruction.with_operand(arm)));
+        }
         if matches!(instruction.opcode, Select | Compare | Truncate | ZeroExtend | And)
             && self.at(instruction.operand()).opcode == Parameter
             && (instruction.opcode == Select || self.has_one_use(instruction.operand()) || ty == Type::I1)
@@ -503,17 +508,35 @@ impl Simplifier<'_> {
         Some(edge_taken(self.function(), terminator, bits))
     }
 
-    /// Puts constants for the conditions that edges pass and that are known here, for jump threading to see.
+    /// What `value` is where it is known how `condition` came out.
+    fn given(&mut self, value: Value, condition: Option<(Value, bool)>) -> Value {
+        let instruction = self.at(value);
+        match condition {
+            Some((tested, truth)) if tested == value => self.truth(truth),
+            Some((tested, truth)) if instruction.opcode == Opcode::Select && instruction.operand() == tested => {
+                instruction.triple()[if truth { 1 } else { 2 }]
+            }
+            _ if instruction.opcode == Opcode::Select => match self.known(self.substitute(instruction.operand())) {
+                Some(truth) => instruction.triple()[if truth != 0 { 1 } else { 2 }],
+                None => value,
+            },
+            _ if instruction.ty == Type::I1 => self.substitute(value),
+            _ => value,
+        }
+    }
+
+    /// Has each edge pass what its arguments are known to be there, for jump threading to see.
     fn pass_known_truths(&mut self) {
-        for edge in self.function().blocks[self.cursor.block].edges.range() {
+        let (terminator, edges) =
+            (self.at(self.function().terminator(self.cursor.block)), self.function().blocks[self.cursor.block].edges);
+        for edge in edges.range() {
+            let condition =
+                (terminator.opcode == Opcode::Branch).then(|| (terminator.operand(), edge == edges.start as usize));
             for place in 0..self.function().edges[edge].arguments.len() {
                 let list = self.function().edges[edge].arguments;
                 let argument = self.function().lists[list.start as usize + place];
-                if self.ty(argument) != Type::I1 {
-                    continue;
-                }
-                let argument = self.name(argument);
-                let known = self.substitute(argument);
+                let argument = self.function().resolved(argument);
+                let known = self.given(argument, condition);
                 if known != argument {
                     // Another block's edge may share the list.
                     let function = &mut *self.cursor.function;

@@ -49,7 +49,8 @@ impl Simplifier<'_> {
         self.state.homes[parameter] = block;
         let function = &mut *self.cursor.function;
         for (arrival, &argument) in self.incoming.of(block).iter().zip(arguments) {
-            function.edges[arrival.edge()].arguments = function.extended(function.edges[arrival.edge()].arguments, argument);
+            function.edges[arrival.edge()].arguments =
+                function.extended(function.edges[arrival.edge()].arguments, argument);
         }
         function.blocks[block].parameters = function.extended(function.blocks[block].parameters, parameter);
     }

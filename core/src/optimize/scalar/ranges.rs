@@ -145,7 +145,9 @@ pub fn is_plainly_non_zero(setting: &Setting, function: &Function, mut value: Va
                     && instruction.offset() >= 0;
             }
             // No object lies at null, so no address that is moved within one does.
-            Opcode::Offset if instruction.flags.contains(Flags::NO_SIGNED_WRAP) && instruction.offset() != 0 => return true,
+            Opcode::Offset if instruction.flags.contains(Flags::NO_SIGNED_WRAP) && instruction.offset() != 0 => {
+                return true;
+            }
             Opcode::Offset | Opcode::Index if instruction.flags.contains(Flags::NO_SIGNED_WRAP) => {
                 instruction.operand()
             }

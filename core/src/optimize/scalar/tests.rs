@@ -190,6 +190,7 @@ fn rules_agree_with_plain_evaluation() {
         header: &header,
         program: None,
         costs: Costs::default(),
+        features_of: &|_| 0,
         for_size: false,
         pointers_move: false,
         remarks: &RefCell::default(),

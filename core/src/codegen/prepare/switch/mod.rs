@@ -3,6 +3,7 @@
 //! Without `!prof`, each case is taken to be as likely as any other, save those that never return.
 
 mod clusters;
+mod three_way;
 mod tree;
 mod wide;
 
@@ -34,7 +35,7 @@ pub fn run(context: &Context, function: &mut Function, flow: &mut ControlFlow, a
             let switch = reopen(&mut cursor, block);
             if cursor.type_of(cursor.function[switch].operand()).bits() > 64 {
                 wide::lower(&mut cursor, switch);
-            } else {
+            } else if !(context.optimize && three_way::lower(&mut cursor, switch)) {
                 all.switch.lower(&mut cursor, switch, rules);
             }
             // Left as it is, the old terminator would make legalization look at every block.
