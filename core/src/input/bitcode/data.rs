@@ -9,6 +9,9 @@ use crate::input::construct::{
 };
 use crate::ir::{Data, LabelId, Opcode, Referent, Type, Types};
 
+/// Folding an expression takes about as long as writing this many numbers.
+const EXPRESSION_COST: usize = 16;
+
 pub struct Evaluator<'a> {
     pub source: &'a Source<'a>,
     pub types: &'a Types,
@@ -57,6 +60,7 @@ impl Evaluator<'_> {
         };
         match constant.form {
             Form::Zero | Form::Undefined => Ok(()),
+            _ if types.leaves(ty) == 0 => Ok(()),
             Form::Wide(words) => writer.write_bits(bit, ty.bits(), table.words(words)),
             Form::Number(bits) => {
                 (0..ty.lanes().max(1)).try_for_each(|lane| writer.write_bits(member(lane.into()).1, ty.bits(), &[bits]))
@@ -96,6 +100,7 @@ impl Evaluator<'_> {
             Form::Symbol(symbol) => Scalar::address(Referent::Symbol(symbol)),
             Form::Label { function, block } => Scalar::address(Referent::Label(self.source.label(function, block)?)),
             Form::Expression(operation, operands) => {
+                self.budget.spend(EXPRESSION_COST)?;
                 let folded = self.fold(operation, ty, table.words(operands), descend(depth, EXPRESSION_LEVELS)?)?;
                 folded.ok_or_else(|| Error::unsupported("this expression cannot be computed in an initializer"))?
             }

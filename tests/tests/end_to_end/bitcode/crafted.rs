@@ -156,5 +156,5 @@ fn constants_that_double_are_never_written_out_in_full() {
 
     let types = [vec![18, 0]].into_iter().chain((0..100).map(|inner| vec![18, 0, inner, inner]));
     let pairs = (1..=100).flat_map(|level| [vec![1, level], vec![7, level, level]]);
-    expect(variable(types.collect(), [vec![1, 0], vec![2]].into_iter().chain(pairs).collect()), "for each byte");
+    expect(variable(types.collect(), [vec![1, 0], vec![2]].into_iter().chain(pairs).collect()), "");
 }
