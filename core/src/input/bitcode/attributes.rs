@@ -38,6 +38,8 @@ pub struct List {
     pub function: AttributeSet,
     /// By rising place, each with its `align` or 1.
     places: Vec<(u32, Parameter, u64)>,
+    /// The result of the function, not variadic, that an `elementtype` names: what a statepoint calls.
+    pub callee_result: Option<Type>,
 }
 
 /// Takes a list's result and parameters in order.
@@ -75,7 +77,8 @@ pub struct Lists {
 
 enum Group {
     Function(AttributeSet),
-    Place(u32, Parameter, u64),
+    /// Also with what it gives to `List::callee_result`.
+    Place(u32, Parameter, u64, Option<Type>),
 }
 
 enum Attribute {
@@ -118,7 +121,10 @@ fn join(record: &Record, groups: &FxHashMap<u64, Result<Group>>) -> Result<List>
     for number in &record.fields {
         match groups.get(number).ok_or_else(|| malformed(record.position, "a group of attributes is not defined"))? {
             Ok(Group::Function(set)) => list.function = set.clone(),
-            &Ok(Group::Place(place, parameter, alignment)) => list.places.push((place, parameter, alignment)),
+            &Ok(Group::Place(place, parameter, alignment, callee_result)) => {
+                list.places.push((place, parameter, alignment));
+                list.callee_result = list.callee_result.or(callee_result);
+            }
             // Without the group's position, the error takes that of whatever uses the list.
             Err(error) => return Err(Error::new(error.message()).of_kind(error.kind())),
         }
@@ -163,7 +169,7 @@ impl Fields<'_> {
     }
 
     fn group(mut self, place: u64, types: &TypeTable) -> Result<Group> {
-        let mut attributes = ParameterAttributes::default();
+        let (mut attributes, mut callee_result) = (ParameterAttributes::default(), None);
         while !self.left.is_empty() {
             let Attribute::Keyword(word, value) = self.attribute()? else { continue };
             let attribute = match word {
@@ -171,7 +177,10 @@ impl Fields<'_> {
                 b"alignstack" => ParameterAttribute::StackAlignment(value),
                 b"dereferenceable" => ParameterAttribute::Dereferenceable(value),
                 b"byval" => ParameterAttribute::ByValue(types.sized(value)?),
-                b"elementtype" => ParameterAttribute::ElementType(types.any(value)?),
+                b"elementtype" => {
+                    callee_result = types.function(value).ok().filter(|ty| !ty.variadic).map(|ty| ty.result);
+                    ParameterAttribute::ElementType(types.any(value)?)
+                }
                 b"captures" if value == 0 => ParameterAttribute::Keyword(b"nocapture"),
                 _ => ParameterAttribute::Keyword(word),
             };
@@ -180,7 +189,7 @@ impl Fields<'_> {
             }
         }
         let (parameter, alignment) = attributes.finish();
-        Ok(Group::Place(place.min(FUNCTION_PLACE - 1) as u32, parameter, alignment))
+        Ok(Group::Place(place.min(FUNCTION_PLACE - 1) as u32, parameter, alignment, callee_result))
     }
 
     fn next(&mut self) -> Result<u64> {

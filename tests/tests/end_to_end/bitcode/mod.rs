@@ -68,6 +68,7 @@ pub fn front_end_samples() -> Vec<Sample> {
             samples.push(Sample::of(cached_compile("module.bc", clang, name, source), llvm));
         }
     }
+    samples.push(Sample::of(assemble(include_str!("statepoints.ll")), 19));
     samples
 }
 

@@ -18,10 +18,10 @@ const NEVER_TAIL: u64 = 1 << 16;
 const HAS_MATH_FLAGS: u64 = 1 << 17;
 
 /// A call, read up to its arguments.
-struct Head<'a> {
-    call: Call,
-    attributes: &'a List,
-    ty: &'a FunctionType,
+pub(super) struct Head<'a> {
+    pub call: Call,
+    pub attributes: &'a List,
+    pub ty: &'a FunctionType,
     callee: Callee,
 }
 
@@ -57,6 +57,10 @@ impl<'a> Body<'a> {
             let null = self.ir.cursor.constant(Type::POINTER, 0);
             return self.finish_call(head, null, fields).map(|call| self.ir.patch_point(call, kind));
         }
+        if let Intrinsic::Statepoint = intrinsic {
+            let result = self.statepoint(&head, fields).map(|call| self.ir.emit_result(call))?;
+            return Ok(self.ir.statepoint_token(result));
+        }
         let math = if is_loose { self.ir.reassociation(Opcode::Call) } else { Flags::empty() };
         let value = self.intrinsic(intrinsic, &head, math, fields)?;
         value.ok_or_else(|| intrinsic.refusal(self.source.globals[number as usize].1))
@@ -67,6 +71,11 @@ impl<'a> Body<'a> {
         let head = self.call_head(attributes, convention, fields)?;
         let call = match head.callee {
             Callee::Value(callee) => self.finish_call(head, callee, fields)?,
+            Callee::Intrinsic(index, _) if matches!(self.source.intrinsics[index as usize], Intrinsic::Statepoint) => {
+                let call = self.statepoint(&head, fields)?;
+                let result = self.ir.invoke(call, self.label(normal)?, self.label(unwind)?)?;
+                return Ok(self.ir.statepoint_token(result));
+            }
             Callee::Intrinsic(_, number) => {
                 return Err(Intrinsic::refusal_to_invoke(self.source.globals[number as usize].1));
             }
@@ -157,15 +166,13 @@ impl<'a> Body<'a> {
         };
         match intrinsic {
             Intrinsic::Unknown => return Ok(None),
-            Intrinsic::Statepoint => {
-                return Err(Error::unsupported("`gc.statepoint` is read only from text: use `llvm-dis`"));
-            }
+
             Intrinsic::Debug(kind) => self.debug_call(kind, fields)?,
             _ => self.intrinsic_arguments(head, &mut call, fields)?,
         }
         if matches!(intrinsic, Intrinsic::Nothing) {
             // What `llvm.assume` promises.
-            self.bundle = None;
+            self.bundles.clear();
         }
         self.refuse_bundle()?;
         Ok(self.ir.intrinsic(intrinsic, &call))
@@ -180,7 +187,7 @@ impl<'a> Body<'a> {
                 METADATA_PARAMETER => {
                     call.string = call.string.or(self.numbering.first_string(self.absolute(field))?)
                 }
-                Type::OPAQUE => return Err(Error::unsupported("an operand of type `token` is not supported")),
+
                 _ => call.push(self.operand(field, ty)?, ty, alignment),
             }
         }
@@ -193,7 +200,10 @@ impl<'a> Body<'a> {
 
     #[inline(always)]
     fn refuse_bundle(&self) -> Result<()> {
-        let tag = |tag: u64| self.source.bundle_tags.get(tag as usize).map_or(&[][..], Vec::as_slice);
-        self.bundle.map_or(Ok(()), |bundle| Err(self.ir.refuse_bundle(tag(bundle))))
+        self.bundles.first().map_or(Ok(()), |bundle| Err(self.ir.refuse_bundle(self.bundle_tag(bundle))))
+    }
+
+    pub(super) fn bundle_tag(&self, bundle: &[u64]) -> &'a [u8] {
+        bundle.first().and_then(|&tag| self.source.bundle_tags.get(tag as usize)).map_or(&[], Vec::as_slice)
     }
 }

@@ -55,7 +55,10 @@ impl Body<'_> {
                 self.ir.filter_clause(&list)
             });
         }
-        self.ir.landing_pad(self.source.types.sized(ty)?, handler)
+        match self.source.types.any(ty)? {
+            Type::OPAQUE => self.ir.statepoint_pad(handler),
+            ty => self.ir.landing_pad(ty, handler),
+        }
     }
 
     #[inline]

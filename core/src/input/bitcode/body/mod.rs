@@ -10,6 +10,7 @@ mod debug;
 mod instruction;
 mod memory;
 mod operand;
+mod statepoint;
 
 pub(super) use self::codes::{binary_opcode, conversion, instruction_name};
 use self::debug::PendingRecord;
@@ -61,8 +62,8 @@ struct Body<'a> {
     most_locals: u64,
     /// Of the instruction in hand.
     position: Position,
-    /// The tag of an operand bundle that belongs to the next call.
-    bundle: Option<u64>,
+    /// The operand bundles of the next call: each a tag, then values.
+    bundles: Vec<Vec<u64>>,
 }
 
 /// What is left of an instruction's record.
@@ -138,7 +139,7 @@ impl Source<'_> {
             next_block: 0,
             most_locals: u64::from(parameters + (extent.end - extent.start) / BITS_PER_RECORD),
             position: extent.start,
-            bundle: None,
+            bundles: Vec::new(),
         };
         body.read(id, block, entry, records).map_err(|error| body.ir.locate(error))?;
         table.locations = lists.locations.clone();
@@ -162,7 +163,7 @@ impl Body<'_> {
         let [mut record, mut ahead] = records.each_mut();
         loop {
             match entry {
-                Entry::Record if record.code == codes::BUNDLE => self.bundle = Some(record.get(0)),
+                Entry::Record if record.code == codes::BUNDLE => self.bundles.push(record.fields.clone()),
                 Entry::Record if record.code == codes::LABEL_USERS => {}
                 Entry::Record => {
                     entry = self.statement(record, &mut block, ahead)?;

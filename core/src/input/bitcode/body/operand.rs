@@ -51,7 +51,9 @@ impl Body<'_> {
         if ty != Type::VOID {
             return self.ir.local_value(local, ty, self.position);
         }
-        self.ir.known_value(local).ok_or_else(|| malformed(self.position, "an operand is not defined"))
+        // Only an intrinsic takes a token, and it says so.
+        let value = self.ir.known_value(local).filter(|&value| self.ir.type_of(value) != Type::OPAQUE);
+        value.ok_or_else(|| malformed(self.position, "an operand is not defined, or has no size"))
     }
 
     /// As [`value`](Self::value), but makes no value for a number.
