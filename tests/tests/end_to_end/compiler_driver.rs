@@ -240,6 +240,15 @@ fn what_only_clangs_back_end_would_do_is_refused_by_name() {
 }
 
 #[test]
+fn ir_from_a_file_is_compiled_for_the_command_lines_processor() {
+    let folder = project();
+    let text = "define i32 @ones(i32 %a) { %n = call i32 @llvm.ctpop.i32(i32 %a) ret i32 %n }";
+    fs::write(folder.path().join("ones.ll"), text).unwrap();
+    objwright_in(&folder, "cc -w --target=x86_64-linux-gnu -march=nehalem -c ones.ll").succeeds_quietly();
+    assert!(objwright_in(&folder, "disasm ones.o").succeeds().contains("popcnt"));
+}
+
+#[test]
 fn loops_for_a_processor_with_sve_get_fixed_width_vectors() {
     let folder = project();
     let source = "#define KEEP __attribute__((noinline))

@@ -68,6 +68,12 @@ pub fn translate(step: &Step) -> Result<Vec<OsString>, String> {
     };
     let mut flags: Vec<OsString> = vec![model.into()];
     flags.extend(SWITCHES.iter().filter(|(theirs, _)| step.has(theirs)).map(|(_, ours)| ours.into()));
+    // clang gives the processor to each function that it makes, but IR from a file may name none.
+    if step.value("-x").is_some_and(|language| language == "ir") {
+        for (theirs, ours) in [("-target-cpu", "--cpu="), ("-target-feature", "--features=")] {
+            flags.extend(step.values(theirs).map(|value| OsString::from_iter([ours.as_ref(), value])));
+        }
+    }
     for (theirs, ours) in FILES {
         flags.extend(step.value(theirs).map(|path| OsString::from_iter([ours.as_ref(), path])));
     }
