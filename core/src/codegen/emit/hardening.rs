@@ -31,22 +31,21 @@ impl Emitter<'_> {
         let (context, machine) = (self.context, self.context.machine());
         let mut set = machine.registers.iter().copied().flatten().copied().collect::<RegisterSet>() | machine.scratch;
         if context.has(FunctionFlags::CLEAR_ONLY_USED) {
-            set = set & self.used_registers();
+            set &= self.used_registers();
         }
         if context.has(FunctionFlags::CLEAR_ONLY_INTEGERS) {
-            set = set & Class::Integer.registers();
+            set &= Class::Integer.registers();
         }
         if context.has(FunctionFlags::CLEAR_ONLY_ARGUMENTS) {
-            set = set
-                & context
-                    .convention
-                    .arguments
-                    .iter()
-                    .copied()
-                    .flatten()
-                    .copied()
-                    .chain(context.convention.float_count)
-                    .collect();
+            set &= context
+                .convention
+                .arguments
+                .iter()
+                .copied()
+                .flatten()
+                .copied()
+                .chain(context.convention.float_count)
+                .collect();
         }
         set - self.frame.preserved - self.frame.plan.reserved(machine)
     }

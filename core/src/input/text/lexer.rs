@@ -358,6 +358,8 @@ impl<'t> Lexer<'t> {
     pub fn expected(&self, what: &str) -> Error {
         if self.is_at_end() {
             return self.error(format!("expected {what}, but the file ends here"));
+        } else if self.text[self.at..].starts_with(b"/*") {
+            return self.error("this comment is never closed");
         }
         self.error(format!("expected {what}, found `{}`", self.token_at(self.position())))
     }

@@ -160,7 +160,13 @@ impl Features {
     pub fn apply(mut self, architecture: Architecture, list: &str) -> Result<Features> {
         let known = &table(architecture).1.features;
         for item in list.split(',').filter(|item| !item.is_empty()) {
-            let effect = known.get(item.trim_start_matches(['+', '-']));
+            let name = item.trim_start_matches(['+', '-']);
+            let effect = known.get(name);
+            // IR that serves both targets names the other's features too, which ask nothing of this one.
+            let is_known_to = |other: Architecture| table(other).1.features.contains_key(name);
+            if effect.is_none() && [Architecture::X86_64, Architecture::AArch64].into_iter().any(is_known_to) {
+                continue;
+            }
             let effect = effect.ok_or_else(|| Error::unsupported(format!("unknown target feature `{item}`")))?;
             let applied = match item.starts_with('-') {
                 true => effect.off.map(|cleared| self - cleared),

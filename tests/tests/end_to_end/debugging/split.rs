@@ -60,7 +60,7 @@ fn gdb_learns_the_same_from_dwo_files_packages_and_indexes() {
         assert!(!tool("readelf -W --string-dump=.debug_info post.o").contains("grams"));
         tool("llvm-dwarfdump-19 --verify post.o post.dwo");
         tool("llvm-dwp-19 post.dwo -o post.dwp");
-        assert!(tool("llvm-dwarfdump-19 post.dwp").contains("\"grams\""));
+        assert!(tool("llvm-dwarfdump-19 --name=grams post.dwp").contains("\"grams\""));
         tool("rm post.dwo post.dwp");
     }
 }
