@@ -27,9 +27,9 @@ fn cc_falls_back_aloud_unless_it_is_told_not_to() {
         ("cc -mllvm -enable-shrink-wrap=false main.c odd.c -o program", &["main.c", "odd.c"]),
     ] {
         let messages = allowing(arguments).fails_with(0);
-        let named = messages
-            .lines()
-            .map(|line| line.strip_prefix("objwright: warning: ")?.split(" falls back to LLVM: ").next());
+        let headlines = messages.lines().filter(|line| !line.starts_with(' '));
+        let named =
+            headlines.map(|line| line.strip_prefix("objwright: warning: ")?.split(" falls back to LLVM: ").next());
         assert_eq!(named.collect::<Option<Vec<&str>>>().as_deref(), Some(units), "{messages}");
         Command::new(path("program")).fails_with(42);
         fs::remove_file(path("program")).unwrap();
