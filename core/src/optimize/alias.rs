@@ -420,7 +420,7 @@ impl Aliasing {
     /// Whether what an instruction reaches may include `location`.
     #[inline]
     pub fn reaches(&self, setting: &Setting, reach: &Reach, location: &Location, place: u32) -> Overlap {
-        let may_be_errno = reach.sets_errno && location.size <= 4 || reach.sets_errno && location.size > 16;
+        let may_be_errno = reach.sets_errno && !(5..=16).contains(&location.size);
         if reach.is_total || (reach.is_open || may_be_errno) && !self.is_private(location.object, place) {
             return Overlap::May;
         }

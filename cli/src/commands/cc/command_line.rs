@@ -60,8 +60,8 @@ impl CommandLine {
         let is_ours = |word: &OsString| word.as_encoded_bytes().starts_with(BACK_END_PREFIX.as_bytes());
         let (ours, mut for_clang): (Vec<OsString>, Vec<OsString>) = arguments.into_iter().partition(is_ours);
 
-        let mut line = CommandLine::default();
-        line.forbids_fallback = for_clang.extract_if(.., |word| word == crate::fallback::FLAG).count() > 0;
+        let forbids_fallback = for_clang.extract_if(.., |word| word == crate::fallback::FLAG).count() > 0;
+        let mut line = CommandLine { forbids_fallback, ..CommandLine::default() };
         let mut language: Option<OsString> = None;
         let mut options_ended = false;
         let mut words = for_clang.iter();

@@ -158,7 +158,7 @@ impl Job {
         )?;
         if status != ExitCode::SUCCESS {
             let raw = if unit.level.is_some() { " -Xclang -disable-llvm-passes" } else { "" };
-            diagnostics::print(Severity::Note, &format!("add -S -emit-llvm{raw} to this command to see the IR"));
+            diagnostics::print(Severity::Note, format!("add -S -emit-llvm{raw} to this command to see the IR"));
         }
         Ok(status)
     }

@@ -295,11 +295,13 @@ impl<'l> Linker<'l, '_> {
             Linked { place: None, own: None, .. } if self.is_temporary(name) => {
                 return Err(self.assembly.error(spot, format!("`{text}` is not defined")));
             }
-            Linked { place: Some(place), .. } if self.is_temporary(name) && kind.is_direct() => {
-                // A linker finds a merged entry by section offset plus addend, which must not stray into another.
-                if addend == 0 || !self.builder.image.sections[place.section].kind.has(SectionFlags::MERGED) {
-                    return Ok(place.by_section(addend));
-                }
+            // A linker finds a merged entry by section offset plus addend, which must not stray into another.
+            Linked { place: Some(place), .. }
+                if self.is_temporary(name)
+                    && kind.is_direct()
+                    && (addend == 0 || !self.builder.image.sections[place.section].kind.has(SectionFlags::MERGED)) =>
+            {
+                return Ok(place.by_section(addend));
             }
             _ => {}
         }

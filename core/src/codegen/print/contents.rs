@@ -141,7 +141,7 @@ impl Reader<'_, '_> {
                 line.resize(room.min(BYTES_PER_LINE as u64) as usize, 0);
                 let size = [8, 4, 1]
                     .into_iter()
-                    .find(|&size| line.len() % size == 0 && offset % size as u64 == 0)
+                    .find(|&size| line.len() % size == 0 && offset.is_multiple_of(size as u64))
                     .unwrap_or(1);
                 let number = |bytes: &[u8]| {
                     format!("{:#x}", bytes.iter().rev().fold(0u64, |sum, &byte| sum << 8 | u64::from(byte)))

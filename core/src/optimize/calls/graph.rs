@@ -196,12 +196,11 @@ fn take_turns(module: &Module, bodies: &IdVec<FunctionId, Option<Function>>, pro
     const OPEN: u32 = u32::MAX;
     let callees_of = |id: FunctionId| -> Vec<FunctionId> {
         let named = bodies[id].iter().flat_map(|body| named_by_body(module, body));
-        let defined = named.filter_map(|symbol| {
-            match module.symbols[module.symbols[symbol].local_copy.unwrap_or(symbol)].definition {
-                Definition::Alias { target, .. } => Some(module.symbols[target].definition),
-                definition => Some(definition),
-            }
-        });
+        let defined =
+            named.map(|symbol| match module.symbols[module.symbols[symbol].local_copy.unwrap_or(symbol)].definition {
+                Definition::Alias { target, .. } => module.symbols[target].definition,
+                definition => definition,
+            });
         defined.filter_map(|it| if let Definition::Function(callee) = it { Some(callee) } else { None }).collect()
     };
     let size = |id: FunctionId| bodies[id].as_ref().map_or(0, |body| body.blocks.len());

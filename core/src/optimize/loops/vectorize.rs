@@ -93,7 +93,7 @@ fn bulk_operation(setting: &Setting, function: &Function, nest: &Nest, shape: &S
     match plan.operations[..] {
         [store] => {
             let (byte, ty) = (function[store].stored(), moved_type(function, store));
-            let repeats = |bits: u64| bits == (bits & 0xff) * (u64::MAX / 255) & ty.mask();
+            let repeats = |bits: u64| bits == ((bits & 0xff) * (u64::MAX / 255)) & ty.mask();
             (nest.is_invariant(shape, byte) && (ty == Type::I8 || function.constant(byte).is_some_and(repeats)))
                 .then_some(Bulk::Fill { store, byte })
         }

@@ -144,7 +144,7 @@ fn instance(code: Code, in_memory: bool, is_decorated: bool, random: &mut fastra
         let family = name.split('_').next()?;
         let mut any = |first: Register, count: u32| first + random.u32(..count);
         let register = match family {
-            _ if name.ends_with("_mpx") && in_memory || name.ends_with("or_mem") && in_memory => None,
+            _ if in_memory && (name.ends_with("_mpx") || name.ends_with("or_mem")) => None,
             "r8" => Some(any(Register::AL, 20)),
             "r16" => Some(any(Register::AX, 16)),
             "r32" => Some(any(Register::EAX, 16)),

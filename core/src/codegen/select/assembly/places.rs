@@ -216,8 +216,7 @@ impl<'t> Planner<'_, '_, 't> {
             (Allows::Constant(accepts) | Allows::Symbol(accepts), _, Some(bits))
                 if instruction.ty.is_integer_like() =>
             {
-                let signed =
-                    if instruction.ty == Type::I1 { bits as i64 } else { instruction.ty.sign_extend(bits) as i64 };
+                let signed = if instruction.ty == Type::I1 { bits as i64 } else { instruction.ty.sign_extend(bits) };
                 let number = [signed, bits as i64].into_iter().find(|&number| accepts(number))?;
                 // Few instructions take a wider immediate.
                 (i32::try_from(number).is_ok() || !has_register || !accepts(i64::MAX))
