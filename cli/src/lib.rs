@@ -22,7 +22,7 @@ pub mod gc;
 pub use compilation::{Compiled, compile};
 pub use objwright_core::error::{Error, ErrorKind};
 pub use objwright_core::options::{
-    Abi, Allocator, Architecture, Emit, FramePointer, OptLevel, Options, RelocationModel,
+    Abi, Allocator, Architecture, CodeModel, Emit, FramePointer, OptLevel, Options, RelocationModel,
 };
 pub use objwright_core::statistics::Statistics;
 pub use objwright_core::triple::{Platform, Target};

@@ -55,6 +55,33 @@ pub enum RelocationModel {
     Pie,
 }
 
+/// How far apart code and static data may lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CodeModel {
+    /// AArch64: all within 1 MiB, at any address that is a multiple of four.
+    Tiny,
+    /// All within 2 GiB, or on AArch64 4 GiB.
+    #[default]
+    Small,
+    /// x86-64: all in the highest 2 GiB.
+    Kernel,
+    /// x86-64: as `Small`, but large variables may lie anywhere.
+    Medium,
+    /// Anything may lie anywhere.
+    Large,
+}
+
+impl CodeModel {
+    /// In LLVM's numbering.
+    pub(crate) const ALL: [CodeModel; 5] =
+        [CodeModel::Tiny, CodeModel::Small, CodeModel::Kernel, CodeModel::Medium, CodeModel::Large];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["tiny", "small", "kernel", "medium", "large"][self as usize]
+    }
+}
+
 /// Whose reading of the C ABI to follow.
 ///
 /// They differ in two places. On x86-64, an `i128` that meets a single free register goes on the stack, and the
@@ -126,6 +153,8 @@ pub struct Options {
     pub no_red_zone: bool,
     /// By default `Pic`.
     pub relocation_model: RelocationModel,
+    /// By default the module's, else `Small`.
+    pub code_model: Option<CodeModel>,
     /// By default `Platform`.
     pub abi: Abi,
     /// The processor, for functions with no `"target-cpu"` attribute.

@@ -11,6 +11,7 @@ use objwright_core::image::{
 use rustc_hash::FxHashMap;
 
 pub(crate) const RELATIVE: DwEhPe = DwEhPe(DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0);
+const FAR: DwEhPe = DwEhPe(DW_EH_PE_pcrel.0 | DW_EH_PE_sdata8.0);
 pub(crate) const THROUGH_POINTER: DwEhPe = DwEhPe(RELATIVE.0 | DW_EH_PE_indirect.0);
 
 /// What entries must agree on to share a common entry.
@@ -58,6 +59,10 @@ fn needs_fine_unit(rule: &FrameRule) -> bool {
         FrameRule::OffsetFromCfaRegister(_, offset) => offset % 8 != 0,
         _ => false,
     }
+}
+
+fn code_encoding(traits: FrameTraits) -> u8 {
+    if traits.is_far { FAR.0 } else { RELATIVE.0 }
 }
 
 fn pointer_size(encoding: u8) -> u8 {
@@ -118,7 +123,7 @@ impl Writer {
                 it.bytes.push(personality.encoding);
                 it.pointer(personality);
             }
-            it.bytes.extend(table_encoding.into_iter().chain([RELATIVE.0]));
+            it.bytes.extend(table_encoding.into_iter().chain([code_encoding(traits)]));
             if !traits.starts_empty {
                 let (register, offset) = entry_frame_address(isa);
                 it.rule(&FrameRule::Cfa(register, offset), data_unit);
@@ -133,8 +138,9 @@ impl Writer {
         self.record(|it| {
             let (target, addend) = frame.start.by_section(0);
             it.bytes.extend(((it.bytes.len() - common_entry) as u32).to_le_bytes());
-            it.pointer(FramePointer { encoding: RELATIVE.0, target, addend });
-            it.bytes.extend(frame.size.to_le_bytes());
+            let encoding = code_encoding(frame.traits);
+            it.pointer(FramePointer { encoding, target, addend });
+            it.bytes.extend(&u64::from(frame.size).to_le_bytes()[..pointer_size(encoding).into()]);
             it.bytes.push(frame.exception_table.map_or(0, |it| pointer_size(it.encoding)));
             frame.exception_table.into_iter().for_each(|table| it.pointer(table));
             let (mut reached, mut remembered): (u32, Vec<i32>) = (0, Vec::new());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, FromArgMatches};
-use objwright::{Abi, Allocator, FramePointer, OptLevel, Options, RelocationModel, Target};
+use objwright::{Abi, Allocator, CodeModel, FramePointer, OptLevel, Options, RelocationModel, Target};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -35,6 +35,9 @@ pub struct CompileFlags {
     /// What the object can be linked into: a fixed-address executable, anything, or any executable
     #[arg(long, value_name = "MODEL", default_value = "pic", value_parser = one_of(RELOCATION_MODELS))]
     relocation_model: RelocationModel,
+    /// How far apart code and static data may lie [default: the module's, else small]
+    #[arg(long, value_name = "MODEL", value_parser = one_of(CODE_MODELS))]
+    code_model: Option<CodeModel>,
     /// Whose C ABI to follow where LLVM departs from the platform's [default: platform; for `llc`, producer]
     #[arg(long, value_parser = one_of(ABIS))]
     pub abi: Option<Abi>,
@@ -110,6 +113,13 @@ const ABIS: Choices<Abi> = &[
     (&["llvm-19"], Abi::Llvm19),
     (&["llvm-21"], Abi::Llvm21),
 ];
+const CODE_MODELS: Choices<CodeModel> = &[
+    (&["tiny"], CodeModel::Tiny),
+    (&["small", "default"], CodeModel::Small),
+    (&["kernel"], CodeModel::Kernel),
+    (&["medium"], CodeModel::Medium),
+    (&["large"], CodeModel::Large),
+];
 const FRAME_POINTERS: Choices<FramePointer> =
     &[(&["all"], FramePointer::All), (&["non-leaf"], FramePointer::NonLeaf), (&["none"], FramePointer::None)];
 const RELOCATION_MODELS: Choices<RelocationModel> =
@@ -132,6 +142,7 @@ impl CompileFlags {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         (options.level, options.for_size) = self.level;
+        options.code_model = self.code_model;
         if let Some(target) = self.target {
             options.set_target(target);
         }

@@ -34,9 +34,6 @@ pub struct Arguments {
     /// x86-64 or aarch64, in place of a triple
     #[arg(long, value_name = "ARCH", value_parser = |name: &str| Architecture::from_triple(&name.replace('-', "_")))]
     march: Option<Architecture>,
-    /// Only small is supported
-    #[arg(long, value_name = "MODEL", value_parser = code_model)]
-    code_model: Option<()>,
     /// Run objwright's optimiser first, at any level but 0
     #[arg(long)]
     optimize: bool,
@@ -60,15 +57,8 @@ fn file_type(name: &str) -> Result<FileType, &'static str> {
     }
 }
 
-fn code_model(name: &str) -> Result<(), &'static str> {
-    match name {
-        "small" | "default" => Ok(()),
-        _ => Err("only the small code model is supported: drop the flag, and keep code and static data within 2 GB"),
-    }
-}
-
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { input, mut output, filetype, x86_asm_syntax, march, optimize, flags, code_model: _ } = arguments;
+    let Arguments { input, mut output, filetype, x86_asm_syntax, march, optimize, flags } = arguments;
     let ending = output.as_ref().and_then(|path| path.extension()?.to_str());
     let is_assembly =
         filetype.map_or(ending.is_some_and(|it| ASSEMBLY_ENDINGS.contains(&it)), |it| it == FileType::Assembly);

@@ -104,6 +104,8 @@ pub struct FrameTraits {
     pub is_signal: bool,
     /// It does not start with the state at any function's entry.
     pub starts_empty: bool,
+    /// The code may lie more than 2 GiB from its entry.
+    pub is_far: bool,
     /// In place of the architecture's.
     pub return_address_column: Option<u16>,
 }

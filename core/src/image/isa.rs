@@ -16,6 +16,8 @@ pub struct Isa {
     pub least_address_size: u8,
     /// Symbols say where code and data start within a section of code.
     pub has_mapping_symbols: bool,
+    /// Under the code models that allow it, large variables have sections of their own, beyond the others.
+    pub has_large_sections: bool,
     /// Debug information can give the address of a thread-local variable.
     pub locates_thread_locals: bool,
 }

@@ -50,7 +50,7 @@ pub enum SectionRole {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct SectionFlags: u8 {
+    pub struct SectionFlags: u16 {
         /// It is in the running program's memory.
         const LOADED = 1;
         const WRITABLE = 1 << 1;
@@ -64,6 +64,8 @@ bitflags::bitflags! {
         const RETAINED = 1 << 6;
         /// A linker must leave it out of a program.
         const EXCLUDED = 1 << 7;
+        /// It may lie more than 2 GiB from the code.
+        const LARGE = 1 << 12;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::options::FramePointer;
+use crate::options::{CodeModel, FramePointer};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -192,6 +192,24 @@ pub struct ModuleFlags {
     pub guards_continuations: bool,
     /// `!llvm.linker.options`.
     pub linker_options: Vec<Box<[u8]>>,
+    /// `Code Model`.
+    pub code_model: CodeModel,
+    /// `Large Data Threshold`.
+    pub large_data_threshold: Option<u64>,
+    /// `override-stack-alignment`: what the stack pointer is a multiple of at calls.
+    pub stack_alignment: Option<u32>,
+    pub stack_guard: StackGuard,
     /// `!hipe.literals`.
     pub hipe_literals: Vec<(String, i64)>,
+}
+
+/// Where the stack protector finds its secret: the module flags `stack-protector-guard…`. What is left out is as the
+/// platform has it.
+#[derive(Clone, Debug, Default)]
+pub struct StackGuard {
+    /// `global`, `tls` or `sysreg`.
+    pub kind: Option<String>,
+    pub register: Option<String>,
+    pub offset: Option<i32>,
+    pub symbol: Option<String>,
 }

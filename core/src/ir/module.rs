@@ -9,6 +9,7 @@ use super::debug::NodeId;
 use super::{Attributes, ConventionNumber, FunctionFlags, ModuleFlags, ParameterFlags, Signature, Types};
 use crate::error::Position;
 use crate::id::IdVec;
+use crate::options::CodeModel;
 use crate::triple::Target;
 
 crate::id! {
@@ -111,6 +112,8 @@ pub struct Symbol {
     pub alignment: u64,
     pub section: Option<Box<[u8]>>,
     pub comdat: Option<ComdatId>,
+    /// A variable's own `code_model`.
+    pub code_model: Option<CodeModel>,
     /// For a function, declared or defined.
     pub convention: ConventionNumber,
     pub function_flags: FunctionFlags,
@@ -316,6 +319,29 @@ pub struct Module {
 }
 
 impl Module {
+    /// Whether a symbol goes in the sections that may lie far from the code, where a platform has those. `None` for a
+    /// variable that is defined elsewhere, and whose size would decide.
+    pub fn is_large_data(&self, id: SymbolId, model: CodeModel) -> Option<bool> {
+        const MEDIUM_THRESHOLD: u64 = 1 << 16;
+        let symbol = match self.symbols[id].definition {
+            Definition::Alias { target, .. } => &self.symbols[target],
+            _ => &self.symbols[id],
+        };
+        let is_in = |section: &[u8], family: &[u8]| matches!(section.strip_prefix(family), Some([] | [b'.', ..]));
+        let threshold = match (symbol.code_model, &symbol.section, model) {
+            _ if symbol.is_function || symbol.thread_local.is_some() => return Some(false),
+            (Some(own), ..) => return Some(own == CodeModel::Large),
+            (_, Some(section), _) => {
+                return Some([&b".lbss"[..], b".ldata", b".lrodata"].iter().any(|family| is_in(section, family)));
+            }
+            (.., CodeModel::Medium) => self.flags.large_data_threshold.unwrap_or(MEDIUM_THRESHOLD),
+            (.., CodeModel::Large) => self.flags.large_data_threshold.unwrap_or(0),
+            _ => return Some(false),
+        };
+        let Definition::Variable(variable) = symbol.definition else { return None };
+        Some(self.variables[variable].data.size > threshold)
+    }
+
     pub fn new(target: impl Into<Target>) -> Module {
         Module {
             target: target.into(),

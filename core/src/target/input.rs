@@ -16,13 +16,18 @@ pub fn input_table(target: Target) -> TargetTable {
             // An address scales by up to eight.
             free_shift: 3,
             has_coherent_caches: true,
+            template: super::x86_64::expansions::template,
         },
         Architecture::AArch64 => TargetTable {
             data_layout: &["e", "m:e", "i8:8:32", "i16:16:32", "i64:64", "i128:128", "n32:64", "S128"],
-            find_intrinsic: |name| is_own(name, "aarch64.").then(|| find_intrinsic(Architecture::AArch64, name)),
+            find_intrinsic: |name| {
+                let assembled = name.strip_prefix("aarch64.").and_then(super::aarch64::expansions::intrinsic);
+                assembled.or_else(|| is_own(name, "aarch64.").then(|| find_intrinsic(Architecture::AArch64, name)))
+            },
             // One instruction multiplies and adds.
             free_shift: 0,
             has_coherent_caches: false,
+            template: super::aarch64::expansions::template,
         },
     }
 }

@@ -153,6 +153,8 @@ impl Machine {
     }
 }
 
+const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
+
 pub fn section_flags(flags: SectionFlags) -> elf::SectionFlags {
     let spellings = [
         (SectionFlags::LOADED, elf::SHF_ALLOC),
@@ -163,6 +165,7 @@ pub fn section_flags(flags: SectionFlags) -> elf::SectionFlags {
         (SectionFlags::STRINGS, elf::SHF_STRINGS),
         (SectionFlags::RETAINED, elf::SHF_GNU_RETAIN),
         (SectionFlags::EXCLUDED, elf::SHF_EXCLUDE),
+        (SectionFlags::LARGE, SHF_X86_64_LARGE),
     ];
     elf::SectionFlags(spellings.iter().filter(|(ours, _)| flags.contains(*ours)).map(|(_, theirs)| theirs.0).sum())
 }

@@ -79,7 +79,7 @@ fn bad_usage_exits_with_2_and_says_what_to_do() {
         ("compile --registers 3 in.ll", "--registers"),
         ("compile --target riscv64-linux-gnu in.ll", "aarch64-linux-gnu"),
         ("llc -filetype=asm -x86-asm-syntax=intel in.ll", "AT&T"),
-        ("llc -code-model=large in.ll", "small"),
+        ("llc -code-model=huge in.ll", "small"),
         ("llc -float-abi=soft in.ll", "float-abi"),
         ("cc -c a.c b.c -o a.o", "several"),
         ("cc -c a.c -Wobjwright,--nonsense", "--nonsense"),

@@ -17,6 +17,7 @@ mod fallback;
 mod hunt;
 #[cfg(target_arch = "x86_64")]
 mod jit;
+mod kernels;
 mod layers;
 mod library;
 mod limits;

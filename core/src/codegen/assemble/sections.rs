@@ -32,11 +32,14 @@ struct Function {
 fn kind_by_name(name: &[u8]) -> Option<SectionKind> {
     let is = |family: &&str| name.strip_prefix(family.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
     let with_role = |role: SectionRole| SectionKind { role, ..Contents::Data.kind() };
-    let families: [(&[&str], SectionKind); 11] = [
+    let families: [(&[&str], SectionKind); 14] = [
         (&[".text", ".init", ".fini"], Contents::Code.kind()),
         (&[".rodata", ".rodata1", ".gcc_except_table"], Contents::ReadOnly.kind()),
         (&[".data", ".data1", ".ctors", ".dtors"], Contents::Data.kind()),
-        (&[".bss", ".lbss"], Contents::Zeros.kind()),
+        (&[".bss"], Contents::Zeros.kind()),
+        (&[".lrodata"], Contents::LargeReadOnly.kind()),
+        (&[".ldata"], Contents::LargeData.kind()),
+        (&[".lbss"], Contents::LargeZeros.kind()),
         (&[".tdata"], Contents::ThreadData.kind()),
         (&[".tbss"], Contents::ThreadZeros.kind()),
         (&[".init_array"], with_role(SectionRole::Constructors)),
@@ -208,6 +211,7 @@ impl Reader {
                 b'T' => SectionFlags::THREAD_LOCAL,
                 b'R' => SectionFlags::RETAINED,
                 b'e' => SectionFlags::EXCLUDED,
+                b'l' => SectionFlags::LARGE,
                 b'G' | b'o' | b'?' => SectionFlags::empty(),
                 _ => return Err(start.fault(format!("the section flag `{}` is not supported", letter.escape_ascii()))),
             };

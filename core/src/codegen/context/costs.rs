@@ -44,6 +44,12 @@ bitflags::bitflags! {
         const ATOMIC_VECTOR_LOADS = 1 << 20;
         /// Indirect jumps go through a thunk, which pushes on the stack.
         const THUNKED_JUMPS = 1 << 21;
+        /// The code may use float and vector registers.
+        const VECTOR_REGISTERS = 1 << 14;
+        /// Floats travel in integer registers, and the compiler's runtime computes with them.
+        const SOFT_FLOAT = 1 << 15;
+        /// The features reserve registers or preserve more of them.
+        const NAMED_REGISTERS = 1 << 16;
     }
 }
 

@@ -1,12 +1,12 @@
 //! What the shared passes know of a target's registers, frames and conventions.
 
-use super::{Capabilities, Costs, Features, PlatformRules};
+use super::{Capabilities, Context, Costs, Features, PlatformRules};
 use crate::codegen::convention::Convention;
 use crate::codegen::machine::{Instruction, Operand, Register, RegisterSet};
 use crate::error::{Error, Result};
 use crate::image::Isa;
-use crate::ir::{Attributes, ConventionNumber, FunctionFlags};
-use crate::options::{Abi, Options};
+use crate::ir::{Attributes, ConventionNumber, FunctionFlags, SymbolId};
+use crate::options::{Abi, CodeModel, Options};
 
 /// How a prologue saves registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,19 @@ pub enum SaveLayout {
     Paired,
     /// Integer registers are pushed before anything else happens, and the others stored later.
     PushedFirst,
+}
+
+/// What it takes to name a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Any instruction that takes an address can, if the symbol is near.
+    Direct,
+    /// Only an `Operation::Address` can, with no displacement.
+    ByAddress,
+    /// As `ByAddress`, and through the GOT even if the symbol is near.
+    ThroughGot,
+    /// Only the hook `far_address` can.
+    BySequence,
 }
 
 pub struct Machine {
@@ -45,6 +58,11 @@ pub struct Machine {
     pub own_hardening: FunctionFlags,
     /// libgcc has `__morestack`.
     pub has_split_stacks: bool,
+    /// The linker extends a call that does not reach.
+    pub has_veneers: bool,
+    pub code_models: &'static [CodeModel],
+    /// How code reaches a symbol under a code model other than `Small`.
+    pub reach: fn(&Context, SymbolId) -> Reach,
     pub red_zone: u32,
     pub function_alignment: u32,
     /// 1 leaves loops unaligned.

@@ -3,16 +3,17 @@
 mod costs;
 mod machine;
 mod platform;
+mod restrictions;
 
 pub use costs::{Capabilities, Costs, Features};
-pub use machine::{Machine, SaveLayout};
+pub use machine::{Machine, Reach, SaveLayout};
 pub use platform::{Addressing, CallGuard, PlatformRules, ProbeRoutine, StackGuard};
 
 use crate::codegen::convention::Convention;
 use crate::error::{Error, Result};
-use crate::image::Register;
+use crate::image::{Register, RegisterSet};
 use crate::ir::{DllStorage, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, SymbolId, ThreadLocalModel};
-use crate::options::{Abi, OptLevel, Options, RelocationModel};
+use crate::options::{Abi, CodeModel, OptLevel, Options, RelocationModel};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -24,6 +25,11 @@ pub struct Context<'a> {
     capabilities: Capabilities,
     pub features: Features,
     pub abi: Abi,
+    /// The function's own, and those that its features imply.
+    flags: FunctionFlags,
+    pub code_model: CodeModel,
+    /// Registers that belong to the program. They are never allocated, saved or restored.
+    pub reserved: RegisterSet,
     /// `-O2`, and the function is not `optnone`.
     pub optimize: bool,
 }
@@ -48,7 +54,23 @@ impl<'a> Context<'a> {
         let abi = options.abi.for_producer(module.flags.llvm_version);
         let convention = machine.convention(signature.convention, abi)?.for_function(signature.variadic)?;
         let capabilities = (machine.capabilities)(features);
-        Ok(Context { module, options, header, convention, machine, capabilities, features, abi, optimize })
+        let (flags, code_model) = (header.attributes.flags, options.code_model.unwrap_or(module.flags.code_model));
+        let reserved = RegisterSet::EMPTY;
+        Context {
+            module,
+            options,
+            header,
+            convention,
+            machine,
+            capabilities,
+            features,
+            abi,
+            flags,
+            code_model,
+            reserved,
+            optimize,
+        }
+        .restricted()
     }
 
     #[inline]
@@ -75,7 +97,7 @@ impl<'a> Context<'a> {
 
     #[inline]
     pub fn has(&self, flags: FunctionFlags) -> bool {
-        self.header.attributes.flags.intersects(flags)
+        self.flags.intersects(flags)
     }
 
     pub fn name_of(&self, register: Register) -> String {
@@ -105,6 +127,14 @@ impl<'a> Context<'a> {
             Addressing::Preemptible => symbol.is_dso_local,
             Addressing::DeclaredImports => !is_imported(),
             Addressing::AutomaticImports => !is_imported() && (symbol.is_function || symbol.is_dso_local),
+        }
+    }
+
+    #[inline]
+    pub fn reach(&self, id: SymbolId) -> Reach {
+        match self.code_model {
+            CodeModel::Small if self.module.symbols[id].code_model.is_none() => Reach::Direct,
+            _ => (self.machine.reach)(self, id),
         }
     }
 

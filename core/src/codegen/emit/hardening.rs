@@ -1,6 +1,7 @@
 //! What tracing and hardening add at a function's entry and exits.
 
 use super::{Assembler, Emitter};
+use crate::codegen::context::Capabilities;
 use crate::codegen::machine::{Class, Instruction, Operation, RegisterSet};
 use crate::image::{CompiledFunction, Padding};
 use crate::ir::{FunctionFlags, Request, SymbolId};
@@ -33,7 +34,7 @@ impl Emitter<'_> {
         if context.has(FunctionFlags::CLEAR_ONLY_USED) {
             set &= self.used_registers();
         }
-        if context.has(FunctionFlags::CLEAR_ONLY_INTEGERS) {
+        if context.has(FunctionFlags::CLEAR_ONLY_INTEGERS) || !context.can(Capabilities::VECTOR_REGISTERS) {
             set &= Class::Integer.registers();
         }
         if context.has(FunctionFlags::CLEAR_ONLY_ARGUMENTS) {
@@ -47,7 +48,7 @@ impl Emitter<'_> {
                 .chain(context.convention.float_count)
                 .collect();
         }
-        set - self.frame.preserved - self.frame.plan.reserved(machine)
+        set - context.reserved - self.frame.preserved - self.frame.plan.reserved(machine)
     }
 
     fn used_registers(&self) -> RegisterSet {

@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::id::IdVec;
 use crate::image::{CallSite, CompiledFunction, FixupKind, FrameStep, Relocation, RelocationTarget};
 use crate::ir::{Block, FunctionFlags, HandlerId, SymbolId};
+use crate::options::CodeModel;
 use relax::{Gap, GapKind, Test};
 
 /// A conditional branch, as the assembler needs it.
@@ -311,6 +312,11 @@ impl<'a> Emitter<'a> {
                         return Ok(self.jump::<A>(edges[0].target, next));
                     }
                 }
+                Operation::CopySlot | Operation::StoreRecipe if self.frame.loan.is_some() => {
+                    for step in self.frame.loan.into_iter().flat_map(|loan| loan.expand(function, instruction)) {
+                        assembler.instruction(self, &step, following)?;
+                    }
+                }
                 _ => assembler.instruction(self, instruction, following)?,
             }
         }
@@ -386,6 +392,7 @@ impl<'a> Emitter<'a> {
         let mut shifter = scratch.shifter();
         out.second_returns.iter_mut().for_each(|offset| *offset = shifter.shift(*offset));
         out.unwind.saves.clone_from(&self.frame.saves);
+        out.unwind.traits.is_far = self.context.code_model == CodeModel::Large;
         out.unwind.traits.signs_with_b_key = self.context.has(FunctionFlags::SIGN_WITH_B_KEY);
         let mut shifter = scratch.shifter();
         out.call_sites.extend(scratch.invokes.iter().map(|&(start, end, pad, handler)| CallSite {

@@ -6,6 +6,7 @@
 //! so no function can be framed twice, and the unwind rows always follow from the steps.
 
 mod check;
+mod loan;
 mod plan;
 mod pointers;
 mod pushed_first;
@@ -14,13 +15,16 @@ mod steps;
 mod wrap;
 
 pub use check::{CheckKind, GO_GUARD_OFFSET, StackCheck};
+pub use loan::Loan;
 pub use plan::Plan;
 
 pub use steps::{State, probe_interval};
 pub use wrap::{Coverage, Wrapper};
 
 use crate::codegen::context::{Capabilities, Context, SaveLayout};
-use crate::codegen::machine::{Anchor, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall};
+use crate::codegen::machine::{
+    Anchor, Class, FrameNeeds, MachineFunction, Operation, Register, RegisterSet, SpecialCall,
+};
 use crate::error::{Error, Result};
 use crate::id::IdVec;
 use crate::image::{ConventionSummary, FrameStep, FrameSummary};
@@ -53,6 +57,7 @@ pub struct Frame {
     pub pointer_base: Option<Register>,
     /// In a Go function: whether anything may disturb the register that Go keeps zero.
     pub disturbs_zero: bool,
+    pub loan: Option<Loan>,
     /// From the CFA down to where the frame pointer points.
     frame_pointer_depth: u32,
     /// From the bottom of the frame, red zone included; `None` for a slot that nothing uses.
@@ -69,6 +74,7 @@ impl Frame {
         function: &mut MachineFunction,
         plan: Plan,
     ) -> Result<()> {
+        self.loan = if context.can(Capabilities::VECTOR_REGISTERS) { None } else { Loan::plan(context, function) };
         self.lay_out(context, ir, function, plan)?;
         if context.has(FunctionFlags::NAKED) && !self.prologue.is_empty() {
             return Err(Error::new("this `naked` function needs a frame"));
@@ -205,7 +211,11 @@ impl Frame {
         if !(machine.scratch & self.preserved).is_empty() && uses_scratch(context, function) {
             written |= machine.scratch;
         }
-        self.saved = written & self.preserved;
+        if !context.can(Capabilities::VECTOR_REGISTERS) {
+            written &= Class::Integer.registers();
+        }
+        self.loan.iter().for_each(|loan| self.packer.count(&loan.save));
+        self.saved = (written & self.preserved) - context.reserved;
         if self.plan.frame_pointer {
             self.saved.insert(machine.frame_pointer);
         }

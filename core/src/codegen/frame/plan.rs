@@ -35,6 +35,10 @@ impl Plan {
         }
         let slots = function.slots.iter().map(|slot| slot.alignment.min(1 << 30) as u32).max().unwrap_or(0);
         let wanted = slots.max(needs.outgoing_alignment).max(attributes.stack_alignment);
+        // Instructions may read a spilled vector straight from its slot, which must then be aligned.
+        let may_spill_vectors = convention.stack_alignment < 16 && function.registers.iter().any(|it| it.width >= 16);
+        let wanted =
+            wanted.max(if may_spill_vectors && context.module.flags.stack_alignment.is_some() { 16 } else { 0 });
         let distrusts_caller = attributes.stack_alignment != 0 || context.has(FunctionFlags::REALIGN_STACK);
         let realign = (wanted > convention.stack_alignment || distrusts_caller).then_some(wanted.max(16));
         let stated = context.options.frame_pointer.unwrap_or(attributes.frame_pointer);
@@ -73,7 +77,8 @@ impl Plan {
 
     pub fn list_allocatable(&self, context: &Context, allocatable: &mut Allocatable) {
         let (machine, convention) = (context.machine(), context.convention);
-        let (preserved, reserved) = (convention.preserved | convention.preserved_low_half, self.reserved(machine));
+        let (preserved, reserved) =
+            (convention.preserved | convention.preserved_low_half, self.reserved(machine) | context.reserved);
         allocatable.set = RegisterSet::EMPTY;
         allocatable.reserve = machine.registers.iter().copied().flatten().copied().collect::<RegisterSet>() - reserved;
         for (order, registers) in allocatable.order.iter_mut().zip(machine.registers) {

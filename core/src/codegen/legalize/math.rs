@@ -3,6 +3,7 @@
 use super::Legalizer;
 use super::casts::Extension;
 use super::float::{Format, mode};
+use crate::codegen::context::Capabilities;
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Type, Value};
 
 impl Legalizer<'_> {
@@ -34,10 +35,13 @@ impl Legalizer<'_> {
             Fma if ty.bits() == 16 => self.fuse_through_double(instruction),
             _ if self.type_of(first).bits() == 16 => self.through_float(instruction),
 
-            Minnum | Maxnum if ty.bits() <= 64 && self.strict.is_empty() => self
-                .unit
-                .scalar_extremum(self, function, first, second)
-                .unwrap_or_else(|| self.extremum(function, first, second)),
+            Minnum | Maxnum
+                if ty.bits() <= 64 && self.strict.is_empty() && self.context.can(Capabilities::VECTOR_REGISTERS) =>
+            {
+                self.unit
+                    .scalar_extremum(self, function, first, second)
+                    .unwrap_or_else(|| self.extremum(function, first, second))
+            }
             Minnum | Maxnum | Minimum | Maximum | Minimumnum | Maximumnum => self.extremum(function, first, second),
             Canonicalize => self.binary_with(Opcode::FloatMultiply, first, Format::of(ty).power_of_two(0)),
             Lround | Llround | Lrint | Llrint => {

@@ -22,8 +22,11 @@ mod returns;
 mod safepoints;
 mod share_slots;
 mod sink;
+mod soft_float;
 mod stack_protector;
 mod switch;
+
+pub use soft_float::softened_header;
 
 use crate::codegen::context::Context;
 use crate::error::Result;
@@ -74,6 +77,7 @@ pub const EARLY: &[Pass] = &[
 
 /// Run after legalization. They create only operations that are legal on every target.
 pub const LATE: &[Pass] = &[
+    Pass { name: "soft floats", run: soft_float::run },
     Pass { name: "memory operations", run: memory::run },
     Pass { name: "division", run: division::run },
     Pass { name: "loop invariants", run: invariants::run },

@@ -42,6 +42,7 @@ impl<'i> Sections<'i> {
                 ('M', kind.has(SectionFlags::MERGED)),
                 ('S', kind.has(SectionFlags::STRINGS)),
                 ('T', kind.has(SectionFlags::THREAD_LOCAL)),
+                ('l', kind.has(SectionFlags::LARGE)),
                 ('o', section.follows.is_some()),
                 ('G', group.is_some()),
                 ('R', kind.has(SectionFlags::RETAINED)),

@@ -17,6 +17,7 @@ use crate::ir::{
     Block, Call, CallFlags, ConventionNumber, FunctionFlags, Opcode, Parameter, ParameterFlags, SafepointId, Slot,
     Value,
 };
+use crate::options::CodeModel;
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -34,6 +35,7 @@ impl Selector<'_> {
     pub(super) fn assign(&self, call: &Call, scratch: &mut Scratch) -> Result<(&'static Convention, bool)> {
         let is_variadic = call.flags.contains(CallFlags::VARIADIC);
         let convention = self.machine.convention(call.convention, self.context.abi)?.for_function(is_variadic)?;
+        let convention = self.context.as_aligned(convention);
         let parameters = &self.function.arguments[call.arguments.range()];
         self.check_signature(convention, parameters, call.result)?;
         let (types, dealt) = (&self.context.module.types, (&mut scratch.arguments, &mut scratch.results));
@@ -192,7 +194,9 @@ impl Selector<'_> {
 
     pub(super) fn is_direct(&self, call: Value) -> bool {
         let callee = self.at(self.function.operands(call)[0]);
-        callee.opcode == Opcode::Symbol && callee.offset() == 0
+        // Without veneers from the linker, a call reaches no further than an address does.
+        let is_in_reach = self.context.code_model != CodeModel::Large || self.machine.has_veneers;
+        callee.opcode == Opcode::Symbol && callee.offset() == 0 && is_in_reach
     }
 
     /// The call instruction, with the callee as its anchor or else as the first of `operands`.

@@ -1,6 +1,7 @@
 //! Puts constants and constant addresses in registers, each with a recipe by which the allocator can make it again.
 
 use super::{Selector, width_of};
+use crate::codegen::context::Reach;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, VReg};
 use crate::codegen::parts::class_of;
 use crate::image::PoolConstant;
@@ -41,7 +42,11 @@ impl Selector<'_> {
         let offset = instruction.offset().wrapping_add(offset);
         let anchor = match instruction.opcode {
             Opcode::SlotAddress if SLOT_OFFSET.contains(&offset) => Anchor::Slot(instruction.slot()),
-            Opcode::Symbol if NEAR_OFFSET.contains(&offset) && self.context.is_near(instruction.symbol()) => {
+            Opcode::Symbol
+                if NEAR_OFFSET.contains(&offset)
+                    && self.context.is_near(instruction.symbol())
+                    && self.context.reach(instruction.symbol()) == Reach::Direct =>
+            {
                 Anchor::Symbol(instruction.symbol())
             }
             _ => return None,
@@ -50,7 +55,22 @@ impl Selector<'_> {
     }
 
     pub fn symbol_anchor(&self, symbol: SymbolId) -> Anchor {
-        if self.context.is_near(symbol) { Anchor::Symbol(symbol) } else { Anchor::Got(symbol) }
+        let is_direct = self.context.is_near(symbol) && self.context.reach(symbol) != Reach::ThroughGot;
+        if is_direct { Anchor::Symbol(symbol) } else { Anchor::Got(symbol) }
+    }
+
+    pub fn symbol_address(&mut self, symbol: SymbolId) -> VReg {
+        match self.context.reach(symbol) {
+            Reach::BySequence => (self.hooks.far_address)(self, symbol),
+            _ => self.address_of(self.symbol_anchor(symbol), 0),
+        }
+    }
+
+    /// Whether a constant is an address that no recipe can give.
+    #[inline]
+    fn is_far(&self, constant: Value) -> bool {
+        self.at(constant).opcode == Opcode::Symbol
+            && self.context.reach(self.at(constant).symbol()) == Reach::BySequence
     }
 
     pub fn pool(&mut self, bits: u128, size: u8) -> Anchor {
@@ -96,7 +116,10 @@ impl Selector<'_> {
 
     pub(super) fn materialize(&mut self, constant: Value) -> VReg {
         let (recipe, offset) = self.recipe(constant);
-        let register = self.compute(class_of(self.at(constant).ty), recipe);
+        let register = match self.is_far(constant) {
+            true => self.symbol_address(self.at(constant).symbol()),
+            false => self.compute(class_of(self.at(constant).ty), recipe),
+        };
         if offset == 0 {
             return register;
         }
@@ -173,6 +196,7 @@ impl Selector<'_> {
     pub fn floating_register(&mut self, value: Value) -> VReg {
         let source = self.source(value);
         if self.at(source).is_constant()
+            && !self.is_far(source)
             && let (recipe, 0) = self.recipe(source)
         {
             return self.floating(class_of(self.at(source).ty), recipe);
@@ -189,7 +213,7 @@ impl Selector<'_> {
     pub(super) fn hoisted_constant(&mut self, copy: Value) {
         let (constant, register) = (self.source_of_copy(self.at(copy).operand()), self.destination(copy));
         match self.recipe(constant) {
-            (recipe, 0) => self.define_by_recipe(register, recipe),
+            (recipe, 0) if !self.is_far(constant) => self.define_by_recipe(register, recipe),
             _ => {
                 let source = self.materialize(constant);
                 self.copy(register, source, 8);

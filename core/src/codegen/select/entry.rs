@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::passing::Base;
 use super::{Selector, width_of};
+use crate::codegen::context::Capabilities;
 use crate::codegen::convention::{Assignment, Part, Place, Via};
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, Register, VReg};
 use crate::error::Result;
@@ -80,7 +81,8 @@ impl Selector<'_> {
         if !(forwards || self.function.opcodes.contains(Opcode::VariadicStart)) {
             return;
         }
-        for (class, width) in [(Class::Integer, 8), (Class::Float, 16)] {
+        let classes = if self.context.can(Capabilities::VECTOR_REGISTERS) { 2 } else { 1 };
+        for (class, width) in [(Class::Integer, 8), (Class::Float, 16)].into_iter().take(classes) {
             for &register in &self.convention.arguments[class as usize][entry.arguments.taken[class as usize]..] {
                 entry.unnamed.push((self.out.new_register(class, width), register));
             }

@@ -30,7 +30,7 @@ use crate::codegen::machine::{
 use crate::error::{Error, Result};
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::{ControlFlow, Frequencies, Graph, Loop, Loops};
-use crate::ir::{self, Block, CallFlags, Function, Opcode, Value};
+use crate::ir::{self, Block, CallFlags, Function, Opcode, SymbolId, Value};
 
 /// Each frame that `llvm.frameaddress` or `llvm.returnaddress` passes takes an instruction.
 const MOST_FRAMES_UP: u32 = 1024;
@@ -45,6 +45,8 @@ pub struct Hooks {
     pub add_offset: fn(&mut Selector, VReg, i64) -> VReg,
     /// Copies `size` bytes, too many to unroll, from an address to a place in the frame, without a call.
     pub copy_to_frame: fn(&mut Selector, VReg, (Anchor, i32), u32),
+    /// The address of a symbol whose reach is `BySequence`. It leaves the flags alone.
+    pub far_address: fn(&mut Selector, SymbolId) -> VReg,
     /// Improves selected code at `-O2`, and keeps it in SSA form.
     pub combine: fn(&mut MachineFunction),
     pub language: &'static crate::codegen::assemble::Language,
@@ -117,6 +119,7 @@ pub fn select(
         selector.select_block(block, flow.dominators.parent(block))?;
     }
     selector.finish();
+    context.check_registers(selector.out)?;
     if let Some(rules) = convention.go {
         selector.finish_go_function(rules)?;
     }

@@ -3,7 +3,7 @@
 use super::{Selector, width_of};
 use crate::codegen::convention::{Part, Place, Via};
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Operation, VReg};
-use crate::ir::{Opcode, ParameterFlags, Type, Value};
+use crate::ir::{FunctionFlags, Opcode, ParameterFlags, Type, Value};
 
 /// A larger `byval` argument is copied by a loop.
 const MOST_UNROLLED_BYTES: u32 = 192;
@@ -112,9 +112,10 @@ impl Selector<'_> {
             };
             return (self.hooks.copy_to_frame)(self, source, (area, offset as i32), size);
         }
+        let widest = if self.context.has(FunctionFlags::NO_IMPLICIT_FLOAT) { 8 } else { 16 };
         let mut done: u32 = 0;
         while done < size {
-            let width = (1u32 << (size - done).ilog2()).min(16) as u8;
+            let width = (1u32 << (size - done).ilog2()).min(widest) as u8;
             let piece = self.temporary(if width == 16 { Class::Float } else { Class::Integer }, width.max(4));
             self.load(piece, width, source, start + done);
             self.store(piece, width, Base::Anchor(area), offset.wrapping_add(done));

@@ -129,6 +129,7 @@ impl Selector<'_> {
         let busy: RegisterSet = owed | arguments.registers | entry.unnamed.iter().map(|&(_, it)| it).collect();
         let candidates = [self.machine.tail_call_register].into_iter().chain(self.machine.registers[0].iter().copied());
         let reserved = RegisterSet::of(&[self.machine.frame_pointer, self.machine.base_pointer])
+            | self.context.reserved
             | self.convention.go.map(|go| go.goroutine).into_iter().collect();
         candidates.into_iter().find(|&it| !(busy | reserved).contains(it)).ok_or("no register is free for the callee")
     }

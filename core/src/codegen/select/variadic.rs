@@ -5,6 +5,7 @@
 
 use super::Selector;
 use super::passing::Base;
+use crate::codegen::context::Capabilities;
 use crate::codegen::convention::{VariadicList, Variadics};
 use crate::codegen::machine::{Anchor, Class};
 use crate::error::{Error, Result};
@@ -47,19 +48,26 @@ impl Selector<'_> {
         else {
             return Err(Error::new("`va_start` in a function that is not variadic"));
         };
+        let has_floats = self.context.can(Capabilities::VECTOR_REGISTERS);
         let area = match self.scratch.entry.save_area {
             Some(area) => area,
             None if kind == VariadicList::Pointer => {
                 self.out.needs.headroom = self.adjoining_start().wrapping_neg();
                 Anchor::Incoming
             }
-            None => Anchor::Slot(self.out.new_slot(self.save_area_end(Class::Float).into(), 16)),
+            None if has_floats => Anchor::Slot(self.out.new_slot(self.save_area_end(Class::Float).into(), 16)),
+            None => {
+                let alignment = self.convention.stack_alignment.min(16).into();
+                Anchor::Slot(self.out.new_slot(self.save_area_end(Class::Integer).into(), alignment))
+            }
         };
         self.scratch.entry.save_area = Some(area);
         let named = &self.scratch.entry.arguments;
         let on_stack = (Anchor::Incoming, named.stack_size.next_multiple_of(8));
         let [integer, float] = Class::ALL.map(|class| self.save_offset(class, named.taken[class as usize]));
         let [integer_end, float_end] = Class::ALL.map(|class| self.save_area_end(class));
+        // Registers that are turned off count as used up.
+        let float = if has_floats { float } else { float_end };
         // Each field is a number or an address, at its offset in the `va_list`.
         let fields: &[(u32, (Anchor, u32))] = match kind {
             VariadicList::SystemV => {

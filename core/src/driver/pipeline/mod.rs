@@ -175,6 +175,8 @@ impl<'a, B: Bodies> Worker<'a, B> {
         self.run(context, "legalize", Leaves::Ir, |it| {
             legalize::legalize(context, backend.vectors, &mut it.function, &mut it.flow, &mut it.legalize)
         })?;
+        let softened = prepare::softened_header(context)?;
+        let context = &context.with_header(softened.as_ref().unwrap_or(context.header));
         self.prepare(context, prepare::LATE)?;
         self.run(context, "select", Leaves::MachineIr, |it| {
             select::select(context, backend.selection, &it.function, &mut it.flow, &mut it.select, &mut it.machine)

@@ -19,7 +19,8 @@ static FUEL: LazyLock<Option<AtomicI64>> =
     LazyLock::new(|| std::env::var("OBJWRIGHT_FUEL").ok()?.parse().ok().map(AtomicI64::new));
 
 fn costs(context: &Context) -> Costs {
-    let has_vectors = !context.has(FunctionFlags::NO_IMPLICIT_FLOAT | FunctionFlags::STRICT_FLOAT);
+    let has_vectors = context.can(Capabilities::VECTOR_REGISTERS)
+        && !context.has(FunctionFlags::NO_IMPLICIT_FLOAT | FunctionFlags::STRICT_FLOAT);
     Costs {
         vector_bytes: if has_vectors { VECTOR_BITS / 8 } else { 0 },
         has_word_vectors: context.can(Capabilities::WORD_VECTORS),

@@ -10,7 +10,7 @@ use crate::image::{
 use crate::ir::{
     ComdatSelection, Data, DataRelocation, FunctionId, Initializer, Linkage, Referent, SymbolId, Visibility,
 };
-use crate::options::RelocationModel;
+use crate::options::{CodeModel, RelocationModel};
 
 impl ImageBuilder<'_> {
     pub fn write_references(&mut self, functions: &[CompiledFunction]) -> Result<()> {
@@ -35,7 +35,11 @@ impl ImageBuilder<'_> {
             start -= data.size;
             self.write_data_references(data, Place { offset: start, ..code })?;
         }
-        let tables = self.write_jump_tables(id, function)?;
+        let model = self.options.code_model.unwrap_or(self.module.flags.code_model);
+        let (constants, tables) = match model {
+            CodeModel::Large => self.write_pools_among_code(id, function)?,
+            _ => (Vec::new(), self.write_jump_tables(id, function, None)?),
+        };
         for relocation in &function.relocations {
             let (field, addend) = (code.plus(relocation.offset.into()), i64::from(relocation.addend));
 
@@ -50,7 +54,7 @@ impl ImageBuilder<'_> {
                 RelocationTarget::Symbol(symbol) => self.fixed_place(symbol).filter(|_| relocation.kind.is_direct()),
                 RelocationTarget::Label(label) => Some(self.labels[label]),
                 RelocationTarget::JumpTable(table) => Some(tables[table as usize]),
-                RelocationTarget::Constant(_) => None,
+                RelocationTarget::Constant(index) => constants.get(index as usize).copied(),
             };
             if place.is_some_and(|place| self.resolve(field, relocation.kind, place.plus(addend as u64))) {
                 let significant = self.image.significant.as_mut().filter(|_| !is_call(relocation.kind));
@@ -58,7 +62,7 @@ impl ImageBuilder<'_> {
                 continue;
             }
             let target = match (relocation.target, place) {
-                (RelocationTarget::Constant(index), _) => {
+                (RelocationTarget::Constant(index), None) => {
                     (FixupTarget::Entry(self.pool_constant(function.constants[index as usize])?), addend)
                 }
                 (RelocationTarget::Symbol(symbol), _) => self.symbol_target(symbol, place, addend),
@@ -106,11 +110,34 @@ impl ImageBuilder<'_> {
         Ok(self.image.groups[group].signature)
     }
 
-    fn write_jump_tables(&mut self, id: FunctionId, function: &CompiledFunction) -> Result<Vec<Place>> {
+    /// The places of a function's constants and jump tables, in its own section, which it reaches wherever that lies.
+    fn write_pools_among_code(
+        &mut self,
+        id: FunctionId,
+        function: &CompiledFunction,
+    ) -> Result<(Vec<Place>, Vec<Place>)> {
+        let section = self.functions[id].section;
+        if !function.constants.is_empty() || !function.jump_tables.is_empty() {
+            let end = Place { section, offset: self.image.sections[section].size };
+            self.mark_for_disassemblers(EntryKind::DataStart, end);
+        }
+        let write = |it: &PoolConstant| {
+            self.image.append_bytes(section, &it.bits.to_le_bytes()[..it.size.into()], it.size.into())
+        };
+        let constants = function.constants.iter().map(write).collect::<Result<Vec<Place>>>()?;
+        Ok((constants, self.write_jump_tables(id, function, Some(section))?))
+    }
+
+    fn write_jump_tables(
+        &mut self,
+        id: FunctionId,
+        function: &CompiledFunction,
+        section: Option<SectionId>,
+    ) -> Result<Vec<Place>> {
         if function.jump_tables.is_empty() {
             return Ok(Vec::new());
         }
-        let section = self.companion_section(&self.module.functions[id], Contents::ReadOnly);
+        let section = section.unwrap_or_else(|| self.companion_section(&self.module.functions[id], Contents::ReadOnly));
 
         let write = |entries: &Vec<u32>| {
             let table = self.image.append(section, &[], 4 * entries.len() as u64, 4)?;

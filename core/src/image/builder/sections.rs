@@ -24,6 +24,9 @@ pub enum Contents {
     },
     Data,
     Zeros,
+    LargeReadOnly,
+    LargeData,
+    LargeZeros,
     ThreadData,
     ThreadZeros,
     Constructors {
@@ -47,6 +50,9 @@ impl Contents {
             Contents::Constants { size } => SectionKind { entry_size: size, ..bytes(SectionFlags::MERGED) },
             Contents::Relocated | Contents::Data => bytes(writable),
             Contents::Zeros => SectionKind::loaded(SectionRole::Zeros, writable),
+            Contents::LargeReadOnly => bytes(SectionFlags::LARGE),
+            Contents::LargeData => bytes(writable | SectionFlags::LARGE),
+            Contents::LargeZeros => SectionKind::loaded(SectionRole::Zeros, writable | SectionFlags::LARGE),
             Contents::ThreadData => bytes(per_thread),
             Contents::ThreadZeros => SectionKind::loaded(SectionRole::Zeros, per_thread),
             Contents::Constructors { .. } => SectionKind::loaded(SectionRole::Constructors, writable),
@@ -90,7 +96,15 @@ impl ImageBuilder<'_> {
     }
 
     pub fn variable_section(&mut self, variable: &Variable) -> SectionId {
-        let contents = self.contents_of(variable);
+        let model = self.options.code_model.unwrap_or(self.module.flags.code_model);
+        let is_large =
+            self.image.isa.has_large_sections && self.module.is_large_data(variable.symbol, model) == Some(true);
+        let contents = match self.contents_of(variable) {
+            small if !is_large => small,
+            Contents::Zeros => Contents::LargeZeros,
+            Contents::Data | Contents::Relocated => Contents::LargeData,
+            _ => Contents::LargeReadOnly,
+        };
         let is_apart = self.options.data_sections && !self.rules.section_kind(contents).has(SectionFlags::MERGED);
         self.symbol_section(variable.symbol, contents, is_apart)
     }

@@ -6,8 +6,9 @@ use super::stream::{Block, Record, malformed, signed, too_short, unknown};
 use super::types::TypeTable;
 use crate::error::{Error, Result};
 use crate::id::Span;
-use crate::input::construct::refusal;
+use crate::input::construct::{Segment, refusal};
 use crate::ir::{Kind, MAX_TYPE_DEPTH, Shape, SymbolId, Type, Types};
+use rustc_hash::FxHashMap;
 
 const SET_TYPE: u64 = 1;
 const ZERO: u64 = 2;
@@ -112,6 +113,8 @@ pub struct Constants {
     words: Vec<u64>,
     bytes: Vec<u8>,
     refusals: Vec<Error>,
+    /// Those that point into a segment, by their numbers.
+    pub segments: FxHashMap<u64, Segment>,
 }
 
 /// The constants that the module, or one function, can name.
@@ -165,6 +168,7 @@ impl Constants {
         self.words.clear();
         self.bytes.clear();
         self.refusals.clear();
+        self.segments.clear();
     }
 
     /// The number of the value after the last.
@@ -197,10 +201,11 @@ impl Constants {
 
     pub fn read(&mut self, mut block: Block, table: &TypeTable, types: &Types, record: &mut Record) -> Result<()> {
         block.string_codes = &[STRING, C_STRING];
-        let mut current: Result<Type> = Ok(Type::I32);
+        let (mut current, mut segment): (Result<Type>, Option<Segment>) = (Ok(Type::I32), None);
         while block.next_record(record)? {
             if record.code == SET_TYPE {
-                current = table.sized(record.first::<1>()?[0]);
+                let [ty] = record.first()?;
+                (current, segment) = (table.sized(ty), table.segments_of(ty).first().copied().flatten());
                 continue;
             }
             let constant =
@@ -210,6 +215,9 @@ impl Constants {
                 self.refusals.push(Error::new(error.message()).of_kind(error.kind()));
                 Constant { ty: Type::OPAQUE, form: Form::Refused(self.refusals.len() as u32 - 1) }
             });
+            if let Some(segment) = segment {
+                self.segments.insert(self.end().into(), segment);
+            }
             self.list.push(constant);
         }
         Ok(())

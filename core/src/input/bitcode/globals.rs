@@ -99,7 +99,7 @@ impl Properties {
             return Err(malformed(position, "its comdat is not defined"));
         }
         symbol.comdat = self.comdat.checked_sub(1).map(|index| ComdatId(index as u32));
-        construct::address_space(self.address_space)?;
+        construct::segment(self.address_space)?;
         if self.partition_length != 0 {
             return Err(refusal(b"partition"));
         }
@@ -118,6 +118,15 @@ impl<'t> Source<'t> {
         let mut budget = Budget::for_module(self.stream.bytes.len());
         self.globals.extend(outline.items.iter().map(|item| (item.position, item.name)));
         self.constants.list.resize(outline.items.len(), Constant { ty: Type::POINTER, form: Form::Directive });
+        for (&item, number) in outline.items.iter().zip(0..).filter(|_| self.types.has_segments()) {
+            let [ty, space] = outline.fields(item);
+            if item.code == FUNCTION {
+                self.function_types.insert(number, ty);
+            } else if let Ok(Some(segment)) = construct::segment(if item.code == VARIABLE { space >> 2 } else { space })
+            {
+                self.constants.segments.insert(number.into(), segment);
+            }
+        }
         let mut unnamed: u32 = 0;
         for (number, Item { code, position, name, .. }) in
             TEXT_ORDER.into_iter().flat_map(|code| items_of(outline, code))

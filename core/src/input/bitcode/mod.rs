@@ -48,6 +48,8 @@ pub struct Source<'t> {
     /// The record and the name of each global value.
     globals: Vec<(Position, &'t [u8])>,
     intrinsics: Vec<Intrinsic>,
+    /// In a module with pointers into segments: the type of each function, by the number of its value.
+    function_types: FxHashMap<u32, u64>,
     bundle_tags: Vec<Vec<u8>>,
     metadata: Metadata,
     /// Each with the number of its function's value.

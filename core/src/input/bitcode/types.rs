@@ -3,8 +3,9 @@
 use super::stream::{Block, Record, malformed, too_short, unknown};
 use crate::error::{Error, Position, Result};
 use crate::id::Span;
-use crate::input::construct::{FunctionType, integer_type, pointer_type, vector_type};
+use crate::input::construct::{FunctionType, Segment, integer_type, pointer_type, segment, vector_type};
 use crate::ir::{Shape, Type, Types};
+use rustc_hash::FxHashMap;
 
 const COUNT: u64 = 1;
 const VOID: u64 = 2;
@@ -48,6 +49,10 @@ enum Entry {
 #[derive(Default)]
 pub struct TypeTable {
     entries: Vec<Entry>,
+    /// The segment that a pointer type points into; for a function's type, those of its result and its parameters.
+    segments: FxHashMap<u64, Box<[Option<Segment>]>>,
+    /// Some struct, array or vector has such a pointer as a member.
+    pub holds_segments: bool,
 }
 
 struct Definition {
@@ -76,7 +81,8 @@ impl TypeTable {
             }
         }
         // With typed pointers, a struct may come before one that it holds.
-        let mut table = TypeTable { entries: definitions.iter().map(|_| Entry::Unresolved).collect() };
+        let mut table =
+            TypeTable { entries: definitions.iter().map(|_| Entry::Unresolved).collect(), ..TypeTable::default() };
         let mut stack: Vec<usize> = (0..definitions.len()).rev().collect();
         while let Some(&index) = stack.last() {
             let Definition { code, position, fields } = definitions[index];
@@ -93,12 +99,36 @@ impl TypeTable {
                     }
                 }
                 Entry::Waiting => {
-                    table.entries[index] = table.resolve(code, fields, position, types).unwrap_or_else(Entry::Refused)
+                    table.entries[index] = table.resolve(code, fields, position, types).unwrap_or_else(Entry::Refused);
+                    table.note_segments(index as u64, code, fields);
                 }
                 _ => _ = stack.pop(),
             }
         }
         Ok(table)
+    }
+
+    fn note_segments(&mut self, number: u64, code: u64, fields: &[u64]) {
+        let of_member = |&member: &u64| self.segments_of(member).first().copied().flatten();
+        let segments: Box<[Option<Segment>]> = match (code, fields) {
+            (TYPED_POINTER, &[_, space, ..]) | (POINTER, &[space, ..]) => [segment(space).ok().flatten()].into(),
+            _ if self.has_segments() => members(code, fields).iter().map(of_member).collect(),
+            _ => return,
+        };
+        match code {
+            _ if segments.iter().all(Option::is_none) => {}
+            TYPED_POINTER | POINTER | FUNCTION => _ = self.segments.insert(number, segments),
+            _ => self.holds_segments = true,
+        }
+    }
+
+    #[inline]
+    pub fn has_segments(&self) -> bool {
+        !self.segments.is_empty()
+    }
+
+    pub fn segments_of(&self, number: u64) -> &[Option<Segment>] {
+        self.segments.get(&number).map_or(&[], |segments| segments)
     }
 
     fn resolve(&self, code: u64, fields: &[u64], position: Position, types: &Types) -> Result<Entry> {

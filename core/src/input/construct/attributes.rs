@@ -41,7 +41,6 @@ const REFUSED: &[&str] = &[
     "relro-section",
     "rodata-section",
     "stack-protector-guard",
-    "use-soft-float",
     "xray-instruction-threshold",
 ];
 

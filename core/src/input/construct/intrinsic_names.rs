@@ -46,6 +46,11 @@ pub enum Intrinsic {
     PointerMask,
     ClearCache,
     ReadRegister,
+    WriteRegister,
+    SetJump,
+    LongJump,
+    /// This inline assembly, with these constraints.
+    Assembled(&'static str, &'static str),
     ReverseVector,
     Vector(VectorIntrinsic),
     /// Stays a call, with this flag.
@@ -144,6 +149,9 @@ impl Intrinsic {
             "ptrmask" => PointerMask,
             "clear_cache" => ClearCache,
             "read_register" | "read_volatile_register" => ReadRegister,
+            "write_register" => WriteRegister,
+            "eh.sjlj.setjmp" => SetJump,
+            "eh.sjlj.longjmp" => LongJump,
             "vector.reverse" | "experimental.vector.reverse" => ReverseVector,
             "experimental.gc.statepoint" => Statepoint,
             "experimental.gc.result" | "experimental.gc.relocate" => Projection,

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{AttributeSet, Constructor, Intrinsic, printable};
+use super::{AttributeSet, Constructor, Expansion, Intrinsic, Segment, printable};
 use crate::error::Error;
 use crate::ir::{
-    Flags, FloatPredicate, Instruction, Kind, Opcode, Parameter, ParameterFlags, Reduction, Request, TrapKind, Type,
-    Value,
+    CallFlags, Flags, FloatPredicate, Instruction, Kind, Opcode, Parameter, ParameterFlags, Reduction, Request,
+    TrapKind, Type, Value,
 };
 
 /// A call to an intrinsic.
@@ -23,6 +23,8 @@ pub struct IntrinsicCall<'t> {
     pub string: Option<&'t [u8]>,
     /// Needed only if [`Intrinsic::reads_attributes`].
     pub attributes: Option<&'t AttributeSet>,
+    /// The segment that the first operand points into, and one that a later operand does.
+    pub segments: [Option<Segment>; 2],
 }
 
 impl IntrinsicCall<'_> {
@@ -48,6 +50,12 @@ impl Intrinsic {
         let name = printable(name);
         match self {
             Intrinsic::Unknown => Error::unsupported(format!("`@{name}` is not a supported intrinsic")),
+            Intrinsic::ReadRegister | Intrinsic::WriteRegister => Error::unsupported(format!(
+                "`@{name}` must name the stack pointer, a register that the target features reserve, or a system register"
+            )),
+            Intrinsic::SetJump | Intrinsic::LongJump => {
+                Error::unsupported(format!("`@{name}` is not supported on this target"))
+            }
             _ => Error::unsupported(format!("`@{name}` is called with operands or a result that it cannot have")),
         }
     }
@@ -74,6 +82,14 @@ impl Constructor<'_> {
             (Intrinsic::Nothing | Intrinsic::Debug(_), _) => Value::NONE,
             (Intrinsic::Projection, _) => self.project(ty, values)?,
             _ if values.iter().any(|&value| self.type_of(value) == Type::OPAQUE) => return None,
+            (Intrinsic::Memory { opcode, .. }, _) if arguments.segments != [None; 2] => {
+                self.memory_in_segments(opcode, arguments.segments, values)?
+            }
+            (Intrinsic::Masked { .. } | Intrinsic::Builtin(_) | Intrinsic::Target(..) | Intrinsic::LoadRelative, _)
+                if arguments.segments != [None; 2] =>
+            {
+                return None;
+            }
             (Intrinsic::Expect, &[_, _]) if is_number && self.module.keeps_facts => {
                 self.emit(Opcode::Expect, ty, values)
             }
@@ -160,9 +176,16 @@ impl Constructor<'_> {
                     self.cursor.runtime_call(callee, Parameter::default(), [Parameter::new(Type::POINTER); 2], values);
                 self.emit_result(call)
             }
-            (Intrinsic::ReadRegister, []) if matches!(arguments.string?, b"sp" | b"rsp") => {
-                let pointer = self.emit(Opcode::StackSave, Type::POINTER, &[]);
-                self.emit(Opcode::Bitcast, Type::I64, &[pointer])
+            (Intrinsic::ReadRegister, []) => self.named_register(arguments.string?, ty, None)?,
+            (Intrinsic::WriteRegister, &[value]) => self.named_register(arguments.string?, ty, Some(value))?,
+            (Intrinsic::SetJump, &[_]) => {
+                self.request(Expansion::SetJump { has_shadow_stack: self.module.flags.protect_returns }, ty, values)?
+            }
+            (Intrinsic::LongJump, &[_]) => {
+                self.request(Expansion::LongJump { has_shadow_stack: self.module.flags.protect_returns }, ty, values)?
+            }
+            (Intrinsic::Assembled(text, constraints), _) => {
+                self.assemble((text.to_owned(), constraints.to_owned()), ty, values, CallFlags::empty())?
             }
             (Intrinsic::ReverseVector, &[vector]) if self.type_of(vector).is_vector() => {
                 let lanes: Vec<u32> = (0..self.type_of(vector).lanes()).rev().collect();

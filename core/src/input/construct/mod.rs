@@ -17,6 +17,7 @@ mod intrinsic_names;
 mod intrinsics;
 mod link;
 mod locals;
+mod machine;
 mod memory;
 mod metadata;
 mod operations;
@@ -41,6 +42,7 @@ use self::link::Links;
 pub use self::link::{Incoming, Label};
 pub use self::locals::Local;
 use self::locals::Locals;
+pub use self::machine::{Expansion, Segment, Template, unsupported as refuse_segment};
 pub use self::memory::Access;
 pub use self::metadata::*;
 pub use self::operations::Reinterpretation;
@@ -69,11 +71,19 @@ pub struct TargetTable {
     pub free_shift: u32,
     /// Code that has just been written can run without `__clear_cache`.
     pub has_coherent_caches: bool,
+    /// Inline assembly for what the IR cannot say, if the target has it.
+    pub template: fn(Expansion) -> Option<Template>,
 }
 
 impl Default for TargetTable {
     fn default() -> TargetTable {
-        TargetTable { data_layout: &[], find_intrinsic: |_| None, free_shift: 0, has_coherent_caches: false }
+        TargetTable {
+            data_layout: &[],
+            find_intrinsic: |_| None,
+            free_shift: 0,
+            has_coherent_caches: false,
+            template: |_| None,
+        }
     }
 }
 
@@ -85,6 +95,8 @@ pub type TargetTables = fn(Target) -> TargetTable;
 pub struct Context {
     pub target: TargetTable,
     pub keeps_lifetimes: bool,
+    /// The features that the options add to each function's.
+    features: Option<String>,
     /// What the module's flags give to functions that do not state their own.
     pub default_flags: FunctionFlags,
     default_probe_interval: Option<u32>,

@@ -18,6 +18,7 @@ pub enum Reinterpretation {
 impl Reinterpretation {
     pub fn from_keyword(word: &[u8]) -> Option<Reinterpretation> {
         match word {
+            // Every address space that is accepted has the same pointers.
             b"bitcast" => Some(Reinterpretation::Bitcast),
             b"ptrtoint" | b"ptrtoaddr" => Some(Reinterpretation::PointerToInteger),
             b"inttoptr" => Some(Reinterpretation::IntegerToPointer),
@@ -62,7 +63,7 @@ impl Constructor<'_> {
         let is_valid = match (from.kind(), to.kind()) {
             (Kind::Integer, Kind::Pointer) => cast == Reinterpretation::IntegerToPointer && from.lanes() == to.lanes(),
             (Kind::Pointer, Kind::Integer) => cast == Reinterpretation::PointerToInteger && from.lanes() == to.lanes(),
-            (Kind::Pointer, Kind::Pointer) if from.lane() != to.lane() => {
+            (Kind::Pointer, Kind::Pointer) if from.lane() != to.lane() || cast == Reinterpretation::AddressSpace => {
                 cast == Reinterpretation::AddressSpace && from.lanes() == to.lanes()
             }
             (from, to) => cast == Reinterpretation::Bitcast && (from == Kind::Pointer) == (to == Kind::Pointer),

@@ -4,7 +4,7 @@ use super::{Context, MetadataOperand as Operand, TargetTables, Tuples, printable
 use crate::error::{Error, Position, Result};
 use crate::ir::debug::NodeId;
 use crate::ir::{FunctionFlags, Module, SymbolId};
-use crate::options::{OptLevel, Options};
+use crate::options::{CodeModel, OptLevel, Options};
 use crate::triple::Platform;
 
 /// A string, and where its statement starts.
@@ -27,6 +27,7 @@ pub fn set_target(
     module.keeps_facts = options.level == OptLevel::O2;
     let mut context = Context::new(tables(module.target), options.level != OptLevel::O0);
     context.trap_function = options.trap_function.as_deref().map(Into::into);
+    context.features = options.features.clone();
     layout.map_or(Ok(()), |layout| obey_layout(module, context.target.data_layout, layout))?;
     Ok(context)
 }
@@ -53,15 +54,8 @@ fn obey_layout(module: &mut Module, required: &[&str], (position, layout): &Sett
 }
 
 /// Prefixes of module flags that, unless zero, change the code in ways that we do not implement.
-const REFUSED_FLAGS: &[&str] = &[
-    "Objective-C Image Info Section",
-    "aarch64-elf-pauthabi-",
-    "branch-protection-pauth-lr",
-    "kcfi",
-    "override-stack-alignment",
-    "ptrauth-",
-    "stack-protector-guard",
-];
+const REFUSED_FLAGS: &[&str] =
+    &["Objective-C Image Info Section", "aarch64-elf-pauthabi-", "branch-protection-pauth-lr", "kcfi", "ptrauth-"];
 
 /// Fills `module.flags` and `context.default_flags`. `named` gives the operands of named metadata.
 pub fn apply_module_flags<'t, 'n>(
@@ -70,7 +64,6 @@ pub fn apply_module_flags<'t, 'n>(
     tuples: &impl Tuples<'t>,
     named: impl Fn(&str) -> &'n [NodeId],
 ) -> Result<()> {
-    const SMALL_CODE_MODEL: i64 = 1;
     let (flags, defaults) = (&mut module.flags, &mut context.default_flags);
     for &node in named("llvm.module.flags") {
         let (operands, position) = tuples.tuple(node)?;
@@ -101,10 +94,27 @@ pub fn apply_module_flags<'t, 'n>(
             (b"sign-return-address-all", _) => defaults.set(FunctionFlags::SIGN_LEAF_RETURN_ADDRESS, is_on),
             (b"sign-return-address-with-bkey", _) => defaults.set(FunctionFlags::SIGN_WITH_B_KEY, is_on),
             (b"Dwarf Version", Operand::Integer(version)) => flags.dwarf_version = version.try_into().ok(),
-            (b"Code Model", _) if value != Operand::Integer(SMALL_CODE_MODEL) => {
-                return Err(
-                    Error::unsupported("only the small `Code Model` is supported: drop `-mcmodel`").or_at(position)
-                );
+            (b"Code Model", Operand::Integer(number @ 0..=4)) => flags.code_model = CodeModel::ALL[number as usize],
+            (b"Large Data Threshold", Operand::Integer(bytes)) => flags.large_data_threshold = Some(bytes as u64),
+            (b"override-stack-alignment", Operand::Integer(bytes @ 0..=256)) if bytes.count_ones() <= 1 => {
+                flags.stack_alignment = (bytes != 0).then_some(bytes as u32);
+            }
+            (b"stack-protector-guard", Operand::String(kind)) => flags.stack_guard.kind = Some(printable(kind)),
+            (b"stack-protector-guard-reg", Operand::String(name)) => flags.stack_guard.register = Some(printable(name)),
+            (b"stack-protector-guard-symbol", Operand::String(name)) => {
+                flags.stack_guard.symbol = Some(String::from_utf8_lossy(name).into_owned());
+            }
+            (b"stack-protector-guard-offset", Operand::Integer(offset)) => {
+                // The largest number stands for none.
+                flags.stack_guard.offset = Some(offset as i32).filter(|&offset| offset != i32::MAX);
+            }
+            _ if matches!(name, b"Code Model" | b"override-stack-alignment")
+                || name.starts_with(b"stack-protector-guard") =>
+            {
+                return Err(Error::at(
+                    position,
+                    format!("the module flag `{}` does not take this value", printable(name)),
+                ));
             }
             _ if is_on && REFUSED_FLAGS.iter().any(|prefix| name.starts_with(prefix.as_bytes())) => {
                 return Err(Error::unsupported(format!("the module flag `{}` is not supported", printable(name)))

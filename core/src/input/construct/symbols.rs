@@ -74,8 +74,10 @@ pub fn check_collector(strategy: &[u8]) -> Result<()> {
 }
 
 /// A variable's own `code_model`.
-pub fn set_code_model(_: &mut Symbol, model: &[u8]) -> Result<()> {
-    if model == b"small" { Ok(()) } else { Err(refusal(b"code_model")) }
+pub fn set_code_model(symbol: &mut Symbol, model: &[u8]) -> Result<()> {
+    let known = crate::options::CodeModel::ALL.into_iter().find(|known| known.name().as_bytes() == model);
+    symbol.code_model = Some(known.ok_or_else(|| refusal(model))?);
+    Ok(())
 }
 
 pub fn comdat_selection(kind: &[u8]) -> Result<ComdatSelection> {

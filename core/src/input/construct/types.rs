@@ -34,7 +34,7 @@ pub fn vector_type(lane: Type, lanes: u64) -> Result<Type> {
 /// The type of a pointer into an address space.
 pub fn pointer_type(types: &Types, space: u64) -> Result<Type> {
     if space != 1 {
-        return address_space(space).map(|()| Type::POINTER);
+        return segment(space).map(|_| Type::POINTER);
     }
     types.note_references();
     Ok(Type::REFERENCE)
@@ -48,6 +48,15 @@ pub(super) fn vector_of_references() -> Error {
 /// Of a symbol or an `alloca`.
 pub fn address_space(space: u64) -> Result<()> {
     if space == 0 { Ok(()) } else { Err(Error::unsupported(format!("`addrspace({space})` is not supported"))) }
+}
+
+/// As `address_space`, for a pointer or a variable, which may also lie in one of x86's segments: `gs`, `fs` or `ss`.
+pub fn segment(space: u64) -> Result<Option<super::Segment>> {
+    if (256..=258).contains(&space) {
+        Ok(super::Segment::new(space as u16))
+    } else {
+        address_space(space).map(|()| None)
+    }
 }
 
 #[cold]

@@ -94,7 +94,7 @@ impl Parser<'_> {
             return Err(self.expected_value(wanted.unwrap_or(Type::POINTER)));
         }
         self.descend(EXPRESSION_LEVELS)?;
-        let is_pointer_cast = matches!(word, b"ptrtoint" | b"ptrtoaddr" | b"inttoptr");
+        let is_pointer_cast = matches!(word, b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" | b"addrspacecast");
         let (ty, scalar) = match Opcode::from_keyword(word).or(is_pointer_cast.then_some(Opcode::ZeroExtend)) {
             Some(Opcode::Index) => (Type::POINTER, self.element_address()?),
             Some(opcode) if opcode.is_conversion() => {

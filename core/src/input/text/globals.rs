@@ -112,9 +112,10 @@ impl Parser<'_> {
                     Some(stated) => presence = stated,
                     None => {
                         self.at = position as usize;
-                        if !self.address_space()? {
+                        if !self.is_at_word("addrspace") {
                             break;
                         }
+                        self.segment()?;
                     }
                 },
             }

@@ -9,7 +9,7 @@ use super::scan::window;
 use super::{Global, Source};
 use crate::error::{Error, ErrorKind, Position, Result};
 use crate::id::Span;
-use crate::input::construct::{self, FunctionType};
+use crate::input::construct::{self, FunctionType, Segment};
 use crate::ir::{MAX_TYPE_DEPTH, Shape, SymbolId, Type, Types};
 
 /// A constant expression takes several times the stack of a nested type.
@@ -25,6 +25,8 @@ pub struct Parser<'a> {
     recent_structs: [Type; 4],
     /// The named types that the text so far holds by value and that have not been read yet.
     missing_types: Vec<usize>,
+    /// Where the last pointer type of a segment ended, and the segment.
+    last_segment: (usize, Option<Segment>),
 }
 
 impl<'a> Deref for Parser<'a> {
@@ -87,7 +89,15 @@ static COMMON_TYPES: [CommonType; 32] = {
 impl<'a> Parser<'a> {
     pub fn new(source: &'a Source<'a>, types: &'a Types, position: Position) -> Parser<'a> {
         let lexer = Lexer::new(source.text, position);
-        Parser { lexer, source, types, depth: 0, recent_structs: [Type::VOID; 4], missing_types: Vec::new() }
+        Parser {
+            lexer,
+            source,
+            types,
+            depth: 0,
+            recent_structs: [Type::VOID; 4],
+            missing_types: Vec::new(),
+            last_segment: (0, None),
+        }
     }
 
     /// Opens levels of nesting, which the caller closes by lowering `depth`.
@@ -190,10 +200,23 @@ impl<'a> Parser<'a> {
                     } else if ty == Type::POINTER {
                         ty = pointer;
                     }
+                    self.last_segment = (self.at, construct::segment(space).ok().flatten());
                 }
                 _ => return Ok(ty),
             }
         }
+    }
+
+    /// Reads the `addrspace` of a pointer or a variable.
+    pub fn segment(&mut self) -> Result<Option<Segment>> {
+        let position = self.position();
+        construct::segment(self.address_space_number()?).map_err(|error| error.or_at(position))
+    }
+
+    /// The segment that the type which has just been read points into.
+    #[inline(always)]
+    pub fn pointed_segment(&self) -> Option<Segment> {
+        self.last_segment.1.filter(|_| self.last_segment.0 == self.at)
     }
 
     /// Passes `addrspace(0)` if it is here.

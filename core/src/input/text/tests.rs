@@ -257,7 +257,7 @@ fn invalid_instructions_are_refused_at_their_line() {
         ("^musttail call void %p()", "parameter types"),
         ("^musttail call void %p(i64 0, i1 0, ptr %p)\nfence acquire", "followed by"),
         ("^call void %p() [ \"kcfi\"(i32 1) ]", "\"kcfi\" is not supported"),
-        ("^load i8, ptr addrspace(256) null", "`addrspace(256)`"),
+        ("load i8, ptr ^addrspace(3) null", "`addrspace(3)`"),
         ("^load <vscale x 2 x i8>, ptr %p", "scalable"),
         ("^cleanuppad within none []", "`cleanuppad` is not supported"),
         ("^load [1000000000 x i8], ptr %p", "limit"),
@@ -287,8 +287,7 @@ fn invalid_definitions_are_refused_at_their_line() {
         ("^define void @f() \"xray-instruction-threshold\"=\"1\" { ret void }", "xray-instruction-threshold"),
         ("^define void @f() gc \"shadow-stack\" { ret void }", "`gc \"shadow-stack\"` is not supported"),
         ("^declare x86_regcallcc void @f()", "x86_regcallcc"),
-        ("!llvm.module.flags = !{!0}\n^!0 = !{i32 1, !\"Code Model\", i32 4}", "Code Model"),
-        ("^module asm \"nop\"", "`nop`"),
+        ("!llvm.module.flags = !{!0}\n^!0 = !{i32 1, !\"Code Model\", i32 5}", "Code Model"),
         ("^int main(void) { return 0; }", "objwright cc"),
         ("\u{7f}ELF", "ELF file"),
     ] {

@@ -161,9 +161,10 @@ impl Printer<'_> {
         const GREATEST: u32 = 7;
         const LEAST: u32 = 8;
         let flags = &self.module.flags;
-        let values: [(u32, &str, u32); 12] = [
+        let values: [(u32, &str, u32); 13] = [
             (LEAST, "guarded-control-stack", flags.guarded_stack.into()),
             (GREATEST, "indirect_branch_cs_prefix", flags.pads_thunk_branches.into()),
+            (WARNING, "override-stack-alignment", flags.stack_alignment.unwrap_or(0)),
             (WARNING, "cfguard", u32::from(flags.lists_call_targets) + u32::from(flags.guards_calls)),
             (WARNING, "ehcontguard", flags.guards_continuations.into()),
             (GREATEST, "PIE Level", 2 * u32::from(flags.executable)),
@@ -176,6 +177,20 @@ impl Printer<'_> {
             (WARNING, "Debug Info Version", 3 * u32::from(self.metadata.nodes.is_some())),
         ];
         let set = values.into_iter().filter(|&(_, _, value)| value != 0);
-        set.map(|(merge, name, value)| format!("!{{i32 {merge}, !\"{name}\", i32 {value}}}")).collect()
+        let (guard, text) = (&flags.stack_guard, |text: &String| format!("!{}", quoted(text.as_bytes())));
+        let others = [
+            (
+                "Code Model",
+                (flags.code_model != Default::default()).then(|| format!("i32 {}", flags.code_model as u32)),
+            ),
+            ("Large Data Threshold", flags.large_data_threshold.map(|bytes| format!("i64 {bytes}"))),
+            ("stack-protector-guard", guard.kind.as_ref().map(text)),
+            ("stack-protector-guard-reg", guard.register.as_ref().map(text)),
+            ("stack-protector-guard-offset", guard.offset.map(|offset| format!("i32 {offset}"))),
+            ("stack-protector-guard-symbol", guard.symbol.as_ref().map(text)),
+        ];
+        let others = others.into_iter().filter_map(|(name, value)| Some((WARNING, name, value?)));
+        let all = set.map(|(merge, name, value)| (merge, name, format!("i32 {value}"))).chain(others);
+        all.map(|(merge, name, value)| format!("!{{i32 {merge}, !\"{name}\", {value}}}")).collect()
     }
 }

@@ -62,7 +62,8 @@ impl Printer<'_> {
         let comdat = symbol.comdat.filter(|_| symbol.is_defined());
         let comdat = comdat.map(|id| format!("comdat(${})", identifier(&self.module.comdats[id].name)));
         let alignment = (symbol.alignment != 0).then(|| format!("align {}", symbol.alignment));
-        [section, comdat, alignment].into_iter().flatten().collect()
+        let model = symbol.code_model.map(|model| format!("code_model \"{}\"", model.name()));
+        [section, model, comdat, alignment].into_iter().flatten().collect()
     }
 
     /// The module's own symbols, then the runtime's in an order that threads do not change.

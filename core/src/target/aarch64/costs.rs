@@ -17,20 +17,23 @@ pub const COSTS: Costs = Costs {
 };
 
 pub fn capabilities(features: Features) -> Capabilities {
-    let mut capabilities = Capabilities::COUNT_ONES
+    // Only a vector instruction counts ones.
+    let in_vectors = Capabilities::VECTOR_REGISTERS
+        | Capabilities::COUNT_ONES
         | Capabilities::WORD_VECTORS
         | Capabilities::WIDE_LANE_COMPARISONS
         | Capabilities::LANE_SHIFTS
-        | Capabilities::REVERSE_BITS
         | Capabilities::HALF_CONVERSIONS
         | Capabilities::UNSIGNED_CONVERSIONS
         | Capabilities::MULTIPLY_ADD
         | Capabilities::COPY_SIGN
         | Capabilities::ROUNDING
         | Capabilities::ROUNDING_AWAY
-        | Capabilities::FLOAT_EXTREMA
-        | Capabilities::ATOMIC_PAIRS
-        | Capabilities::ATOMIC_EXTREMA;
+        | Capabilities::FLOAT_EXTREMA;
+    let mut capabilities = Capabilities::REVERSE_BITS | Capabilities::ATOMIC_PAIRS | Capabilities::ATOMIC_EXTREMA;
+    capabilities |=
+        if features.contains(Features::NO_VECTOR_REGISTERS) { Capabilities::SOFT_FLOAT } else { in_vectors };
+    capabilities.set(Capabilities::NAMED_REGISTERS, features.contains(Features::NAMES_REGISTERS));
     capabilities.set(
         Capabilities::OUTLINED_ATOMICS,
         features.contains(Features::OUTLINE_ATOMICS) && !features.contains(Features::LSE),

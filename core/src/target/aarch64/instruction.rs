@@ -117,7 +117,8 @@ crate::byte_enum! {
         AtomicVectorLoad,
         /// destination, size; the alignment's logarithm in `scale`.
         Allocate,
-        /// source; copies `immediate` bytes, more than 16, to `anchor` and `displacement`.
+        /// source, and a temporary if the float scratch register may not serve; copies `immediate` bytes, more than
+        /// 16, to `anchor` and `displacement`, `width` at a time.
         CopyLoop,
         /// destination, the address of a frame record.
         ReturnAddress,

@@ -8,6 +8,7 @@ pub mod assembly;
 mod conventions;
 mod costs;
 mod encode;
+pub mod expansions;
 mod immediates;
 mod improve;
 mod instruction;
@@ -18,12 +19,15 @@ mod vector;
 
 use super::platform::Linux;
 use crate::codegen::Backend;
-use crate::codegen::context::{Features, Machine, SaveLayout};
+use crate::codegen::context::{Context, Features, Machine, Reach, SaveLayout};
 use crate::codegen::machine::{Register, RegisterSet};
 use crate::codegen::select::Hooks;
 use crate::image::{Class, Isa};
 use crate::ir::FunctionFlags;
 use crate::triple::Architecture;
+
+use crate::ir::SymbolId;
+use crate::options::{CodeModel, RelocationModel};
 
 const SCRATCH: Register = Register::integer(16);
 const MACRO_SCRATCH: Register = Register::integer(17);
@@ -67,6 +71,9 @@ const MACHINE: Machine = Machine {
     stack_pointer_alignment: 16,
     prefers_frame_pointer: false,
     has_split_stacks: false,
+    has_veneers: true,
+    code_models: &[CodeModel::Small, CodeModel::Tiny, CodeModel::Large],
+    reach,
     red_zone: 0,
     function_alignment: 4,
     loop_alignment: 1,
@@ -91,6 +98,7 @@ const SELECTION: Hooks = Hooks {
     extend: select::extend,
     add_offset: select::add_offset,
     copy_to_frame: select::copy_to_frame,
+    far_address: |selector, symbol| selector.address_of(selector.symbol_anchor(symbol), 0),
     combine: improve::combine,
 };
 
@@ -104,9 +112,33 @@ static ISA: Isa = Isa {
     filler: &0xd503_201f_u32.to_le_bytes(),
     least_address_size: 2,
     has_mapping_symbols: true,
+    has_large_sections: false,
     // No relocation of data gives the offset.
     locates_thread_locals: false,
 };
+
+/// The ABI has no large model for code that can move, so that stays within 4 GiB, as it does with llc.
+fn reach(context: &Context, _: SymbolId) -> Reach {
+    match (context.code_model, context.options.relocation_model) {
+        (CodeModel::Tiny, _) | (CodeModel::Large, RelocationModel::Static) => Reach::ByAddress,
+        _ => Reach::Direct,
+    }
+}
+
+/// The instruction that reads the thread pointer.
+fn thread_pointer(context: &Context) -> instruction::Op {
+    let others = [
+        (Features::THREAD_POINTER_EL3, 0xd53e_d040),
+        (Features::THREAD_POINTER_EL2, 0xd53c_d040),
+        (Features::THREAD_POINTER_EL1, 0xd538_d080),
+        (Features::THREAD_POINTER_READ_ONLY, 0xd53b_d060),
+    ];
+    let usual = opcodes::READ_THREAD_POINTER;
+    instruction::Op {
+        word: others.iter().find(|it| context.features.contains(it.0)).map_or(usual.word, |it| it.1),
+        ..usual
+    }
+}
 
 fn register_name(register: Register) -> String {
     match (register.class(), register.number()) {

@@ -37,6 +37,8 @@ opcodes! {
     MOVN = 0x1280_0000 Nullary "mov w1, #0xffffffff";
     MOVZ = 0x5280_0000 Nullary "mov w1, #0x0";
     MOVK = 0x7280_0000 Nullary "movk w1, #0x0";
+    ADR = 0x1000_0000 Nullary "adr x1, $+0x0";
+    LDR_LITERAL = 0x5800_0000 Nullary "ldr x1, $+0x0";
     ADRP = 0x9000_0000 Nullary "adrp x1, $+0x0";
 
     SBFM = 0x1300_0000 Unary "sbfx w1, w2, #0x0, #0x1";

@@ -36,8 +36,19 @@ pub const TABLE: Table = Table {
         ("outline-atomics", F::OUTLINE_ATOMICS, NONE),
         ("fix-cortex-a53-835769", F::FIX_CORTEX_A53, NONE),
         ("harden-sls-retbr", F::FENCED_RETURNS, NONE),
+        ("tpidr-el1", F::THREAD_POINTER_EL1, NONE),
+        ("tpidr-el2", F::THREAD_POINTER_EL2, NONE),
+        ("tpidr-el3", F::THREAD_POINTER_EL3, NONE),
+        ("tpidrro-el0", F::THREAD_POINTER_READ_ONLY, NONE),
     ],
     implying: &[
+        (
+            F::NAMES_REGISTERS,
+            "call-saved-x10 call-saved-x11 call-saved-x12 call-saved-x13 call-saved-x14 call-saved-x15 call-saved-x18 \
+             call-saved-x8 call-saved-x9 reserve-x1 reserve-x10 reserve-x11 reserve-x12 reserve-x13 reserve-x14 \
+             reserve-x15 reserve-x2 reserve-x20 reserve-x21 reserve-x22 reserve-x23 reserve-x24 reserve-x25 \
+             reserve-x26 reserve-x27 reserve-x28 reserve-x3 reserve-x4 reserve-x5 reserve-x6 reserve-x7 reserve-x9",
+        ),
         (F::LSE, "d128 lse128 v8.1a v8.2a v8.3a v8r"),
         (V8_4, "v8.4a v8.5a v8.6a v8.7a v8.8a v8.9a v9a v9.1a v9.2a v9.3a v9.4a v9.5a v9.6a"),
         (all(&[V8_4, F::FULL_FP16]), "oryon-1 v9.7a"),
@@ -47,13 +58,10 @@ pub const TABLE: Table = Table {
             sve2-bitperm sve2-sha3 sve2-sm4 sve2p1 sve2p2 sve2p3",
         ),
     ],
-    refused: "call-saved-x10 call-saved-x11 call-saved-x12 call-saved-x13 call-saved-x14 call-saved-x15 \
-        call-saved-x18 call-saved-x8 call-saved-x9 execute-only harden-sls-blr reserve-x1 \
-        reserve-x10 reserve-x11 reserve-x12 reserve-x13 reserve-x14 reserve-x15 reserve-x2 reserve-x20 \
-        reserve-x21 reserve-x22 reserve-x23 reserve-x24 reserve-x25 reserve-x26 reserve-x27 reserve-x28 \
-        reserve-x3 reserve-x4 reserve-x5 reserve-x6 reserve-x7 reserve-x9 strict-align tagged-globals \
-        tpidr-el1 tpidr-el2 tpidr-el3 tpidrro-el0",
-    required: "fp-armv8 neon",
+    refused: "execute-only harden-sls-blr strict-align tagged-globals",
+    // Our scalar code uses some of Advanced SIMD too, so the two go together.
+    withdrawn: &[(F::NO_VECTOR_REGISTERS, "fp-armv8 neon")],
+    required: "v8a",
     harmless: "a320 a35 a510 a520 a520ae a53 a55 a57 a64fx a65 a710 a715 a72 a720 a720ae a73 a75 a76 a77 a78 a78ae \
         a78c addr-lsl-fast addr-lsl-slow-14 aes aggressive-fma aggressive-interleaving all \
         alternate-sextload-cvt-f32-pattern altnzcv alu-lsl-fast am ampere1 ampere1a ampere1b ampere1c amvs \
@@ -81,7 +89,7 @@ pub const TABLE: Table = Table {
         sve-bitperm sve-sha3 sve-sm4 tev the thunderx thunderx2t99 thunderx3t110 thunderxt81 thunderxt83 \
         thunderxt88 tlb-rmi tlbid tlbiw tme tracev8.4 trbe tsv110 uaops use-experimental-zeroing-pseudos \
         use-fixed-over-scalable-if-equal-cost use-postra-scheduler use-reciprocal-square-root \
-        use-scalar-inc-vl use-wzr-to-vec-move v8a vh wfxt xs zcm zcm-fpr128 zcm-fpr32 zcm-fpr64 zcm-gpr32 \
+        use-scalar-inc-vl use-wzr-to-vec-move  vh wfxt xs zcm zcm-fpr128 zcm-fpr32 zcm-fpr64 zcm-gpr32 \
         zcm-gpr64 zcz zcz-fp zcz-fp-workaround zcz-fpr128 zcz-gp zcz-gpr32 zcz-gpr64",
     detect,
 };

@@ -51,6 +51,18 @@ impl Features {
     pub const OUTLINE_ATOMICS: Features = Features::from_bits_retain(1 << 35);
     /// Erratum 835769: a 64-bit multiply-accumulate must not directly follow a memory access.
     pub const FIX_CORTEX_A53: Features = Features::from_bits_retain(1 << 36);
+    /// The thread pointer is in this system register, and not in `tpidr_el0`.
+    pub const THREAD_POINTER_EL1: Features = Features::from_bits_retain(1 << 56);
+    pub const THREAD_POINTER_EL2: Features = Features::from_bits_retain(1 << 57);
+    pub const THREAD_POINTER_EL3: Features = Features::from_bits_retain(1 << 58);
+    pub const THREAD_POINTER_READ_ONLY: Features = Features::from_bits_retain(1 << 59);
+
+    /// The code must leave the float and vector registers alone.
+    pub const NO_VECTOR_REGISTERS: Features = Features::from_bits_retain(1 << 60);
+    pub const NO_FLOAT_STACK: Features = Features::from_bits_retain(1 << 61);
+    pub const SOFT_FLOAT: Features = Features::from_bits_retain(1 << 62);
+    /// The list has a `reserve-` or a `call-saved-`, which name registers.
+    pub const NAMES_REGISTERS: Features = Features::from_bits_retain(1 << 63);
 }
 
 const NONE: Features = Features::empty();
@@ -71,7 +83,9 @@ struct Table {
     implying: &'static [(Features, &'static str)],
     /// These restrict or harden the code in ways that we do not implement.
     refused: &'static str,
-    /// Turning one of these off forbids registers that our code needs.
+    /// Features that are there unless they are turned off, which sets this flag.
+    withdrawn: &'static [(Features, &'static str)],
+    /// These cannot be turned off.
     required: &'static str,
     /// These tune the code, permit instructions that we never choose, or reserve a register that we never allocate.
     harmless: &'static str,
@@ -84,6 +98,8 @@ struct Table {
 struct Effect {
     on: Option<Features>,
     off: Option<Features>,
+    /// What `-name` sets and `+name` clears.
+    absence: Features,
 }
 
 /// A table by name, since each function looks up dozens.
@@ -111,7 +127,7 @@ impl Table {
             index.processors.extend(names.split(' ').map(|name| (name, features)));
         }
         let mut add = |names: &'static str, on: Option<Features>, off: Option<Features>| {
-            index.features.extend(names.split(' ').map(|name| (name, Effect { on, off })))
+            index.features.extend(names.split(' ').map(|name| (name, Effect { on, off, absence: NONE })))
         };
         for &(name, flag, _) in self.features {
             add(name, Some(self.with_implied(flag)), Some(self.with_implying(flag)));
@@ -122,6 +138,10 @@ impl Table {
         add(self.refused, None, Some(NONE));
         add(self.required, Some(NONE), None);
         add(self.harmless, Some(NONE), Some(NONE));
+        for &(absence, names) in self.withdrawn {
+            let effect = Effect { on: Some(NONE), off: Some(NONE), absence };
+            index.features.extend(names.split(' ').map(|name| (name, effect)));
+        }
         index
     }
 }
@@ -169,8 +189,8 @@ impl Features {
             }
             let effect = effect.ok_or_else(|| Error::unsupported(format!("unknown target feature `{item}`")))?;
             let applied = match item.starts_with('-') {
-                true => effect.off.map(|cleared| self - cleared),
-                false => effect.on.map(|set| self | set),
+                true => effect.off.map(|cleared| (self - cleared) | effect.absence),
+                false => effect.on.map(|set| (self - effect.absence) | set),
             };
             self = applied.ok_or_else(|| Error::unsupported(format!("unsupported target feature `{item}`")))?;
         }

@@ -67,6 +67,7 @@ pub const TABLE: Table = Table {
         ("retpoline-external-thunk", F::EXTERNAL_THUNKS, F::THUNKED_CALLS),
         ("harden-sls-ret", F::FENCED_RETURNS, NONE),
         ("harden-sls-ijmp", F::FENCED_JUMPS, NONE),
+        ("soft-float", F::SOFT_FLOAT, NONE),
     ],
     implying: &[
         (F::SSE3, "sse4a"),
@@ -80,8 +81,9 @@ pub const TABLE: Table = Table {
             avx512vnni avx512vp2intersect avx512vpopcntdq",
         ),
     ],
-    refused: "16bit-mode 32bit-mode lvi-cfi lvi-load-hardening seses soft-float tagged-globals x32",
-    required: "64bit-mode sse sse2 x87",
+    refused: "16bit-mode 32bit-mode lvi-cfi lvi-load-hardening seses tagged-globals x32",
+    withdrawn: &[(F::NO_VECTOR_REGISTERS, "sse sse2"), (F::NO_FLOAT_STACK, "x87")],
+    required: "64bit-mode",
     harmless: "3dnow 3dnowa 64bit adx aes allow-light-256-bit amx-bf16 amx-complex amx-fp16 amx-fp8 amx-int8 \
         amx-movrs amx-tf32 amx-tile amx-transpose branch-hint branchfusion ccmp cf cldemote clflushopt clwb \
         clzero cmov cmpccxadd crc32 cx8 egpr enqcmd ermsb evex512 false-deps-getmant false-deps-lzcnt-tzcnt \

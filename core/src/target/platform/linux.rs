@@ -35,6 +35,9 @@ impl ObjectRules for Linux {
             Contents::Constants { size } => return format!(".rodata.cst{size}").into(),
             Contents::Data => ".data",
             Contents::Zeros => ".bss",
+            Contents::LargeReadOnly => ".lrodata",
+            Contents::LargeData => ".ldata",
+            Contents::LargeZeros => ".lbss",
             Contents::ThreadData => ".tdata",
             Contents::ThreadZeros => ".tbss",
             Contents::Constructors { priority: DEFAULT_PRIORITY } => ".init_array",
@@ -55,6 +58,7 @@ impl ObjectRules for Linux {
         let with_role = |role: SectionRole| SectionKind { role, ..contents.kind() };
         match () {
             () if is(".bss") || is(".sbss") || is(".gnu.linkonce.b") => Contents::Zeros.kind(),
+            () if is(".lbss") => SectionKind { role: SectionRole::Zeros, ..contents.kind() },
             () if is(".tdata") || is(".gnu.linkonce.td") => Contents::ThreadData.kind(),
             () if is(".tbss") || is(".gnu.linkonce.tb") => Contents::ThreadZeros.kind(),
             () if is(".init_array") => with_role(SectionRole::Constructors),

@@ -38,8 +38,9 @@ impl ObjectRules for Windows {
             Contents::ReadOnly | Contents::Relocated | Contents::Strings { .. } | Contents::Constants { .. } => {
                 ".rdata"
             }
-            Contents::Data => ".data",
-            Contents::Zeros => ".bss",
+            Contents::LargeReadOnly => ".rdata",
+            Contents::Data | Contents::LargeData => ".data",
+            Contents::Zeros | Contents::LargeZeros => ".bss",
             Contents::ThreadData | Contents::ThreadZeros => ".tls$",
             Contents::Constructors { priority } => {
                 return self.initializers((".ctors", ".CRT$XC", 'U'), priority).into();

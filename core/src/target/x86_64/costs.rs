@@ -15,11 +15,15 @@ pub const COSTS: Costs = Costs {
 };
 
 pub fn capabilities(features: Features) -> Capabilities {
-    let mut capabilities = Capabilities::EXTENDED_FLOATS;
+    let mut capabilities = Capabilities::empty();
+    capabilities.set(Capabilities::EXTENDED_FLOATS, !features.contains(Features::NO_FLOAT_STACK));
+    let lacks_vectors = features.intersects(Features::NO_VECTOR_REGISTERS | Features::SOFT_FLOAT);
+    capabilities.set(Capabilities::VECTOR_REGISTERS, !lacks_vectors);
+    capabilities.set(Capabilities::SOFT_FLOAT, features.contains(Features::SOFT_FLOAT));
     capabilities.set(Capabilities::WORD_VECTORS, features.contains(Features::SSE4_1));
     capabilities.set(Capabilities::WIDE_LANE_COMPARISONS, features.contains(Features::SSE4_2));
     capabilities.set(Capabilities::COUNT_ONES, features.contains(Features::POPCNT));
-    capabilities.set(Capabilities::ROUNDING, features.contains(Features::SSE4_1));
+    capabilities.set(Capabilities::ROUNDING, features.contains(Features::SSE4_1) && !lacks_vectors);
     capabilities.set(Capabilities::ATOMIC_PAIRS, features.contains(Features::CX16));
     // Without the exchange, libatomic takes a lock for the stores that such a load must agree with.
     capabilities.set(Capabilities::ATOMIC_VECTOR_LOADS, features.contains(Features::AVX | Features::CX16));

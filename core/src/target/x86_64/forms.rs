@@ -41,6 +41,8 @@ crate::byte_enum! {
         ThreadLocal,
         /// No operands; `code` applies to the top of the x87 stack.
         FloatStack,
+        /// destination, temporary; the address of the anchor, from code that can move and may lie anywhere.
+        FarAddress,
         /// address in rdi, data, mask.
         MaskedStore,
     }
@@ -57,6 +59,8 @@ pub const SHIFT_MASK: u8 = 3;
 pub const LOCK: u8 = 4;
 pub const REPEAT: u8 = 8;
 pub const THREAD_SEGMENT: u8 = 16;
+/// `gs`. No instruction that has a segment repeats.
+pub const OTHER_SEGMENT: u8 = THREAD_SEGMENT | REPEAT;
 const IMMEDIATE_SHIFT: u8 = 5;
 
 const IMMEDIATE_KINDS: [OpKind; 8] = {

@@ -4,6 +4,7 @@ mod assembly;
 mod conventions;
 mod costs;
 mod encode;
+pub mod expansions;
 mod forms;
 mod opcodes;
 mod polish;
@@ -15,10 +16,12 @@ mod windows;
 
 use super::platform::Linux;
 use crate::codegen::Backend;
-use crate::codegen::context::{Features, Machine, SaveLayout};
+use crate::codegen::context::{Context, Features, Machine, Reach, SaveLayout};
 use crate::codegen::machine::RegisterSet;
 use crate::codegen::select::Hooks;
 use crate::ir::FunctionFlags;
+use crate::ir::SymbolId;
+use crate::options::{CodeModel, RelocationModel};
 use crate::triple::Architecture;
 use registers::*;
 pub use windows::{WINDOWS_GNU, WINDOWS_MSVC};
@@ -53,6 +56,9 @@ const MACHINE: Machine = Machine {
     stack_pointer_alignment: 8,
     prefers_frame_pointer: true,
     has_split_stacks: true,
+    has_veneers: false,
+    code_models: &[CodeModel::Small, CodeModel::Kernel, CodeModel::Medium, CodeModel::Large],
+    reach,
     red_zone: 128,
     function_alignment: 16,
     loop_alignment: 16,
@@ -77,5 +83,19 @@ const SELECTION: Hooks = Hooks {
     extend: |selector, value, signed| select::X86(selector).extended(value, signed),
     add_offset: |selector, base, offset| select::X86(selector).add_offset(base, offset),
     copy_to_frame: |selector, source, place, size| select::X86(selector).copy_to_frame(source, place, size),
+    far_address: |selector, symbol| select::X86(selector).far_address(symbol),
     combine: |_| {},
 };
+
+fn reach(context: &Context, symbol: SymbolId) -> Reach {
+    let (model, is_static) = (context.code_model, context.options.relocation_model == RelocationModel::Static);
+    match model {
+        CodeModel::Large if !is_static => Reach::BySequence,
+        // A kernel has no GOT, and needs none, since any of its addresses fits an immediate.
+        CodeModel::Kernel if is_static && !context.is_near(symbol) => Reach::ByAddress,
+        _ if model != CodeModel::Large && context.module.is_large_data(symbol, model) == Some(false) => Reach::Direct,
+        _ if is_static => Reach::ByAddress,
+        // The GOT is still near.
+        _ => Reach::ThroughGot,
+    }
+}

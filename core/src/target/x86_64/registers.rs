@@ -42,6 +42,7 @@ pub static ISA: Isa = Isa {
     filler: &[0xcc],
     least_address_size: 1,
     has_mapping_symbols: false,
+    has_large_sections: true,
     locates_thread_locals: true,
 };
 

@@ -15,6 +15,9 @@ const GNU_MACHINE: Machine = Machine {
     platform: &GNU_RULES,
     saves: SaveLayout::PushedFirst,
     has_split_stacks: false,
+    // An image spans at most 2 GiB under any code model, and reaches other images through its import table.
+    has_veneers: true,
+    reach: |_, _| crate::codegen::context::Reach::Direct,
     red_zone: 0,
     conventions: &conventions::for_windows(64),
     abi_conventions: |_| &[],

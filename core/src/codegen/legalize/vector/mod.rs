@@ -17,6 +17,7 @@ pub use shuffle::{fits, follows};
 
 use super::casts::Extension;
 use super::{Legalizer, Values};
+use crate::codegen::context::Capabilities;
 use crate::codegen::parts::{held_parts, is_mask, is_packed};
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Reduction, Type, Value};
 
@@ -131,7 +132,8 @@ impl Legalizer<'_> {
     }
 
     pub fn half_operation(&mut self, instruction: &Instruction) -> Option<Value> {
-        self.strict.is_empty().then(|| self.unit.half_operation(self, instruction))?
+        let is_allowed = self.strict.is_empty() && self.context.can(Capabilities::VECTOR_REGISTERS);
+        is_allowed.then(|| self.unit.half_operation(self, instruction))?
     }
 
     fn in_registers(&mut self, instruction: Instruction) -> Option<Value> {

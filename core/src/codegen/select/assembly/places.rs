@@ -327,7 +327,11 @@ impl<'t> Planner<'_, '_, 't> {
         let (machine, convention) = (self.selector.machine, self.selector.convention);
         let busy = |is_used: bool, registers: RegisterSet| if is_used { registers } else { RegisterSet::EMPTY };
         let goroutine: RegisterSet = convention.go.map(|go| go.goroutine).into_iter().collect();
-        let usable = allowed - busy(usage.is_read, taken.read) - busy(usage.is_written, taken.written) - goroutine;
+        let usable = allowed
+            - busy(usage.is_read, taken.read)
+            - busy(usage.is_written, taken.written)
+            - goroutine
+            - self.selector.context.reserved;
         // An output shares a register with an input only when there is no other, which spares careless templates.
         let cost = |&register: &Register| {
             let is_for_frame = [machine.base_pointer, machine.frame_pointer].iter().position(|&it| it == register);

@@ -161,6 +161,7 @@ impl<'a> Body<'a> {
         let mut call = IntrinsicCall {
             result: head.ty.result,
             math,
+            segments: self.reached,
             attributes: Some(&head.attributes.function),
             ..IntrinsicCall::default()
         };

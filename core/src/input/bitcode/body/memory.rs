@@ -36,14 +36,22 @@ impl Body<'_> {
     #[inline(always)]
     pub(super) fn load(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<Value> {
         let (address, ty) = (self.typed_operand(fields)?, self.source.types.sized(fields.next()?)?);
-        Ok(self.ir.load(ty, address, access(fields, is_atomic)?))
+        let access = access(fields, is_atomic)?;
+        match self.reached[0] {
+            None => Ok(self.ir.load(ty, address, access)),
+            Some(segment) => self.ir.load_from_segment(segment, ty, address, access),
+        }
     }
 
     #[inline(always)]
     pub(super) fn store(&mut self, fields: &mut Fields, is_atomic: bool) -> Result<Value> {
         let (address, value) = (self.reference(fields)?, self.typed_operand(fields)?);
         let address = self.value(address)?;
-        Ok(self.ir.store(address, value, access(fields, is_atomic)?))
+        let access = access(fields, is_atomic)?;
+        match self.reached[0] {
+            None => Ok(self.ir.store(address, value, access)),
+            Some(segment) => self.ir.store_to_segment(segment, address, value, access),
+        }
     }
 
     pub(super) fn fence(&mut self, fields: &mut Fields) -> Result<Value> {
@@ -60,7 +68,11 @@ impl Body<'_> {
             ordering: codes::ordering(ordering)?,
             alignment: alignment(fields.optional())?,
         };
-        Ok(self.ir.atomic_update(codes::atomic_operation(operation)?, address, value, access))
+        let operation = codes::atomic_operation(operation)?;
+        match self.reached[0] {
+            None => Ok(self.ir.atomic_update(operation, address, value, access)),
+            Some(segment) => self.ir.update_in_segment(segment, operation, address, value),
+        }
     }
 
     pub(super) fn compare_exchange(&mut self, fields: &mut Fields) -> Result<Value> {
@@ -72,6 +84,9 @@ impl Body<'_> {
             ordering: codes::ordering(success)?,
             alignment: alignment(fields.optional())?,
         };
-        self.ir.compare_exchange([address, expected, new], access, codes::ordering(failure)?)
+        match self.reached[0] {
+            None => self.ir.compare_exchange([address, expected, new], access, codes::ordering(failure)?),
+            Some(segment) => self.ir.compare_exchange_in_segment(segment, [address, expected, new]),
+        }
     }
 }

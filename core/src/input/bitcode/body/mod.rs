@@ -10,6 +10,7 @@ mod debug;
 mod instruction;
 mod memory;
 mod operand;
+mod segments;
 mod statepoint;
 
 pub(super) use self::codes::{binary_opcode, conversion, instruction_name};
@@ -20,9 +21,10 @@ use super::outline::block;
 use super::stream::{Block, Entry, Extent, Record, malformed, unknown};
 use super::{Budget, Source};
 use crate::error::{Error, Position, Result};
-use crate::input::construct::{self, Attachment, Constructor, Label, Local, Site};
+use crate::input::construct::{self, Attachment, Constructor, Label, Local, Segment, Site};
 use crate::ir::debug::{Location, NodeId};
 use crate::ir::{self, Function, FunctionId, Module, Value};
+use rustc_hash::FxHashMap;
 
 /// No record that defines a value or ends a block is shorter.
 const BITS_PER_RECORD: u32 = 4;
@@ -64,6 +66,10 @@ struct Body<'a> {
     position: Position,
     /// The operand bundles of the next call: each a tag, then values.
     bundles: Vec<Vec<u64>>,
+    /// The function's own values that point into a segment, by their numbers.
+    segments: FxHashMap<u64, Segment>,
+    /// The segment of the first operand of the instruction in hand, and for a call that of a later one.
+    reached: [Option<Segment>; 2],
 }
 
 /// What is left of an instruction's record.
@@ -140,7 +146,12 @@ impl Source<'_> {
             most_locals: u64::from(parameters + (extent.end - extent.start) / BITS_PER_RECORD),
             position: extent.start,
             bundles: Vec::new(),
+            segments: FxHashMap::default(),
+            reached: [None; 2],
         };
+        if let Some(&ty) = self.function_types.get(&self.blocks[body_id].1) {
+            body.note_parameter_segments(ty);
+        }
         body.read(id, block, entry, records).map_err(|error| body.ir.locate(error))?;
         table.locations = lists.locations.clone();
         // A body that is read again gives the same table.
@@ -206,7 +217,10 @@ impl Body<'_> {
         };
         let (home, origin) = (self.ir.cursor.block, self.ir.start_instruction(record.position));
         self.ir.set_location(origin, location);
-        let value = self.instruction(record.code, &mut Fields(&record.fields))?;
+        let value = match self.source.types.has_segments() {
+            false => self.instruction(record.code, &mut Fields(&record.fields))?,
+            true => self.instruction_with_segments(record.code, &record.fields)?,
+        };
         self.lists.sites.push(self.ir.site());
         if value != Value::NONE {
             self.ir.define(self.local(self.next_value.into())?, value, record.position)?;

@@ -142,7 +142,12 @@ impl Body<'_> {
             forwards = self.eat_word("...");
             if !forwards {
                 let mut argument = Parameter::new(self.sized_type()?);
+                let segment = self.pointed_segment();
                 self.parameter_attributes(&mut argument)?;
+                // `byval` and a memory operand of assembly both reach through the pointer.
+                if let Some(segment) = segment.filter(|_| argument.pointee != Type::VOID) {
+                    return Err(crate::input::construct::refuse_segment(segment));
+                }
                 let value = self.operand(argument.ty)?;
                 self.ir.push_argument(argument, value);
             }

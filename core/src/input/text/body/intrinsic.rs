@@ -50,6 +50,9 @@ impl<'a> Body<'a> {
                 call.push(self.operand(Type::OPAQUE)?, Type::OPAQUE, 1);
             } else {
                 let ty = self.sized_type()?;
+                if let Some(segment) = self.pointed_segment() {
+                    call.segments[call.values.len().min(1)] = Some(segment);
+                }
                 let alignment = self.parameter_attributes(&mut Parameter::new(ty))?;
                 call.push(self.operand(ty)?, ty, alignment);
             }

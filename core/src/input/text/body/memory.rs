@@ -2,7 +2,7 @@
 
 use super::Body;
 use crate::error::{Error, Result};
-use crate::input::construct::Access;
+use crate::input::construct::{Access, Segment};
 use crate::input::text::lexer::is_name_byte;
 use crate::input::text::scan::window;
 use crate::ir::{AtomicOperation, Ordering, Type, Value};
@@ -25,19 +25,22 @@ impl Body<'_> {
         self.ir.allocate(ty, count, alignment)
     }
 
-    fn address(&mut self) -> Result<Value> {
+    fn address(&mut self) -> Result<(Value, Option<Segment>)> {
         let position = self.position();
         match self.sized_type()? {
-            ty if ty.is_address() => self.operand(ty),
+            ty if ty.is_address() => {
+                let segment = self.pointed_segment();
+                Ok((self.operand(ty)?, segment))
+            }
             ty => Err(self.mismatch(position, ty, Type::POINTER)),
         }
     }
 
     /// Reads `, ptr address`.
     #[inline(always)]
-    fn next_address(&mut self) -> Result<Value> {
+    fn next_address(&mut self) -> Result<(Value, Option<Segment>)> {
         if self.skip_to_sigil(b", ptr %") {
-            return self.local_operand(Type::POINTER);
+            return Ok((self.local_operand(Type::POINTER)?, None));
         }
         self.expect(b',')?;
         self.address()
@@ -67,17 +70,23 @@ impl Body<'_> {
 
     pub(super) fn load(&mut self) -> Result<Value> {
         let (is_atomic, is_volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
-        let (ty, address) = (self.sized_type()?, self.next_address()?);
+        let (ty, (address, segment)) = (self.sized_type()?, self.next_address()?);
         let access = self.access(is_atomic, is_volatile)?;
-        Ok(self.ir.load(ty, address, access))
+        match segment {
+            None => Ok(self.ir.load(ty, address, access)),
+            Some(segment) => self.ir.load_from_segment(segment, ty, address, access),
+        }
     }
 
     pub(super) fn store(&mut self) -> Result<Value> {
         let (is_atomic, is_volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
         let ty = self.sized_type()?;
-        let (value, address) = (self.operand(ty)?, self.next_address()?);
+        let (value, (address, segment)) = (self.operand(ty)?, self.next_address()?);
         let access = self.access(is_atomic, is_volatile)?;
-        Ok(self.ir.store(address, value, access))
+        match segment {
+            None => Ok(self.ir.store(address, value, access)),
+            Some(segment) => self.ir.store_to_segment(segment, address, value, access),
+        }
     }
 
     fn is_single_thread(&mut self) -> Result<bool> {
@@ -112,18 +121,25 @@ impl Body<'_> {
         let operation =
             AtomicOperation::from_keyword(self.peek_word()).ok_or_else(|| self.expected("an atomic operation"))?;
         self.word();
-        let (address, value) = (self.address()?, self.next_operand()?);
+        let ((address, segment), value) = (self.address()?, self.next_operand()?);
         let access = self.access(true, is_volatile)?;
-        Ok(self.ir.atomic_update(operation, address, value, access))
+        match segment {
+            None => Ok(self.ir.atomic_update(operation, address, value, access)),
+            Some(segment) => self.ir.update_in_segment(segment, operation, address, value),
+        }
     }
 
     pub(super) fn compare_exchange(&mut self) -> Result<Value> {
         self.eat_word("weak");
         let is_volatile = self.eat_word("volatile");
-        let operands = [self.address()?, self.next_operand()?, self.next_operand()?];
+        let (address, segment) = self.address()?;
+        let operands = [address, self.next_operand()?, self.next_operand()?];
         self.is_single_thread()?;
         let (ordering, failure) = (self.ordering()?, self.ordering()?);
         let access = Access { is_volatile, ordering, alignment: self.stated_alignment()? };
-        self.ir.compare_exchange(operands, access, failure)
+        match segment {
+            None => self.ir.compare_exchange(operands, access, failure),
+            Some(segment) => self.ir.compare_exchange_in_segment(segment, operands),
+        }
     }
 }

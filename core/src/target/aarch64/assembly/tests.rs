@@ -129,7 +129,9 @@ fn yaxpeax_finds_the_same_registers() {
     for (form, word, text) in samples() {
         assert!(!matches!(decoder.decode(&word.to_le_bytes(), 0).flow, Flow::Invalid), "{text}");
         let theirs = super::super::instruction::disassemble(word);
-        if !theirs.starts_with(".inst") && theirs.split(' ').next() == Some(&*form.mnemonic) && form.is_printed {
+        // It loses the source of an `msr` to the debug registers.
+        let is_trusted = !theirs.starts_with(".inst") && !theirs.starts_with("msr s2_");
+        if is_trusted && theirs.split(' ').next() == Some(&*form.mnemonic) && form.is_printed {
             known += 1;
             if registers_in(&theirs).next() != registers_in(&text).next() {
                 differing.insert(&*form.mnemonic, format!("{text} | {theirs}"));

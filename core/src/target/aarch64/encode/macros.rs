@@ -2,9 +2,9 @@
 
 use super::super::instruction::Condition;
 use super::super::opcodes::*;
-use super::super::{FLOAT_SCRATCH, LINK, MACRO_SCRATCH, SCRATCH};
+use super::super::{FLOAT_SCRATCH, LINK, MACRO_SCRATCH, SCRATCH, thread_pointer};
 use super::writer::{ADD_64, LDR_64, MOVE_POINTER, Writer};
-use crate::codegen::machine::{Class, Instruction, Register};
+use crate::codegen::machine::{Instruction, Register};
 use crate::image::FixupKind;
 use crate::ir::ThreadLocalModel;
 
@@ -21,7 +21,7 @@ impl Writer<'_, '_> {
         use FixupKind::*;
         let (anchor, both) = (instruction.anchor, [destination, destination]);
         if instruction.scale == ThreadLocalModel::LocalExec as u8 {
-            self.put(READ_THREAD_POINTER, &[destination]);
+            self.put(thread_pointer(self.0.context), &[destination]);
             self.relocated(ADD_64.arithmetic_immediate(1 << 22).on(&both), A64LocalExecHigh, anchor, 0);
             return self.relocated(MOVE_POINTER.on(&both), A64LocalExecLow, anchor, 0);
         }
@@ -36,23 +36,25 @@ impl Writer<'_, '_> {
             self.relocated(MOVE_POINTER.on(&both), A64DescriptorAdd, anchor, 0);
             self.relocated(BLR.on(&[resolver]), A64DescriptorCall, anchor, 0);
         }
-        self.put(READ_THREAD_POINTER, &[SCRATCH]);
+        self.put(thread_pointer(self.0.context), &[SCRATCH]);
         self.put(ADD_64, &[destination, SCRATCH, destination]);
     }
 
-    /// Copies from the end down, and then the first sixteen bytes, which may overlap those before.
-    pub(super) fn copy_loop(&mut self, copy: &Instruction, source: Register) {
-        let accesses = [(access(LDR, Class::Float, 16), source), (access(STR, Class::Float, 16), MACRO_SCRATCH)];
+    /// Copies from the end down, and then the first piece, which may overlap those before.
+    pub(super) fn copy_loop(&mut self, copy: &Instruction, source: Register, carrier: Option<Register>) {
+        let (carrier, width) = (carrier.unwrap_or(FLOAT_SCRATCH), copy.width);
+        let accesses =
+            [(access(LDR, carrier.class(), width), source), (access(STR, carrier.class(), width), MACRO_SCRATCH)];
         self.address(MACRO_SCRATCH, copy.anchor, copy.displacement);
-        self.constant(SCRATCH, copy.immediate as u64 - 16, true);
+        self.constant(SCRATCH, copy.immediate as u64 - u64::from(width), true);
         let start = self.0.offset();
         for (op, base) in accesses {
-            self.put(op.indexed(64, false, false), &[FLOAT_SCRATCH, base, SCRATCH]);
+            self.put(op.indexed(64, false, false), &[carrier, base, SCRATCH]);
         }
-        self.put(SUBS.wide(true).arithmetic_immediate(16 << 10), &[SCRATCH, SCRATCH]);
+        self.put(SUBS.wide(true).arithmetic_immediate(u32::from(width) << 10), &[SCRATCH, SCRATCH]);
         self.branch_back(B_IF.word | Condition::Higher as u32, start);
         for (op, base) in accesses {
-            self.put(op, &[FLOAT_SCRATCH, base]);
+            self.put(op, &[carrier, base]);
         }
     }
 

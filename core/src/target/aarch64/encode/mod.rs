@@ -174,7 +174,7 @@ impl Writer<'_, '_> {
             Kind::CompareExchange => self.compare_exchange(instruction, [0, 1, 2, 3].map(register)),
             Kind::CompareExchangePair => self.compare_exchange_pair(instruction),
             Kind::Allocate => self.allocate(register(0), register(1), 1 << instruction.scale),
-            Kind::CopyLoop => self.copy_loop(instruction, register(0)),
+            Kind::CopyLoop => self.copy_loop(instruction, register(0), operands.get(1).map(|it| it.location)),
             Kind::ReturnAddress => self.return_address(register(0), register(1)),
         }
     }

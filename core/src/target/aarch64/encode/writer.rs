@@ -4,9 +4,11 @@ use super::super::immediates::{self, is_scaled_offset, is_unscaled_offset};
 use super::super::instruction::{Condition, Field, Op, Writeback};
 use super::super::opcodes::*;
 use super::super::{SCRATCH, STACK_POINTER, ZERO};
+use crate::codegen::context::Reach;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Register};
 use crate::image::FixupKind;
+use crate::options::CodeModel;
 
 pub struct Writer<'e, 'a>(pub &'e mut Emitter<'a>);
 
@@ -69,6 +71,11 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Under this model nothing may depend on where a page starts.
+    pub fn is_tiny(&self) -> bool {
+        self.0.context.code_model == CodeModel::Tiny
+    }
+
     pub fn page(&mut self, destination: Register, anchor: Anchor, displacement: i32) {
         self.relocated(ADRP.on(&[destination]), FixupKind::A64Page, anchor, displacement);
     }
@@ -78,6 +85,18 @@ impl Writer<'_, '_> {
         if anchor.is_in_frame() {
             let (base, offset) = self.0.locate(anchor);
             self.add(destination, base, i64::from(offset) + i64::from(displacement));
+        } else if self.is_tiny() {
+            let (op, kind) = match anchor {
+                Anchor::Got(_) => (LDR_LITERAL, FixupKind::A64GotLiteral),
+                _ => (ADR, FixupKind::A64Near),
+            };
+            self.relocated(op.on(&[destination]), kind, anchor, displacement);
+        } else if matches!(anchor, Anchor::Symbol(symbol) if self.0.context.reach(symbol) == Reach::ByAddress) {
+            for place in 0..4u8 {
+                let op = if place == 0 { MOVZ } else { MOVK }.wide(true).with(u32::from(place) << 21);
+                let kind = if place == 3 { FixupKind::A64Move(place) } else { FixupKind::A64MovePiece(place) };
+                self.relocated(op.on(&[destination]), kind, anchor, displacement);
+            }
         } else if let Anchor::Got(_) = anchor {
             self.relocated(ADRP.on(&[destination]), FixupKind::A64GotPage, anchor, 0);
             self.relocated(LDR_64.on(&both), FixupKind::A64GotLow, anchor, 0);
@@ -95,6 +114,10 @@ impl Writer<'_, '_> {
             _ if anchor.is_in_frame() => {
                 let (base, offset) = self.0.locate(anchor);
                 self.access(op, width, base, i64::from(offset) + i64::from(displacement));
+            }
+            (_, None) if self.is_tiny() => {
+                self.address(SCRATCH, anchor, displacement);
+                self.access(op, width, SCRATCH, 0);
             }
             _ => {
                 if base.is_none() {

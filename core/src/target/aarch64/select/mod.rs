@@ -20,7 +20,7 @@ use super::instruction::{Fields, Kind, Op, SETS_FLAGS};
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, VReg};
 use crate::codegen::select::Selector;
 use crate::error::Result;
-use crate::ir::{Opcode, Value};
+use crate::ir::{FunctionFlags, Opcode, Value};
 
 const ZERO: VReg = VReg::NONE;
 
@@ -106,8 +106,14 @@ pub fn add_offset(selector: &mut Selector, base: VReg, offset: i64) -> VReg {
 }
 
 pub fn copy_to_frame(selector: &mut Selector, source: VReg, (anchor, displacement): (Anchor, i32), size: u32) {
-    let copy = Kind::CopyLoop.instruction(16).anchored(anchor, displacement).with_immediate(size as i32);
-    selector.emit(copy.with_flags(SETS_FLAGS), &[Operand::read(source, 8)]);
+    let in_vectors = !selector.context.has(FunctionFlags::NO_IMPLICIT_FLOAT);
+    let copy = Kind::CopyLoop.instruction(if in_vectors { 16 } else { 8 }).anchored(anchor, displacement);
+    let (copy, source) = (copy.with_immediate(size as i32).with_flags(SETS_FLAGS), Operand::read(source, 8));
+    if in_vectors {
+        return selector.emit(copy, &[source]);
+    }
+    let carrier = Operand::write(selector.temporary(Class::Integer, 8), 8).overlapping();
+    selector.emit(copy, &[source, carrier]);
 }
 
 impl Lowering<'_, '_> {

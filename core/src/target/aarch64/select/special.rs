@@ -2,13 +2,14 @@
 
 use super::super::instruction::{Field, Form, Kind, Op, SETS_FLAGS};
 use super::super::opcodes::*;
-use super::super::{FRAME_POINTER, LINK, STACK_POINTER};
+use super::super::{FRAME_POINTER, LINK, STACK_POINTER, assembly, thread_pointer};
 use super::Lowering;
 use crate::codegen::machine::{
     Anchor, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, VReg,
 };
 use crate::error::{Error, Result};
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
+use crate::options::RelocationModel;
 use crate::target::intrinsics::AArch64Intrinsic;
 
 const IN_FRAME: InstructionFlags = InstructionFlags::NEEDS_FRAME.union(InstructionFlags::VOLATILE);
@@ -137,10 +138,34 @@ impl Lowering<'_, '_> {
         record
     }
 
+    fn guard_address(&mut self) -> Result<VReg> {
+        let (module, guard) = (self.context.module, &self.context.module.flags.stack_guard);
+        match (guard.kind.as_deref(), guard.register.as_deref()) {
+            (None | Some("global"), _) => {
+                let symbol = module.symbols.runtime(guard.symbol.as_deref().unwrap_or("__stack_chk_guard"), false);
+                // A program at a fixed address need have no GOT, but the linker can copy the variable into it.
+                let is_static = self.context.options.relocation_model == RelocationModel::Static;
+                Ok(self.address_of(if is_static { Anchor::Symbol(symbol) } else { Anchor::Got(symbol) }, 0))
+            }
+            (Some("sysreg"), Some(name)) => {
+                let word = assembly::word_of("mrs", &format!("x0, {name}"));
+                let word =
+                    word.ok_or_else(|| Error::new(format!("the stack guard's `{name}` is no system register")))?;
+                let (base, address) = (self.integer(true), self.integer(true));
+                self.put(Op { word, ..READ_COUNTER }, &[base]);
+                self.add_constant(address, base, guard.offset.unwrap_or(0).into(), true);
+                Ok(address)
+            }
+            _ => {
+                Err(Error::unsupported("on this target the stack guard must be `global`, or `sysreg` with a register"))
+            }
+        }
+    }
+
     fn read_state(&mut self, value: Value) -> Result<()> {
         let destination = self.destination(value);
         match MachineState::from_byte(self.at(value).detail) {
-            MachineState::ThreadPointer => self.put(READ_THREAD_POINTER, &[destination]),
+            MachineState::ThreadPointer => self.put(thread_pointer(self.context), &[destination]),
             MachineState::CycleCounter => self.put(READ_COUNTER, &[destination]),
             MachineState::RoundingMode => {
                 // C's numbering is the processor's plus one, modulo four.
@@ -160,8 +185,7 @@ impl Lowering<'_, '_> {
                 );
             }
             MachineState::StackGuard => {
-                let guard = self.context.module.symbols.runtime("__stack_chk_guard", false);
-                let address = self.address_of(Anchor::Got(guard), 0);
+                let address = self.guard_address()?;
                 self.put(LDR.sized(8).with_flags(InstructionFlags::VOLATILE), &[destination, address]);
             }
         }

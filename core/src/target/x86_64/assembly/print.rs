@@ -139,7 +139,12 @@ impl Printer {
                 ));
             } else if (offset, size) == (offsets.immediate_offset(), offsets.immediate_size()) && size >= 4 {
                 instruction.try_set_immediate_u64(instruction.op_count() - 1, PLACEHOLDERS[1]).ok()?;
-                replacements.push((PLACEHOLDERS[1], spell(reference, specifier, 0)));
+                // The dot is the start of the instruction, and the linker counts from the field.
+                let text = match reference.kind {
+                    FixupKind::Relative(8) => format!("{}-.{:+}", reference.symbol, reference.addend - offset as i64),
+                    _ => spell(reference, specifier, 0),
+                };
+                replacements.push((PLACEHOLDERS[1], text));
             } else {
                 return None;
             }
@@ -171,6 +176,7 @@ impl Printer {
         let family = |kind: FixupKind| match kind {
             FixupKind::X86Got | FixupKind::X86RexGot => FixupKind::X86FixedGot,
             FixupKind::Relative(4) => FixupKind::X86Relative,
+            FixupKind::Relative(8) => FixupKind::Absolute(8),
             other => other,
         };
         let ours = out.fixups.iter().map(|it| (it.offset, it.field.relocation.map(family)));

@@ -40,6 +40,7 @@ impl Writer<'_, '_> {
             Form::AtomicLoop => self.atomic_loop(instruction, operands),
             Form::AllocateStack => self.allocate_stack(instruction, operands),
             Form::ThreadLocal => self.thread_local(instruction, operands[0].location),
+            Form::FarAddress => self.far_address(instruction.anchor, operands[0].location, operands[1].location),
             Form::MaskedStore => {
                 let [data, mask] = [1, 2].map(|index| register(operands[index].location, 16));
                 self.put(instruction.x86_code(), &[Argument::AtRdi, data, mask]);

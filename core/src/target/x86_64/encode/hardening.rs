@@ -103,7 +103,9 @@ impl Writer<'_, '_> {
         let is_x87 = |it: &Instruction| matches!(it.operation, Operation::PushFloatStack | Operation::PopFloatStack);
         let is_unused =
             || context.has(FunctionFlags::CLEAR_ONLY_USED) && !self.emitter.function.instructions.iter().any(is_x87);
-        if !context.has(FunctionFlags::CLEAR_ONLY_INTEGERS | FunctionFlags::CLEAR_ONLY_ARGUMENTS) && !is_unused() {
+        let is_spared = context.has(FunctionFlags::CLEAR_ONLY_INTEGERS | FunctionFlags::CLEAR_ONLY_ARGUMENTS)
+            || context.features.contains(Features::NO_FLOAT_STACK);
+        if !is_spared && !is_unused() {
             // Up to two results may be on the x87 stack.
             let result = context.header.signature.result.ty;
             let free = 8 - if result.is_aggregate() {

@@ -5,11 +5,11 @@ use iced_x86::{Code, Register as Named};
 use super::super::forms::{Condition, LOCK, THREAD_SEGMENT, X86Fields};
 use super::super::opcodes::*;
 use super::super::registers::{RAX, RDI, RSP};
-use super::writer::{Argument, Memory, Writer, register};
+use super::writer::{Argument, Memory, Writer, named, register};
 use crate::codegen::frame::probe_interval;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::image::{FixupKind, RelocationTarget};
-use crate::ir::ThreadLocalModel;
+use crate::ir::{SymbolId, ThreadLocalModel};
 
 /// The rounding field of the x87 control word, set to truncate.
 const TOWARDS_ZERO: i32 = 0xc00;
@@ -53,6 +53,37 @@ impl Writer<'_, '_> {
             self.probe();
         }
         self.load_address(block, Memory::at(block, outgoing));
+    }
+
+    /// Puts 64 bits that the linker works out in a register.
+    pub fn load_wide(&mut self, destination: Register, kind: FixupKind, symbol: SymbolId, addend: i32) {
+        self.put(
+            Code::Mov_r64_imm64,
+            &[register(destination, 8), Argument::Immediate(iced_x86::OpKind::Immediate64, 0)],
+        );
+        self.emitter.relocate(self.emitter.offset() - 8, kind, RelocationTarget::Symbol(symbol), addend);
+    }
+
+    pub fn far_address(&mut self, anchor: Anchor, destination: Register, temporary: Register) {
+        /// From the start of a `movabs` to its field.
+        const TO_FIELD: i32 = 2;
+        let (Anchor::Symbol(symbol) | Anchor::Got(symbol)) = anchor else { unreachable!("only a symbol is far") };
+        let is_direct = anchor == Anchor::Symbol(symbol);
+        let sum = Memory { index: named(temporary, 8), ..Memory::at(destination, 0) };
+        // `lea destination, [rip]`: the address of what follows.
+        let number = destination.number();
+        self.emitter.code().extend([0x48 | number >> 3 << 2, 0x8d, 0x05 | (number & 7) << 3, 0, 0, 0, 0]);
+        let first = if is_direct {
+            symbol
+        } else {
+            self.emitter.context.module.symbols.runtime("_GLOBAL_OFFSET_TABLE_", false)
+        };
+        self.load_wide(temporary, FixupKind::Relative(8), first, TO_FIELD);
+        self.put(Code::Lea_r64_m, &[register(destination, 8), Argument::Memory(sum)]);
+        if !is_direct {
+            self.load_wide(temporary, FixupKind::X86GotEntry(8), symbol, 0);
+            self.load(destination, sum, 8);
+        }
     }
 
     /// Linkers rewrite these sequences, so they must be the psABI's to the byte, padding prefixes included.

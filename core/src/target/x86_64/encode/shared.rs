@@ -6,6 +6,7 @@ use super::super::opcodes::{LOAD, STORE, STORE_IMMEDIATE, by_width};
 use super::super::registers::{RAX, RCX, SCRATCH};
 use super::hardening::{CALL, JUMP};
 use super::writer::{Argument, Memory, Writer, named, register};
+use crate::codegen::context::Reach;
 use crate::codegen::machine::{Anchor, Class, Instruction, InstructionFlags, Operand, Operation, RecipeId, Register};
 use crate::image::{FixupKind, RelocationTarget};
 use crate::ir::Slot;
@@ -96,9 +97,16 @@ impl Writer<'_, '_> {
     }
 
     pub fn address_into(&mut self, destination: Register, address: &Instruction) {
+        let context = self.emitter.context;
         let memory = match address.anchor {
+            Anchor::Symbol(symbol) | Anchor::Got(symbol) if context.reach(symbol) == Reach::ByAddress => {
+                return self.load_wide(destination, FixupKind::Absolute(8), symbol, address.displacement);
+            }
             Anchor::Got(symbol) => {
-                self.load(destination, Memory::relative(FixupKind::X86RexGot, RelocationTarget::Symbol(symbol), 0), 8);
+                // A linker must not turn the load of a far address into arithmetic.
+                let kind =
+                    if context.reach(symbol) == Reach::Direct { FixupKind::X86RexGot } else { FixupKind::X86FixedGot };
+                self.load(destination, Memory::relative(kind, RelocationTarget::Symbol(symbol), 0), 8);
                 Memory::at(destination, address.displacement)
             }
             anchor => self.anchored(anchor, address.displacement),

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, Encoder, OpKind, Register as Named};
 
-use super::super::forms::{BASE, Condition, INDEX, LOCK, REPEAT, SHIFT_MASK, THREAD_SEGMENT};
+use super::super::forms::{BASE, Condition, INDEX, LOCK, OTHER_SEGMENT, REPEAT, SHIFT_MASK, THREAD_SEGMENT};
 use super::branches;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
@@ -195,6 +195,9 @@ fn set_memory(instruction: &mut iced_x86::Instruction, memory: &Memory) {
 #[cold]
 fn set_prefixes(instruction: &mut iced_x86::Instruction, prefixes: u8) {
     instruction.set_has_lock_prefix(prefixes & LOCK != 0);
+    if prefixes & OTHER_SEGMENT == OTHER_SEGMENT {
+        return instruction.set_segment_prefix(Named::GS);
+    }
     if prefixes & REPEAT != 0 {
         instruction.set_has_rep_prefix(true);
         instruction.set_op0_kind(OpKind::MemoryESRDI);

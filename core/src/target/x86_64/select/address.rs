@@ -2,12 +2,12 @@
 
 use iced_x86::Code;
 
-use super::super::forms::plain;
+use super::super::forms::{Form, instruction, plain};
 use super::super::opcodes::{ADD, SHIFT_LEFT, by_width};
 use super::X86;
 use super::operands::Source;
 use crate::codegen::machine::{Anchor, Class, Operand, VReg};
-use crate::ir::{Opcode, Value};
+use crate::ir::{Opcode, SymbolId, Value};
 
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -124,6 +124,13 @@ impl X86<'_, '_> {
     pub fn load_address(&mut self, width: u8, destination: VReg, address: Address) {
         let lea = plain(by_width(width, Code::Lea_r32_m, Code::Lea_r64_m));
         self.emit_with_address(lea, &[Operand::write(destination, width)], address);
+    }
+
+    pub fn far_address(&mut self, symbol: SymbolId) -> VReg {
+        let registers = [(); 2].map(|()| self.temporary(Class::Integer, 8));
+        let sequence = instruction(Form::FarAddress, Code::INVALID).anchored(self.symbol_anchor(symbol), 0);
+        self.emit(sequence, &registers.map(|it| Operand::write(it, 8)));
+        registers[0]
     }
 
     pub fn add_offset(&mut self, base: VReg, offset: i64) -> VReg {

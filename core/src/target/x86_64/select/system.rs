@@ -2,7 +2,7 @@
 
 use iced_x86::Code;
 
-use super::super::forms::{Form, THREAD_SEGMENT, X86Fields, instruction, plain};
+use super::super::forms::{Form, OTHER_SEGMENT, THREAD_SEGMENT, X86Fields, instruction, plain};
 use super::super::opcodes::{AND, LOAD, OR, SHIFT_LEFT, SHIFT_RIGHT};
 use super::super::registers::{RAX, RBP, RCX, RDX, RSP};
 use super::X86;
@@ -13,6 +13,7 @@ use crate::codegen::machine::{
 };
 use crate::error::{Error, Result};
 use crate::ir::{MachineState, Opcode, ThreadLocalModel, TrapKind, Value};
+use crate::options::{CodeModel, RelocationModel};
 use crate::target::intrinsics::X86Intrinsic;
 
 /// Where glibc and musl keep the stack protector's secret, from the thread pointer.
@@ -49,7 +50,7 @@ impl X86<'_, '_> {
             Opcode::ReadState if self.is_on_windows() && operation.detail == MachineState::ThreadPointer as u8 => {
                 return Err(Error::unsupported("`llvm.thread.pointer` is not supported on Windows"));
             }
-            Opcode::ReadState => self.read_state(value),
+            Opcode::ReadState => self.read_state(value)?,
             Opcode::Prefetch if operation.detail & 8 != 0 => {}
             Opcode::Prefetch => {
                 let codes = [Code::Prefetchnta_m8, Code::Prefetcht2_m8, Code::Prefetcht1_m8, Code::Prefetcht0_m8];
@@ -128,13 +129,41 @@ impl X86<'_, '_> {
         self.copy(destination, pointer, 8);
     }
 
-    fn read_state(&mut self, value: Value) {
+    /// The address of the stack protector's secret, and the prefix of its segment.
+    fn guard_address(&mut self) -> Result<(Address, u8)> {
+        let (module, guard) = (self.context.module, &self.context.module.flags.stack_guard);
+        let usual = if self.context.code_model == CodeModel::Kernel { "gs" } else { "fs" };
+        let segment = match (guard.kind.as_deref().unwrap_or("tls"), guard.register.as_deref().unwrap_or(usual)) {
+            ("global", _) => 0,
+            ("tls", "fs") => THREAD_SEGMENT,
+            ("tls", "gs") => OTHER_SEGMENT,
+            _ => {
+                return Err(Error::unsupported(
+                    "on this target the stack guard must be `global`, or `tls` in `fs` or `gs`",
+                ));
+            }
+        };
+        let Some(name) = guard.symbol.as_deref().or((segment == 0).then_some("__stack_chk_guard")) else {
+            return Ok((Address::at(VReg::NONE, guard.offset.unwrap_or(STACK_GUARD_OFFSET)), segment));
+        };
+        let symbol = module.symbols.runtime(name, false);
+        // An offset in a segment is no address for a GOT to hold, and a program at a fixed address need have no GOT.
+        let is_direct = segment != 0 || self.context.options.relocation_model == RelocationModel::Static;
+        if is_direct && self.context.code_model != CodeModel::Large {
+            return Ok((Address::anchored(Anchor::Symbol(symbol), 0), segment));
+        }
+        Ok((Address::at(self.symbol_address(symbol), 0), segment))
+    }
+
+    fn read_state(&mut self, value: Value) -> Result<()> {
         let (destination, state) = (self.destination(value), MachineState::from_byte(self.at(value).detail));
         match state {
             MachineState::ThreadPointer | MachineState::StackGuard => {
-                let address =
-                    Address::at(VReg::NONE, if state == MachineState::StackGuard { STACK_GUARD_OFFSET } else { 0 });
-                let load = plain(LOAD.of(8)).with_prefix(THREAD_SEGMENT).with_flags(InstructionFlags::VOLATILE);
+                let (address, segment) = match state {
+                    MachineState::StackGuard => self.guard_address()?,
+                    _ => (Address::at(VReg::NONE, 0), THREAD_SEGMENT),
+                };
+                let load = plain(LOAD.of(8)).with_prefix(segment).with_flags(InstructionFlags::VOLATILE);
                 self.emit_with_address(load, &[Operand::write(destination, 8)], address);
             }
             MachineState::AddressOfReturnAddress | MachineState::CallerStackPointer => {
@@ -147,6 +176,7 @@ impl X86<'_, '_> {
             MachineState::CycleCounter => self.read_in_halves(Code::Rdtsc, value, None),
             MachineState::RoundingMode => self.rounding_mode(destination),
         }
+        Ok(())
     }
 
     /// An instruction that leaves its result in `edx` and `eax`, and may take a number in `ecx`.
