@@ -29,12 +29,12 @@ pub fn read(bytes: &[u8]) -> object::Result<Vec<Member<'_>>> {
     members.map(|member| member.and_then(|it| Ok(Member { name: it.name(), contents: it.data(bytes)? }))).collect()
 }
 
-/// Members that are not ELF objects stay out of the index.
-pub fn write(members: &[Member], out: &mut dyn Write) -> io::Result<()> {
+/// `others` gives the names that a member of another format defines, each ended by a NUL.
+pub fn write(members: &[Member], others: fn(&[u8]) -> Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
     let entries = members.iter().map(|member| Entry {
         name: member.name,
         size: member.contents.len() as u64,
-        symbols: definitions(member.contents).unwrap_or_default(),
+        symbols: definitions(member.contents).unwrap_or_else(|_| others(member.contents)),
     });
     let mut out = BufWriter::new(out);
     write_entries(&entries.collect::<Vec<Entry>>(), &mut out, |index, out| out.write_all(members[index].contents))?;

@@ -15,6 +15,13 @@ pub use listing::list;
 use object::Object;
 pub use object::is_object;
 
+/// The names that an archive's index lists for an object, each ended by a NUL.
+pub fn definitions(bytes: &[u8]) -> Vec<u8> {
+    let Ok(object) = Object::parse(bytes) else { return Vec::new() };
+    let defined = object.symbols.iter().flatten().filter(|symbol| symbol.is_offered);
+    defined.flat_map(|symbol| symbol.name.iter().copied().chain([0])).collect()
+}
+
 /// What concerns the whole link.
 #[derive(Default)]
 pub struct Checker {

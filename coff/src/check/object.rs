@@ -67,6 +67,8 @@ pub struct Symbol<'a> {
     pub value: u64,
     pub section: Option<usize>,
     pub is_function: bool,
+    /// It can satisfy another object's reference.
+    pub is_offered: bool,
     class: u8,
 }
 
@@ -171,6 +173,7 @@ impl<'a> Object<'a> {
 
     fn read_symbols(&mut self, mut records: &'a [u8], size: usize, names: &'a [u8]) -> Result<(), Fault> {
         let total = records.len() / size;
+        let mut defaults: Vec<(usize, usize)> = Vec::new();
         while let Some(record) = records.split_off(..size) {
             let (index, class, further) = (self.symbols.len(), record[size - 2], usize::from(record[size - 1]));
             let bad = |cause: &str| (Kind::BadSymbol, format!("symbol {index} {cause}"));
@@ -187,12 +190,14 @@ impl<'a> Object<'a> {
                 name,
                 value: number(record, 8, 4),
                 section,
+                is_offered: class == EXTERNAL && (section.is_some() || number(record, 8, 4) != 0),
                 is_function: number(record, size - 4, 2) >> 4 == 2,
                 class,
             };
             if class == WEAK_EXTERNAL && (further == 0 || number(auxiliary, 0, 4) >= total as u64) {
                 return Err(bad("is weak, and has no default"));
             }
+            defaults.extend((class == WEAK_EXTERNAL).then(|| (index, number(auxiliary, 0, 4) as usize)));
             let section_count = self.sections.len() as u64;
             match section.map(|index| (index as u64 + 1, &mut self.sections[index])) {
                 Some((own, section)) if class == STATIC && further != 0 && !symbol.is_function => {
@@ -222,6 +227,10 @@ impl<'a> Object<'a> {
             }
             self.symbols.push(Some(symbol));
             self.symbols.resize(index + 1 + further, None);
+        }
+        for (weak, default) in defaults {
+            let is_defined = self.symbols[default].is_some_and(|default| default.section.is_some());
+            self.symbols[weak].iter_mut().for_each(|symbol| symbol.is_offered = is_defined);
         }
         Ok(())
     }

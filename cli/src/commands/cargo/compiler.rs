@@ -64,7 +64,7 @@ fn run(mut command: Command, invocation: &Invocation, unit: &Crate) -> Result<Ex
     }
     command.args(invocation.flags_for_bitcode());
     if invocation.links() {
-        linker::run_with_stand_in(&mut command, invocation.value("-Clinker"), unit)
+        linker::run_with_stand_in(&mut command, invocation, unit)
     } else {
         command.status().map_err(|error| cannot_run(&command, error))
     }

@@ -110,10 +110,25 @@ impl Invocation {
             .collect()
     }
 
+    pub fn is_for_windows(&self) -> bool {
+        self.value("--target")
+            .is_some_and(|triple| Target::from_triple(triple).is_ok_and(|it| it.platform.is_windows()))
+    }
+
+    /// The one that rustc runs if it is given none.
+    pub fn default_linker(&self) -> &'static str {
+        match self.value("--target") {
+            Some(triple) if triple.ends_with("-gnullvm") => "x86_64-w64-mingw32-clang",
+            _ if self.is_for_windows() => "x86_64-w64-mingw32-gcc",
+            _ => "cc",
+        }
+    }
+
     /// Why we cannot build for this target, if so.
     pub fn foreign_target(&self) -> Option<String> {
         let triple = self.value("--target")?;
-        let is_ours = Target::from_triple(triple).is_ok_and(|target| target.platform == Platform::Linux);
+        let is_ours = Target::from_triple(triple)
+            .is_ok_and(|target| matches!(target.platform, Platform::Linux | Platform::WindowsGnu));
         (!is_ours).then(|| format!("the target {triple} is not supported"))
     }
 

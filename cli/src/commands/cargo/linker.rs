@@ -18,6 +18,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
+use super::invocation::Invocation;
 use super::modules::{self, Crate};
 use super::{Outcome, become_command, cannot_run};
 use crate::diagnostics::{self, Severity};
@@ -36,12 +37,13 @@ fn socket_in(folder: &File) -> PathBuf {
 /// Runs rustc or rustdoc, and meanwhile compiles what its links need.
 pub fn run_with_stand_in(
     command: &mut Command,
-    linker: Option<&str>,
+    invocation: &Invocation,
     unit: &Crate,
 ) -> Result<ExitStatus, Box<dyn Error>> {
     let (folder, _watch) = files::temporaries::make(tempfile::tempdir)
         .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let real = Path::new(linker.unwrap_or("cc"));
+    let linker = invocation.value("-Clinker");
+    let real = Path::new(linker.unwrap_or(invocation.default_linker()));
     let stand_in = folder.path().join(real.file_name().ok_or("-Clinker names no program")?);
     std::os::unix::fs::symlink(env::current_exe()?, &stand_in)?;
     command.env(FOLDER, folder.path()).env(REAL_LINKER, real);

@@ -38,6 +38,8 @@ pub struct Crate {
     pub fallback: Fallback,
     options: Options,
     is_optimised: bool,
+    /// lld can make an object of bitcode only for ELF.
+    can_fall_back: bool,
     rustc: OsString,
 }
 
@@ -55,6 +57,7 @@ impl Crate {
             fallback: Fallback::new(false),
             options,
             is_optimised: invocation.is_optimised(),
+            can_fall_back: !invocation.is_for_windows(),
             rustc: rustc.into(),
         })
     }
@@ -91,7 +94,7 @@ impl Crate {
             .filter(|member| is_bitcode(member))
             .zip(&objects)
             .for_each(|(member, object)| member.contents = object);
-        Ok(files::write(path, |file| archive::write(&members, file))?)
+        Ok(files::write(path, |file| archive::write(&members, objwright_coff::check::definitions, file))?)
     }
 
     /// A few modules share the threads one after another. The many small ones of an incremental build get one each.
@@ -129,7 +132,7 @@ impl Crate {
                 }
                 Ok(compiled.object)
             }
-            Err(error) if self.fallback.covers(&error) => {
+            Err(error) if self.can_fall_back && self.fallback.covers(&error) => {
                 fallback::announce(&self.name, error);
                 self.compile_with_llvm(bitcode).map_err(|error| format!("{}: LLVM failed too: {error}", self.name))
             }
