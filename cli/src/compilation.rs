@@ -58,9 +58,7 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
     if is_coff {
         objwright_coff::check_module(module)?;
     }
-    if options.emit == Emit::Assembly && is_coff {
-        return Err(Error::unsupported("assembly is written for ELF targets only"));
-    }
+
     let mut compiled = compile_module(module, bodies, options)?;
     let (warnings, mut statistics) = (take(&mut compiled.warnings), take(&mut compiled.statistics));
     let start = Instant::now();
@@ -86,6 +84,7 @@ pub fn compile_bodies(module: &Module, bodies: &impl Bodies, options: &Options) 
         })?;
         drop(compiled);
         match options.emit {
+            Emit::Assembly if is_coff => print_assembly(&image),
             _ if is_coff => objwright_coff::write(image),
             Emit::Assembly => print_assembly(&objwright_elf::with_notes(image)?),
             _ => objwright_elf::write(image),

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use objwright_core::error::{Error, Result};
 use objwright_core::id::IdVec;
 use objwright_core::image::{
-    Binding, Entry, EntryId, EntryKind, FixupKind, FixupTarget, GroupId, Image, Location, Properties, SectionId,
+    Binding, Entry, EntryId, EntryKind, FixupKind, FixupTarget, GroupId, Image, Location, SectionId,
 };
 use objwright_core::ir::ComdatSelection;
 
@@ -60,9 +60,7 @@ impl SymbolTable {
                 &name[..name.len().min(255)],
             );
         }
-        let features = [(Properties::LISTS_CALL_TARGETS, 0x800), (Properties::LISTS_CONTINUATIONS, 0x4000)];
-        let value =
-            features.iter().filter(|(property, _)| image.properties.contains(*property)).map(|(_, bit)| bit).sum();
+        let value = image.properties.coff_features();
         table.add(names.symbol_field(b"@feat.00"), Record { value, section: ABSOLUTE, ty: 0, class: STATIC }, &[]);
         let suffix = unique_suffix(image);
         table.add_sections(image, names, &suffix)?;

@@ -130,6 +130,11 @@ pub enum FixupKind {
 }
 
 impl FixupKind {
+    /// The same field in a format whose linker makes a call's stub unasked.
+    pub fn without_stub(self) -> FixupKind {
+        if self == FixupKind::X86Call { FixupKind::X86Relative } else { self }
+    }
+
     /// The bytes of the field, or of the instruction that holds it.
     pub fn size(self) -> usize {
         match self {

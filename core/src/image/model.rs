@@ -200,6 +200,14 @@ bitflags::bitflags! {
     }
 }
 
+impl Properties {
+    /// The value of the symbol `@feat.00`.
+    pub fn coff_features(self) -> u32 {
+        let features = [(Properties::LISTS_CALL_TARGETS, 0x800), (Properties::LISTS_CONTINUATIONS, 0x4000)];
+        features.iter().filter(|(property, _)| self.contains(*property)).map(|(_, bit)| bit).sum()
+    }
+}
+
 pub struct Image<'a> {
     pub target: Target,
     pub isa: &'static Isa,
@@ -217,6 +225,10 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
+    pub fn is_coff(&self) -> bool {
+        self.target.platform.is_windows()
+    }
+
     pub fn new(target: Target, isa: &'static Isa) -> Image<'a> {
         Image {
             target,

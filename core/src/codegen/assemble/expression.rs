@@ -50,6 +50,7 @@ pub enum Specifier {
     TlsDesc,
     TlsCall,
     Size,
+    SecRel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

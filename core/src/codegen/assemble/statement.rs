@@ -50,6 +50,7 @@ pub const SPECIFIERS: &[(&str, Specifier)] = &[
     ("tlsdesc", Specifier::TlsDesc),
     ("tlscall", Specifier::TlsCall),
     ("size", Specifier::Size),
+    ("secrel32", Specifier::SecRel),
 ];
 
 impl Statement<'_, '_> {

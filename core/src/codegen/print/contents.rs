@@ -1,7 +1,7 @@
 //! A section's bytes as instructions and data.
 
-use super::Line;
 use super::labels::{Labels, sum};
+use super::{Line, coff};
 use crate::codegen::assemble::{Language, Printing, Reference, SPECIFIERS};
 use crate::error::{Error, Result};
 use crate::image::{
@@ -90,7 +90,8 @@ impl Reader<'_, '_> {
                     matches!(self.image.entries[entry].location, Location::At(it) if it.section == section)
                 }
             };
-            Reference { offset: fixup.offset - offset as u32, kind: fixup.kind, symbol, addend, is_in_this_section }
+            let kind = if self.image.is_coff() { fixup.kind.without_stub() } else { fixup.kind };
+            Reference { offset: fixup.offset - offset as u32, kind, symbol, addend, is_in_this_section }
         };
         let (references, mut out) = (near.map(refer).collect::<Vec<Reference>>(), String::new());
         let mut label = |distance: i64| {
@@ -172,6 +173,9 @@ impl Reader<'_, '_> {
             FixupKind::Relative(_) => self.labels.distance(self.id, fixup),
             kind => {
                 let (name, addend) = self.labels.reference(fixup.target, fixup.addend, kind);
+                if self.image.is_coff() && !matches!(kind, FixupKind::Absolute(_)) {
+                    return coff::spell_fixup(kind, &sum(&name, addend));
+                }
                 let syntax = (self.language.syntax)();
                 let spelt = |is_relative: bool| {
                     let found = SPECIFIERS

@@ -1,4 +1,4 @@
-//! The directives for sections, symbols and frames.
+//! ELF's directives for sections, symbols and frames.
 
 use std::fmt::Write;
 
@@ -69,10 +69,6 @@ impl<'i> Sections<'i> {
             ];
             let _ = write!(out, "\n\t.section\t{name},\"{letters}\",@{role}");
             fields.into_iter().flatten().for_each(|field| out.extend([",", &field]));
-        }
-        out.push('\n');
-        if section.alignment > 1 {
-            let _ = writeln!(out, "\t.p2align\t{}", section.alignment.ilog2());
         }
     }
 }

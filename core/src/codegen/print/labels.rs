@@ -38,8 +38,10 @@ impl<'i> Labels<'i> {
         for (id, entry) in image.entries.entries() {
             // A name with a version can only be given by `.symver`, to a symbol that has another.
             labels.names.push(match entry.name.iter().position(|&byte| byte == b'@') {
-                Some(at) => quote_name(&[&entry.name[..at], format!(".version.{}", id.0).as_bytes()].concat()),
-                None => quote_name(&entry.name),
+                Some(at) if !image.is_coff() => {
+                    quote_name(&[&entry.name[..at], format!(".version.{}", id.0).as_bytes()].concat())
+                }
+                _ => quote_name(&entry.name),
             });
             if let Location::At(place) = entry.location {
                 labels.sections[place.section].entries.push((place.offset, id));

@@ -1,9 +1,10 @@
-//! Prints an image as assembly for ELF, which GNU as and clang both turn into an object that behaves as ours does.
+//! Prints an image as assembly, which GNU as and clang both turn into an object that behaves as ours does.
 //!
 //! Instructions are decoded from the image's bytes, so there is no second emitter to disagree with the first. Every
-//! offset stays what it is, since debug information and exception tables hold offsets as plain numbers. The unwind
+//! offset stays what it is, since debug information and exception tables hold offsets as plain numbers. ELF's unwind
 //! table and the line table alone are left to the assembler, through `.cfi` and `.loc` directives.
 
+mod coff;
 mod contents;
 mod directives;
 mod labels;
@@ -45,8 +46,14 @@ pub fn print(image: &Image, language: &'static Language) -> Result<Vec<u8>> {
     let mut notes: IdVec<SectionId, Vec<Note>> = IdVec::default();
     notes.resize_with(image.sections.len(), Vec::new);
     let mut labels = Labels::new(image);
-    let line_table = lines::describe(image, &mut out, &mut notes);
-    for frame in &image.frames {
+    let coff = image.is_coff().then(|| coff::Sections::new(image));
+    let line_table = if image.is_coff() {
+        coff::describe_features(image.properties, &mut out);
+        None
+    } else {
+        lines::describe(image, &mut out, &mut notes)
+    };
+    for frame in image.frames.iter().filter(|_| !image.is_coff()) {
         directives::describe_frame(image, frame, &mut labels, &mut notes[frame.start.section]);
     }
     // Reading the contents finds the labels that they need, some of which lie in sections read before.
@@ -57,7 +64,14 @@ pub fn print(image: &Image, language: &'static Language) -> Result<Vec<u8>> {
 
     let mut sections = directives::Sections::default();
     for ((id, section), lines) in image.sections.entries().zip(contents) {
-        sections.open(image, id, &mut labels, &mut out);
+        match &coff {
+            Some(coff) => coff.open(image, id, &labels, &mut out),
+            None => sections.open(image, id, &mut labels, &mut out),
+        }
+        out.push('\n');
+        if section.alignment > 1 {
+            let _ = writeln!(out, "\t.p2align\t{}", section.alignment.ilog2());
+        }
         let mut notes = std::mem::take(&mut notes[id]);
         notes.sort_by_key(|note| (note.offset, note.stage));
         let mut names = labels.in_section(id).into_iter().peekable();
@@ -70,7 +84,11 @@ pub fn print(image: &Image, language: &'static Language) -> Result<Vec<u8>> {
                 out.push_str(&note.text);
             }
             while let Some((place, name, entry)) = names.next_if(|it| it.0 <= *offset || it.0 < next) {
-                entry.into_iter().for_each(|entry| directives::describe_symbol(&image.entries[entry], &name, &mut out));
+                match entry.map(|entry| &image.entries[entry]) {
+                    Some(entry) if image.is_coff() => coff::describe_symbol(image, entry, &name, &mut out),
+                    Some(entry) => directives::describe_symbol(entry, &name, &mut out),
+                    None => {}
+                }
                 let _ = match place.wrapping_sub(*offset) as i64 {
                     0 => writeln!(out, "{name}:"),
                     within => writeln!(out, "\t.set\t{name}, .{within:+}"),
@@ -86,7 +104,12 @@ pub fn print(image: &Image, language: &'static Language) -> Result<Vec<u8>> {
     }
     for (id, entry) in image.entries.entries() {
         let is_mark = matches!(entry.kind, EntryKind::CodeStart | EntryKind::DataStart);
-        if !is_mark && !matches!(entry.location, Location::At(_) | Location::Group(_)) {
+        if is_mark || matches!(entry.location, Location::At(_) | Location::Group(_)) {
+            continue;
+        }
+        if image.is_coff() {
+            coff::describe_symbol(image, entry, labels.of_entry(id), &mut out);
+        } else {
             directives::describe_placeless(entry, labels.of_entry(id), labels.is_used(id), &mut out);
         }
     }

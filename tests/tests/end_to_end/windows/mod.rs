@@ -10,6 +10,7 @@ use std::process::Command;
 use objwright_tests::{Run, Target, objwright, with_time_limit};
 
 const GNU: &str = "--target=x86_64-w64-windows-gnu";
+const ASSEMBLERS: [&str; 2] = ["gcc", "clang-19 --target=x86_64-w64-windows-gnu"];
 const MSVC: &str = "--target=x86_64-pc-windows-msvc";
 
 struct Folder(tempfile::TempDir);
@@ -46,6 +47,16 @@ impl Folder {
         self.run(&format!("objwright {command} {flags} {source} -o {name}.o"));
         let report = self.run(&format!("objwright check --strict {name}.o"));
         assert_eq!(report.lines().count(), 1, "{report}");
+    }
+
+    /// Compiles `NAME.EXTENSION` to assembly, and has `assembler` make `NAME.o` of that.
+    #[track_caller]
+    fn compile_through(&self, assembler: &str, source: &str, flags: &str) {
+        let (name, extension) = source.split_once('.').unwrap();
+        let command = if extension == "ll" { "compile --emit asm" } else { "cc -S" };
+        self.run(&format!("objwright {command} {flags} {source} -o {name}.s"));
+        self.run(&format!("{assembler} -c {name}.s -o {name}.o"));
+        self.run(&format!("objwright check --strict {name}.o"));
     }
 
     /// Links with GNU ld and with lld, and returns what both programs print.

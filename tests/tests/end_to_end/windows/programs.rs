@@ -1,6 +1,6 @@
 use objwright_tests::Run;
 
-use super::{Folder, GNU, MSVC};
+use super::{ASSEMBLERS, Folder, GNU, MSVC};
 
 #[test]
 fn exceptions_cross_our_frames_and_gccs() {
@@ -29,11 +29,16 @@ fn exceptions_cross_our_frames_and_gccs() {
         }"#;
     let folder = Folder::with(&[("shared.h", shared), ("peer.cpp", peer), ("own.cpp", own)]);
     folder.run("g++ -O1 -c peer.cpp");
+    let expected = "relay gcc range 2 5 kept\ninner relay 6\n5\n";
     for (flags, inputs) in
         [("-O0 -g", "peer.o own.o"), ("-O2 -ffunction-sections -fdata-sections", "own.o peer.o -Wl,--gc-sections")]
     {
         folder.compile("own.cpp", &format!("{GNU} {flags}"));
-        assert_eq!(folder.link_and_run(inputs), "relay gcc range 2 5 kept\ninner relay 6\n5\n");
+        assert_eq!(folder.link_and_run(inputs), expected);
+    }
+    for (assembler, inputs) in ASSEMBLERS.into_iter().zip(["peer.o own.o", "own.o peer.o"]) {
+        folder.compile_through(assembler, "own.cpp", &format!("{GNU} -O2 -g"));
+        assert_eq!(folder.link_and_run(inputs), expected);
     }
 }
 
@@ -86,8 +91,13 @@ fn the_platforms_runtime_is_called_as_it_expects() {
         }"#;
     let folder = Folder::with(&[("main.c", text), ("strong.c", "int replaced(void) { return 12; }")]);
     folder.compile("strong.c", GNU);
-    for level in ["-O0", "-O2"] {
-        folder.compile("main.c", &format!("{GNU} {level} -fstack-protector-strong"));
+    for (level, assembler) in [("-O0", None), ("-O2", None), ("-O0", Some(ASSEMBLERS[0])), ("-O2", Some(ASSEMBLERS[1]))]
+    {
+        let flags = format!("{GNU} {level} -fstack-protector-strong");
+        match assembler {
+            Some(assembler) => folder.compile_through(assembler, "main.c", &flags),
+            None => folder.compile("main.c", &flags),
+        }
         assert_eq!(
             folder.link_and_run("main.o strong.o -lssp"),
             "abcd 9 100 6 5\n6 3 2.25 1.5 22500000000\n1 1 11 12 z\n"
@@ -164,8 +174,13 @@ fn control_flow_guard_sees_every_indirect_call() {
     let folder = Folder::with(&[("main.ll", text), ("runtime.s", runtime)]);
     folder.run(&format!("clang-19 {MSVC} -c runtime.s -o runtime.o"));
     let kernel = folder.run("gcc -print-file-name=libkernel32.a");
-    for level in ["-O0", "-O1"] {
-        folder.compile("main.ll", &format!("{MSVC} {level}"));
+    for (level, is_through_assembly) in [("-O0", false), ("-O1", false), ("-O1", true)] {
+        let flags = format!("{MSVC} {level}");
+        if is_through_assembly {
+            folder.compile_through(&format!("clang-19 {MSVC}"), "main.ll", &flags);
+        } else {
+            folder.compile("main.ll", &flags);
+        }
         let tables = folder.run("llvm-readobj-19 --sections --symbols main.o");
         for (name, size) in [(".gfids$y", 8), (".giats$y", 4), (".gljmp$y", 4)] {
             let section = tables.split("Section {").find(|section| section.contains(name)).unwrap();

@@ -223,6 +223,7 @@ fn specifier_of(kind: FixupKind) -> Option<&'static str> {
     Some(match kind {
         Absolute(_) | Relative(_) | X86Relative | X86Signed => "",
         X86Call => "@PLT",
+        SectionOffset => "@SECREL32",
         X86Got | X86RexGot | X86FixedGot => "@GOTPCREL",
         X86GeneralDynamic => "@TLSGD",
         X86LocalDynamic => "@TLSLD",
