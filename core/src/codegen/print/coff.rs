@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::contents::quote;
 use super::labels::Labels;
 use crate::image::{
-    Binding, Entry, EntryKind, FixupKind, Image, Location, Properties, SectionFlags, SectionId, SectionRole,
+    Binding, Entry, EntryKind, FixupKind, FixupTarget, Image, Location, Properties, SectionFlags, SectionId,
+    SectionRole,
 };
 use crate::ir::ComdatSelection;
 
@@ -19,6 +20,32 @@ pub fn describe_features(properties: Properties, out: &mut String) {
     if properties.coff_features() != 0 {
         let _ = writeln!(out, "\t.globl\t\"@feat.00\"\n\t.set\t\"@feat.00\", {:#x}", properties.coff_features());
     }
+}
+
+/// GNU as adds a weak definition's offset once too often, except in a distance to a function or the address of a
+/// variable. Where that would happen, it is made to refuse the file.
+pub fn guard_weak_references(image: &Image, out: &mut String) {
+    let misplaced = image.sections.iter().flat_map(|section| &section.fixups).find_map(|fixup| {
+        let FixupTarget::Entry(id) = fixup.target else { return None };
+        let entry = &image.entries[id];
+        let is_offset = matches!(entry.location, Location::At(place) if place.offset != 0);
+        let is_address = matches!(
+            fixup.kind,
+            FixupKind::Absolute(_) | FixupKind::ImageOffset | FixupKind::SectionOffset | FixupKind::ThreadOffset
+        );
+        (is_offset && is_weak_external(image, entry) && is_address == (entry.kind == EntryKind::Function))
+            .then_some(entry)
+    });
+    if let Some(entry) = misplaced {
+        let cause = format!("GNU as would misplace the weak symbol {}: assemble with clang", entry.name.escape_ascii());
+        let _ = writeln!(out, "\t.ifdef\t.gasversion.\n\t.error\t{}\n\t.endif", quote(cause.as_bytes()));
+    }
+}
+
+/// A comdat needs no more than a global symbol.
+fn is_weak_external(image: &Image, entry: &Entry) -> bool {
+    entry.binding == Binding::Weak
+        && !matches!(entry.location, Location::At(place) if image.sections[place.section].group.is_some())
 }
 
 /// How many sections have each name.
@@ -42,7 +69,12 @@ impl<'i> Sections<'i> {
             _ => "drn",
         };
         let grouping = self.grouping(image, id, labels).unwrap_or_default();
-        let _ = write!(out, "\n\t.section\t{},\"{letters}\"{grouping}", quote(&section.name));
+        let _ = match (&section.name[..], letters, &grouping[..]) {
+            (b".text", "xr", "") | (b".data", "dw", "") | (b".bss", "bw", "") => {
+                write!(out, "\n\t{}", section.name.escape_ascii())
+            }
+            (name, ..) => write!(out, "\n\t.section\t{},\"{letters}\"{grouping}", quote(name)),
+        };
     }
 
     fn grouping(&self, image: &Image, id: SectionId, labels: &Labels) -> Option<String> {
@@ -66,17 +98,18 @@ impl<'i> Sections<'i> {
 }
 
 pub fn describe_symbol(image: &Image, entry: &Entry, name: &str, out: &mut String) {
-    if entry.kind == EntryKind::Function {
-        let class = if entry.binding == Binding::Local { 3 } else { 2 };
-        let _ = writeln!(out, "\n\t.def\t{name}; .scl {class}; .type 32; .endef");
-    }
-    let is_grouped = matches!(entry.location, Location::At(place) if image.sections[place.section].group.is_some());
+    out.push_str(if entry.kind == EntryKind::Function { "\n" } else { "" });
     let _ = match (entry.binding, entry.location) {
         (_, Location::Common { .. }) => writeln!(out, "\t.comm\t{name}, {}", entry.size.max(1)),
         (Binding::Local, _) => Ok(()),
-        (Binding::Weak, _) if !is_grouped => writeln!(out, "\t.weak\t{name}"),
+        _ if is_weak_external(image, entry) => writeln!(out, "\t.weak\t{name}"),
         _ => writeln!(out, "\t.globl\t{name}"),
     };
+    // GNU as calls a weak function rightly only if this comes second.
+    if entry.kind == EntryKind::Function {
+        let class = if entry.binding == Binding::Local { 3 } else { 2 };
+        let _ = writeln!(out, "\t.def\t{name}; .scl {class}; .type 32; .endef");
+    }
     if let Location::Absolute(value) = entry.location {
         let _ = writeln!(out, "\t.set\t{name}, {value:#x}");
     }

@@ -49,6 +49,7 @@ pub fn print(image: &Image, language: &'static Language) -> Result<Vec<u8>> {
     let coff = image.is_coff().then(|| coff::Sections::new(image));
     let line_table = if image.is_coff() {
         coff::describe_features(image.properties, &mut out);
+        coff::guard_weak_references(image, &mut out);
         None
     } else {
         lines::describe(image, &mut out, &mut notes)

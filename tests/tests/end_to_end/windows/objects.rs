@@ -1,6 +1,6 @@
 use objwright_tests::Run;
 
-use super::{Folder, GNU, MSVC};
+use super::{ASSEMBLERS, Folder, GNU, MSVC};
 
 #[test]
 fn comdats_of_every_kind_take_their_unwind_data_with_them() {
@@ -15,7 +15,7 @@ fn comdats_of_every_kind_take_their_unwind_data_with_them() {
         format!("${kind} = comdat {kind}\ndefine void @{kind}() comdat {{ call void @g()\n ret void }}\n")
     };
     let folder = Folder::with(&[("kinds.ll", &format!("declare void @g()\n{}", kinds.map(function).concat()))]);
-    folder.compile("kinds.ll", MSVC);
+    folder.compile("kinds.ll", &format!("{MSVC} -O1"));
     let symbols = folder.run("llvm-readobj-19 --symbols kinds.o");
     for (_, selection) in kinds {
         assert_eq!(symbols.matches(&format!("Selection: {selection} ")).count(), 1, "{symbols}");
@@ -106,4 +106,13 @@ fn the_other_commands_take_the_target() {
     let listing = folder.run("objwright disasm --function f a.obj");
     assert!(listing.contains("IMAGE_REL_AMD64_REL32 g") && listing.contains("cfa=rsp+48"), "{listing}");
     assert!(folder.command("objwright relink a.obj -o b.o").fails_with(1).contains("COFF"));
+}
+
+#[test]
+fn gnu_as_is_stopped_where_it_would_misplace_a_weak_symbol() {
+    let text = "@first = global i32 1\n@second = weak dso_local global i32 2\ndefine ptr @f() { ret ptr @second }";
+    let folder = Folder::with(&[("a.ll", text)]);
+    folder.compile_through(ASSEMBLERS[1], "a.ll", GNU);
+    let refusal = folder.command("gcc -c a.s").fails_with(1);
+    assert!(refusal.contains("weak symbol second: assemble with clang"), "{refusal}");
 }
