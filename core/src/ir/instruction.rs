@@ -41,7 +41,7 @@ pub struct Instruction {
     pub flags: Flags,
     pub ty: Type,
     /// The operands, then the opcode's immediates.
-    pub fields: [Value; 3],
+    pub(super) fields: [Value; 3],
     pub origin: Origin,
 }
 
@@ -110,7 +110,7 @@ impl Instruction {
     }
 
     #[inline]
-    pub fn with_immediate(mut self, field: usize, immediate: u32) -> Instruction {
+    pub(super) fn with_immediate(mut self, field: usize, immediate: u32) -> Instruction {
         self.fields[field] = Value(immediate);
         self
     }
@@ -177,7 +177,7 @@ impl Instruction {
     }
 
     #[inline]
-    pub fn immediate(&self, field: usize) -> u32 {
+    pub(super) fn immediate(&self, field: usize) -> u32 {
         self.fields[field].0
     }
 

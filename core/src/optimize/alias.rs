@@ -4,7 +4,7 @@
 //! offsets. Others are told apart by their objects: distinct slots, variables and allocations never overlap, and
 //! nothing else reaches an object of the function's own before its address has escaped. Type tags decide the rest.
 
-use super::measure::returns_twice;
+use super::measure::{may_stop, returns_twice};
 use super::setting::Setting;
 use crate::id::IdVec;
 use crate::ir::analysis::{ControlFlow, Incoming};
@@ -75,6 +75,8 @@ impl Location {
 enum Role {
     Plain,
     Own,
+    /// The function's own while it runs, and then the caller's again.
+    Borrowed,
     Frozen,
     Argument,
     /// A block parameter that always points into the same object as this value.
@@ -117,7 +119,8 @@ impl Aliasing {
             let is_by_value = parameter.flags.contains(ParameterFlags::BY_VALUE);
             self.roles[value] = match parameter.facts {
                 facts if facts.contains(PointerFacts::NO_ALIAS | PointerFacts::READ_ONLY) => Role::Frozen,
-                facts if facts.contains(PointerFacts::NO_ALIAS) || is_by_value => Role::Own,
+                _ if is_by_value => Role::Own,
+                facts if facts.contains(PointerFacts::NO_ALIAS) => Role::Borrowed,
                 _ => Role::Argument,
             };
             let bytes =
@@ -236,7 +239,7 @@ impl Aliasing {
                 Opcode::Symbol | Opcode::ThreadLocalAddress => return Object::Global(instruction.symbol()),
                 _ => match self.roles.get(address.index()).copied().unwrap_or(Role::Plain) {
                     Role::Follows(leader) => leader,
-                    Role::Own => return Object::Own(address),
+                    Role::Own | Role::Borrowed => return Object::Own(address),
                     Role::Frozen => return Object::Frozen(address),
                     Role::Argument => return Object::Argument(address),
                     Role::Plain => return Object::Other(address),
@@ -381,7 +384,7 @@ impl Aliasing {
     pub fn reads(&self, setting: &Setting, function: &Function, value: Value) -> Reach {
         use Opcode::*;
         let instruction = &function[value];
-        let mut reach = Reach::default();
+        let mut reach = Reach { may_leave: may_stop(function, value), ..Reach::default() };
         match instruction.opcode {
             _ if instruction.is_ordered() => reach.is_open = true,
             Load => reach.add(self.accessed(setting, function, instruction)),
@@ -396,13 +399,12 @@ impl Aliasing {
 
     fn reach_of_call(&self, function: &Function, value: Value, is_writing: bool) -> Reach {
         let call = &function.calls[function[value].call()];
-        let mut reach = Reach::default();
+        let mut reach = Reach { may_leave: !is_writing && may_stop(function, value), ..Reach::default() };
         if call.flags.contains(if is_writing { CallFlags::NO_WRITE } else { CallFlags::NO_READ }) {
-            reach.is_open = !is_writing && super::measure::may_stop(function, value);
+            reach.is_open = reach.may_leave;
         } else {
             reach.sets_errno = call.flags.contains(CallFlags::ERRNO_ONLY);
-            reach.is_open = !call.flags.contains(CallFlags::ARGUMENT_MEMORY) && !reach.sets_errno
-                || !is_writing && super::measure::may_stop(function, value);
+            reach.is_open = !call.flags.contains(CallFlags::ARGUMENT_MEMORY) && !reach.sets_errno || reach.may_leave;
         }
         let is_skipped = is_writing && call.flags.contains(CallFlags::NO_WRITE);
         for (&argument, parameter) in
@@ -421,7 +423,12 @@ impl Aliasing {
     #[inline]
     pub fn reaches(&self, setting: &Setting, reach: &Reach, location: &Location, place: u32) -> Overlap {
         let may_be_errno = reach.sets_errno && !(5..=16).contains(&location.size);
-        if reach.is_total || (reach.is_open || may_be_errno) && !self.is_private(location.object, place) {
+        let is_handed_back =
+            reach.may_leave && matches!(location.object, Object::Own(value) if self.roles[value] == Role::Borrowed);
+        if reach.is_total
+            || is_handed_back
+            || (reach.is_open || may_be_errno) && !self.is_private(location.object, place)
+        {
             return Overlap::May;
         }
         reach.locations.iter().map(|own| self.overlap(setting, own, location, place)).max().unwrap_or(Overlap::Never)
@@ -442,6 +449,8 @@ pub struct Reach {
     /// All memory.
     pub is_total: bool,
     pub sets_errno: bool,
+    /// Control may leave the function here, after which the caller can read what it lent.
+    pub may_leave: bool,
 }
 
 impl Reach {

@@ -51,3 +51,61 @@ define void @device(ptr %register) {
   store volatile i32 2, ptr %register
   ret void
 }
+
+; ---
+; A caller sees what was stored before a callee left by `longjmp`, even through a `noalias` pointer.
+; flags: -O2
+@buffer = global [64 x i64] zeroinitializer, align 16
+@cell = global i32 0
+
+declare i32 @_setjmp(ptr) returns_twice
+declare void @longjmp(ptr, i32) noreturn
+
+define void @leave_at(i32 %count) noinline {
+  %leaves = icmp eq i32 %count, 3
+  br i1 %leaves, label %leave, label %stay
+leave:
+  call void @longjmp(ptr @buffer, i32 1)
+  unreachable
+stay:
+  ret void
+}
+
+define void @count(ptr noalias %cell) noinline {
+entry:
+  br label %loop
+loop:
+  %count = phi i32 [0, %entry], [%next, %loop]
+  store i32 %count, ptr %cell
+  call void @leave_at(i32 %count)
+  store i32 -1, ptr %cell
+  %next = add i32 %count, 1
+  %goes_on = icmp ult i32 %next, 100
+  br i1 %goes_on, label %loop, label %done
+done:
+  ret void
+}
+
+; run: interrupted() == 3
+define i32 @interrupted() {
+  %again = call i32 @_setjmp(ptr @buffer)
+  %is_first = icmp eq i32 %again, 0
+  br i1 %is_first, label %first, label %second
+first:
+  call void @count(ptr @cell)
+  br label %second
+second:
+  %value = load volatile i32, ptr @cell
+  ret i32 %value
+}
+
+; ---
+; A load that stands for another promises no more than that did.
+; flags: -O2
+; run: unpromised([2]) == 2
+define i64 @unpromised(ptr %address) {
+  %unused = load i64, ptr %address, !range !{i64 0, i64 2}
+  %value = load i64, ptr %address
+  %bit = and i64 %value, 2
+  ret i64 %bit
+}

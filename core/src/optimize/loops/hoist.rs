@@ -6,7 +6,7 @@ use super::shape::{Nest, Shape};
 use crate::ir::edit::{append_to_blocks, reopen, retain};
 use crate::ir::{Block, Cursor, Edge, Function, Instruction, LoadedRange, Opcode, Value};
 use crate::optimize::alias::{Aliasing, Location, Object, Overlap, Reach};
-use crate::optimize::measure::{has_plain_edges, is_speculable, may_stop};
+use crate::optimize::measure::{has_plain_edges, is_duplicable, is_needed, is_speculable, may_stop};
 use crate::optimize::setting::Setting;
 use crate::optimize::slots::Promoter;
 
@@ -128,6 +128,12 @@ impl Hoister<'_, '_> {
                         let location = self.aliasing.accessed(self.setting, function, &instruction);
                         (is_sure_here || self.aliasing.is_dereferenceable(self.setting, function, &location))
                             && self.is_unchanged(shape, &location)
+                    }
+                    Opcode::Call if is_sure_here && !is_needed(function, value) && is_duplicable(function, value) => {
+                        let reach = self.aliasing.reads(self.setting, function, value);
+                        let reads_anything = reach.is_open || reach.sets_errno;
+                        (!reads_anything || self.effects.writes.is_empty())
+                            && reach.locations.iter().all(|it| self.is_unchanged(shape, it))
                     }
                     Opcode::UnsignedDivide
                     | Opcode::SignedDivide

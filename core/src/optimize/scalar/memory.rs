@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::id::{IdVec, Span};
 use crate::ir::analysis::Arrival;
-use crate::ir::{AliasTag, Block, CallFlags, Flags, Function, Instruction, Kind, Opcode, Referent, Type, Value};
+use crate::ir::{
+    AliasTag, Block, CallFlags, Flags, Function, Instruction, Kind, LoadedRange, Opcode, Referent, Type, Value,
+};
 use crate::optimize::alias::{Location, Object, Overlap, Reach, whole_slot};
 use crate::optimize::evaluate::is_number;
 use crate::optimize::measure::has_plain_edges;
@@ -305,9 +307,12 @@ impl Simplifier<'_> {
         let Some((cell, distance)) = self.state.memory.find(&location) else { return self.load_either(load) };
         self.state.has_bypassed_slot |= matches!(location.object, Object::Slot(_));
         match cell.content {
-            Content::Value(value) => self.reinterpret(value, distance as u32, ty),
+            Content::Value(value) => {
+                self.share_load(value, load);
+                self.reinterpret(value, distance as u32, ty)
+            }
             Content::Merge(index) if self.state.memory.merges[index as usize].ty == ty && distance == 0 => {
-                Some(self.merge(index, &cell.location))
+                Some(self.merge(index, &cell.location, load))
             }
             Content::Merge(_) => None,
             Content::Fill(byte) if self.at(byte).opcode == Opcode::Undefined => {
@@ -321,6 +326,14 @@ impl Simplifier<'_> {
                 let place = self.offset(source, distance);
                 Some(self.load(ty, place, 1))
             }
+        }
+    }
+
+    /// If `earlier` is a load, it now serves `load` too, so it may promise only what both did.
+    fn share_load(&mut self, earlier: Value, load: &Instruction) {
+        let instruction = self.at(earlier);
+        if instruction.opcode == Opcode::Load && instruction.loaded_range() != load.loaded_range() {
+            self.cursor.function[earlier] = instruction.with_loaded_range(LoadedRange::ANY);
         }
     }
 
@@ -367,7 +380,7 @@ impl Simplifier<'_> {
         Some(self.cast(Opcode::Bitcast, bits, ty))
     }
 
-    fn merge(&mut self, index: u32, location: &Location) -> Value {
+    fn merge(&mut self, index: u32, location: &Location, load: &Instruction) -> Value {
         let Merge { block, ty, parameter, .. } = self.state.memory.merges[index as usize];
         if parameter != Value::NONE {
             return parameter;
@@ -378,8 +391,11 @@ impl Simplifier<'_> {
         for arrival in self.incoming.of(block) {
             let known = self.state.memory.at_exit_of(arrival.from, location).filter(|_| self.may_arrive(arrival));
             let argument = match known.map(|cell| cell.content) {
-                Some(Content::Value(value)) => value,
-                Some(Content::Merge(inner)) => self.merge(inner, location),
+                Some(Content::Value(value)) => {
+                    self.share_load(value, load);
+                    value
+                }
+                Some(Content::Merge(inner)) => self.merge(inner, location, load),
                 _ => self.intern(Instruction::undefined(ty)),
             };
             arguments.push(argument);
