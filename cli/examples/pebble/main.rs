@@ -1,11 +1,16 @@
 //! Pebble, a small language of 64-bit integers, collected lists and exceptions, compiled through objwright's builder.
 //!
 //! ```sh
+//! cargo run --example pebble    # a REPL
 //! cargo run --example pebble -- cli/examples/pebble/collatz.pebble collatz.o [TRIPLE]
 //! cc collatz.o -o collatz && gdb -ex 'break steps' -ex run ./collatz
 //! ```
 
 mod generate;
+#[cfg(target_os = "linux")]
+mod heap;
+#[cfg(target_os = "linux")]
+mod repl;
 mod runtime;
 mod syntax;
 
@@ -18,9 +23,11 @@ use objwright::{OptLevel, Options, Target};
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match &arguments[..] {
+        #[cfg(target_os = "linux")]
+        [] => repl::run(),
         [source, object] => compile(source, object, std::env::consts::ARCH),
         [source, object, triple] => compile(source, object, triple),
-        _ => Err("usage: pebble SOURCE OBJECT [TRIPLE]; an OBJECT that ends in .ll gets LLVM IR".into()),
+        _ => Err("usage: pebble [SOURCE OBJECT [TRIPLE]]; an OBJECT that ends in .ll gets LLVM IR".into()),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,5 +1,7 @@
 //! References, under a collector that moves every object at every call.
 
+use std::cell::RefCell;
+use std::ffi::c_void;
 use std::fs;
 use std::path::PathBuf;
 
@@ -8,9 +10,11 @@ use objwright::build::{
     Attribute, Binary, Comparison, Convention, Conversion, FunctionBuilder, Linkage, Module, Record, Signature, Symbol,
     Type, Value, Variable,
 };
-use objwright_tests::{Target, cached_compile, workspace_root};
+use objwright::jit::Jit;
+use objwright_tests::programs::{FrontEnd, IrLevel};
+use objwright_tests::{Run, Target, cached_compile, workspace_root};
 
-use super::{new_module, run};
+use super::{LEVELS, new_module, options, run};
 
 /// An object has a header of two words, a reference, and then this many numbers.
 const NUMBERS: usize = 4;
@@ -293,8 +297,8 @@ fn build(target: Target, convention: Convention, programs: &[Vec<Action>]) -> Mo
     module
 }
 
-#[test]
-fn random_programs_survive_the_moving_of_every_object_at_every_call() {
+/// With what they print.
+fn random_programs() -> (Vec<Vec<Action>>, String) {
     let mut random = Rng::with_seed(1);
     let program = |_| (0..HOLDERS).map(Action::New).chain(random_actions(&mut random, 2)).collect();
     let programs: Vec<Vec<Action>> = (0..12).map(program).collect();
@@ -304,6 +308,12 @@ fn random_programs_survive_the_moving_of_every_object_at_every_call() {
         model.run(actions);
         expected.extend((0..HOLDERS).map(|holder| format!("{}\n", model.sum(holder))));
     }
+    (programs, expected)
+}
+
+#[test]
+fn random_programs_survive_the_moving_of_every_object_at_every_call() {
+    let (programs, expected) = random_programs();
     for (target, convention) in
         [(Target::X86_64, Convention::TAIL), (Target::X86_64, Convention::C), (Target::AArch64, Convention::C)]
     {
@@ -314,5 +324,26 @@ fn random_programs_survive_the_moving_of_every_object_at_every_call() {
         for object in super::our_objects(&module) {
             assert_eq!(run(target, &object, &[&collector(target)]), expected, "{target:?} {convention:?}");
         }
+    }
+}
+
+#[test]
+fn they_survive_it_in_the_jit_too() {
+    thread_local!(static PRINTED: RefCell<String> = const { RefCell::new(String::new()) });
+    extern "C" fn print(_format: *const u8, number: i64) -> i32 {
+        PRINTED.with_borrow_mut(|printed| *printed += &format!("{number}\n"));
+        0
+    }
+    let (programs, expected) = random_programs();
+    let module = build(Target::host(), Convention::C, &programs);
+    let mut clang = FrontEnd::new(Target::host(), IrLevel::O2).clang();
+    let collector = clang.args(["-DSTRESS", "-o-"]).arg(workspace_root().join("corpus/runtime/collector.c")).succeeds();
+    for level in LEVELS {
+        let jit = Jit::new(&options(level)).unwrap();
+        jit.define("printf", print as *const c_void).unwrap();
+        let objects = [jit.compile_module(&module).unwrap(), jit.compile(collector.as_bytes()).unwrap()];
+        unsafe { jit.link(objects) }.unwrap();
+        let main: extern "C" fn() -> i32 = unsafe { std::mem::transmute(jit.lookup("main").unwrap()) };
+        assert_eq!((main(), PRINTED.take()), (0, expected.clone()), "{level:?}");
     }
 }

@@ -8,6 +8,11 @@ use super::{new_module, options, run};
 
 #[path = "../../../../cli/examples/pebble/generate.rs"]
 mod generate;
+#[path = "../../../../cli/examples/pebble/heap.rs"]
+mod heap;
+#[allow(dead_code, reason = "the loop over standard input")]
+#[path = "../../../../cli/examples/pebble/repl.rs"]
+mod repl;
 #[path = "../../../../cli/examples/pebble/runtime.rs"]
 mod runtime;
 #[path = "../../../../cli/examples/pebble/syntax.rs"]
@@ -89,4 +94,17 @@ fn unoptimized_functions_keep_a_frame_pointer() {
         objwright::check::disassemble("collatz.o", &object, Some("steps"), &mut listing).unwrap();
         assert_eq!(String::from_utf8(listing).unwrap().contains("cfa=rbp+16"), has_one);
     }
+}
+
+#[test]
+fn the_repl_collects_throws_and_survives_mistakes() {
+    let mut session = repl::Session::new().unwrap();
+    let mut enter = |text: &str| session.enter(text).map_err(|error| error.to_string());
+    let lists = fs::read_to_string(workspace_root().join("cli/examples/pebble/lists.pebble")).unwrap();
+    assert_eq!(enter(&lists[lists.find("extern").unwrap()..]), Ok(None));
+    assert_eq!(enter("fn sum(numbers: list) { if numbers == [] { return 0; } return first(numbers) + sum(rest(numbers)); }"), Ok(None));
+    assert_eq!(enter("sum(sieve(range(2, 1000)))"), Ok(Some(76127)));
+    assert_eq!(enter("throw_first_above(sieve(range(2, 200)), 113);"), Err("uncaught exception 127".into()));
+    assert!(enter("1 + [2]").unwrap_err().contains("`add` cannot take"));
+    assert_eq!(enter("sum([1, 2 | range(3, 500)])"), Ok(Some(125250)));
 }
