@@ -52,6 +52,8 @@ fn run(target: Target, object: &[u8], others: &[&std::path::Path]) -> String {
         .current_dir(&folder)
         .arg("built.o")
         .args(others)
+        // Wine does not look for gcc's DLLs where MinGW keeps them.
+        .args((target == Target::Windows).then_some("-static"))
         .args(["-lm", "-o", "program"])
         .succeeds_quietly();
     with_time_limit(&target.program(&folder.path().join("program")), 60).succeeds_quietly()
