@@ -174,6 +174,7 @@ impl FunctionBuilder<'_> {
         let id = self.block_id(block)?;
         let (state, is_other) = (self.blocks.states[id], id != self.blocks.current);
         self.blocks.current = id;
+        self.scratch.latest.start_stretch();
         if state.head == ir::Block::NONE {
             self.start_block(self.label(block)?)?;
             self.blocks.states[id].head = self.blocks.tail;

@@ -108,8 +108,11 @@ impl FunctionBuilder<'_> {
 
     /// Places a call, as an invoke if it may unwind to a pad.
     pub(super) fn place_call(&mut self, call: Instruction) -> Result<ir::Value> {
-        let never_unwinds =
-            self.function().calls[call.call()].flags.intersects(ir::CallFlags::NO_UNWIND | ir::CallFlags::MUST_TAIL);
+        let flags = self.function().calls[call.call()].flags;
+        if flags.contains(ir::CallFlags::RETURNS_TWICE) {
+            self.scratch.latest.start_stretch();
+        }
+        let never_unwinds = flags.intersects(ir::CallFlags::NO_UNWIND | ir::CallFlags::MUST_TAIL);
         let Some(pad) = self.blocks.unwind.filter(|_| !never_unwinds) else { return Ok(self.code().emit_result(call)) };
         let (normal, pad) = (self.continuation(), self.label(pad)?);
         self.need_personality();

@@ -11,6 +11,7 @@ use super::classify::{Lowered, Mode};
 use super::debug::{FunctionDescription, Place};
 use super::steps::{Steps, position_of};
 use super::symbols::Declaration;
+use super::variables::Latest;
 use super::{FunctionBody, Module, Owner, Symbol, Type};
 use crate::error::{Error, Position, Result};
 use crate::input::construct::{self, Constructor};
@@ -30,6 +31,7 @@ pub(super) struct Scratch {
     pub function: ir::Function,
     pub constructor: construct::Scratch,
     pub steps: Steps,
+    pub latest: Latest,
     pub flow: ControlFlow,
     pub validator: validate::Scratch,
 }
@@ -110,6 +112,7 @@ impl<'m> FunctionBuilder<'m> {
         header.attributes.flags = module.ir.symbols[symbol].function_flags;
         header.attributes.flags.set(FunctionFlags::PROBE_STACK, lowered.probes_stack);
         scratch.steps.clear();
+        scratch.latest.clear();
         let mut builder = FunctionBuilder {
             module_owner: module.owner,
             module,

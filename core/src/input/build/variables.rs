@@ -4,7 +4,7 @@ use super::operations::held;
 use super::{FunctionBuilder, Owner, Type, Value};
 use crate::error::{Error, Result};
 use crate::input::construct::Access;
-use crate::ir::{self, Block, CallFlags, Flags, Instruction, Opcode, Ordering, SlotData};
+use crate::ir::{self, Block, CallFlags, Flags, Instruction, Opcode, Ordering, Slot, SlotData};
 
 pub(super) const ALIGNED: Access = Access { is_volatile: false, ordering: Ordering::NotAtomic, alignment: None };
 
@@ -15,10 +15,49 @@ pub struct Variable {
     address: ir::Value,
 }
 
+/// The values that variables were last seen to have, so that most reads need no load.
+#[derive(Default)]
+pub(super) struct Latest {
+    /// By slot: the stretch in which the value was seen. `None` for a variable that a debugger may change.
+    values: Vec<Option<(u64, ir::Value)>>,
+    /// Counts the stretches of code that can be entered only at the top.
+    stretch: u64,
+}
+
+impl Latest {
+    pub fn clear(&mut self) {
+        self.values.clear();
+    }
+
+    pub fn start_stretch(&mut self) {
+        self.stretch += 1;
+    }
+
+    fn follow(&mut self, slot: Slot) {
+        self.values.resize(slot.index(), None);
+        self.values.push(Some((self.stretch, ir::Value::NONE)));
+    }
+
+    fn get(&self, slot: Slot) -> Option<ir::Value> {
+        let (stretch, value) = (*self.values.get(slot.index())?)?;
+        value.get().filter(|_| stretch == self.stretch)
+    }
+
+    fn set(&mut self, slot: Slot, value: ir::Value) {
+        if let Some(Some(seen)) = self.values.get_mut(slot.index()) {
+            *seen = (self.stretch, value);
+        }
+    }
+}
+
 impl FunctionBuilder<'_> {
     /// A new variable, which is zero when the function starts.
     pub fn variable(&mut self, ty: Type) -> Variable {
-        let address = self.attempt("variable", |builder| builder.new_variable(ty));
+        let address = self.attempt("variable", |builder| {
+            let address = builder.new_variable(ty)?;
+            builder.scratch.latest.follow(builder.scratch.function[address].slot());
+            Ok(address)
+        });
         self.variable_handle(address)
     }
 
@@ -26,7 +65,10 @@ impl FunctionBuilder<'_> {
     pub fn get(&mut self, variable: Variable) -> Value {
         self.compute("get", |builder| {
             let (address, ty) = builder.variable_address(variable)?;
-            Ok(builder.code().load(ty, address, ALIGNED))
+            let slot = builder.function()[address].slot();
+            let value = builder.scratch.latest.get(slot).unwrap_or_else(|| builder.code().load(ty, address, ALIGNED));
+            builder.scratch.latest.set(slot, value);
+            Ok(value)
         })
     }
 
@@ -35,6 +77,9 @@ impl FunctionBuilder<'_> {
         self.effect("set", |builder| {
             let (address, ty) = builder.variable_address(variable)?;
             let value = builder.typed_operand(value, ty)?;
+            // Some operations accept only constants, and whether a read passes for one must not depend on its block.
+            let seen = if builder.function()[value].is_constant() { ir::Value::NONE } else { value };
+            builder.scratch.latest.set(builder.scratch.function[address].slot(), seen);
             Ok(builder.code().store(address, value, ALIGNED))
         });
     }

@@ -102,7 +102,10 @@ fn the_repl_collects_throws_and_survives_mistakes() {
     let mut enter = |text: &str| session.enter(text).map_err(|error| error.to_string());
     let lists = fs::read_to_string(workspace_root().join("cli/examples/pebble/lists.pebble")).unwrap();
     assert_eq!(enter(&lists[lists.find("extern").unwrap()..]), Ok(None));
-    assert_eq!(enter("fn sum(numbers: list) { if numbers == [] { return 0; } return first(numbers) + sum(rest(numbers)); }"), Ok(None));
+    assert_eq!(
+        enter("fn sum(numbers: list) { if numbers == [] { return 0; } return first(numbers) + sum(rest(numbers)); }"),
+        Ok(None)
+    );
     assert_eq!(enter("sum(sieve(range(2, 1000)))"), Ok(Some(76127)));
     assert_eq!(enter("throw_first_above(sieve(range(2, 200)), 113);"), Err("uncaught exception 127".into()));
     assert!(enter("1 + [2]").unwrap_err().contains("`add` cannot take"));
