@@ -6,7 +6,7 @@
 use crate::image::Class;
 use crate::ir::{Kind, Shape, Type, Types};
 
-/// The width of a vector register.
+/// The width of a legal vector. A wider register holds several; see `legalize/vector/pairs.rs`.
 pub const VECTOR_BITS: u32 = 128;
 
 #[inline]
@@ -96,11 +96,27 @@ pub fn held_parts(leaf: Type) -> (Type, u32) {
 /// `visit(part, leaf, index)`, where `leaf` is the scalar or vector that the part comes from and `index` counts
 /// that leaf's parts from 0.
 #[inline]
-pub fn for_each_part(types: &Types, ty: Type, visit: &mut impl FnMut(Type, Type, u32)) {
+pub fn for_each_part(types: &Types, ty: Type, vector_bits: u32, visit: &mut impl FnMut(Type, Type, u32)) {
     types.for_each_leaf(ty, 0, &mut |leaf: Type, _| {
-        let (part, count) = parts_of_leaf(leaf);
+        let (part, count) = passed_parts(leaf, vector_bits);
         (0..count).for_each(|index| visit(part, leaf, index));
     });
+}
+
+/// The type of a register that holds several legal vectors.
+pub const fn whole_type(bits: u32) -> Type {
+    Type::I64.vector(bits / 64)
+}
+
+/// As [`parts_of_leaf`], where the registers that carry vectors are `vector_bits` wide.
+#[inline]
+pub fn passed_parts(leaf: Type, vector_bits: u32) -> (Type, u32) {
+    let (part, count) = parts_of_leaf(leaf);
+    if vector_bits <= VECTOR_BITS || !part.is_vector() || !count.is_multiple_of(2) {
+        return (part, count);
+    }
+    let held = (vector_bits / VECTOR_BITS).min(1 << count.trailing_zeros());
+    (whole_type(held * VECTOR_BITS), count / held)
 }
 
 /// The type and number of the parts of a scalar or vector.

@@ -55,11 +55,17 @@ pub enum RelocationTarget {
     JumpTable(u32),
 }
 
-/// The low `size` bytes of `bits`, aligned to `size`, which is 4, 8 or 16.
+/// The low `size` bytes of `bits`, aligned to `size`, which is 4, 8, 16 or 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolConstant {
-    pub bits: u128,
+    pub bits: [u128; 2],
     pub size: u8,
+}
+
+impl PoolConstant {
+    pub fn bytes(&self) -> Vec<u8> {
+        self.bits.map(u128::to_le_bytes).as_flattened()[..usize::from(self.size)].to_vec()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

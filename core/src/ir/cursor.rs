@@ -163,11 +163,22 @@ impl<'f> Cursor<'f> {
         parameters: impl IntoIterator<Item = Parameter>,
         arguments: &[Value],
     ) -> Instruction {
+        self.plain_call(Instruction::symbol_address(callee, 0), result, parameters, arguments)
+    }
+
+    /// A call in C's convention that does not unwind, to a constant callee. It is not yet added.
+    pub fn plain_call(
+        &mut self,
+        callee: Instruction,
+        result: Parameter,
+        parameters: impl IntoIterator<Item = Parameter>,
+        arguments: &[Value],
+    ) -> Instruction {
         let described = Span::append(&mut self.function.arguments, parameters);
         let flags = CallFlags::NO_UNWIND;
         let call = Call { flags, result, arguments: described, named: described.len() as u32, ..Call::default() };
         let call = self.function.calls.push(call);
-        let callee = self.function.create(Instruction::symbol_address(callee, 0));
+        let callee = self.function.create(callee);
         let operands: smallvec::SmallVec<[Value; 8]> = [callee].into_iter().chain(arguments.iter().copied()).collect();
         self.function.pooled(Opcode::Call, result.ty, &operands).with_immediate(2, call.0)
     }

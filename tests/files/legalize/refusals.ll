@@ -18,14 +18,14 @@ define void @x87(ptr %from) {
 ; only: x86-64
 declare void @takes(<8 x float>)
 
-define void @in_avx_register() "target-features"="+avx" {
-  call void @takes(<8 x float> zeroinitializer) ; error: passing `<8 x float>` in an AVX register
+define preserve_allcc void @in_avx_register() "target-features"="+avx" {
+  call void @takes(<8 x float> zeroinitializer) ; error: passing `<8 x float>` is not supported in a function under
   ret void
 }
 ; ---
 ; only: x86-64
-define void @unknown_builtin(<16 x i8> %text) {
-  %index = call i32 @llvm.x86.sse42.pcmpistri128(<16 x i8> %text, <16 x i8> %text, i8 0) ; error: llvm.x86.sse42.pcmpistri128
+define void @unknown_builtin() {
+  call void @llvm.x86.tilerelease() ; error: llvm.x86.tilerelease
   ret void
 }
 ; ---

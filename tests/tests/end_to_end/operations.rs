@@ -15,6 +15,10 @@ fn check(target: Target, default_seed: u64, features: &str) {
     let mut llc = Command::new("llc-19");
     llc.args(["-O0", "-fast-isel=false", "-global-isel=false", "-filetype=obj", "-relocation-model=pic"]);
     llc.arg(format!("-mtriple={}", target.triple()));
+    if features.contains("+avx") {
+        // Both sides must pass wide vectors alike.
+        llc.arg(format!("-mattr={features}"));
+    }
     let theirs = cached_compile("theirs.o", llc, "theirs.ll", &operations.module("theirs", "ours"));
     let mut gcc = target.tool("gcc");
     gcc.args(["-c", "-O1"]);
@@ -55,6 +59,23 @@ fn x86_64_baseline() {
 #[test]
 fn x86_64_with_later_instructions() {
     check(Target::X86_64, 2, "+sse4.2,+popcnt,+lzcnt,+bmi,+bmi2,+cx16");
+}
+
+#[test]
+fn x86_64_with_avx2() {
+    check(Target::X86_64, 5, "+avx2,+fma,+f16c,+popcnt,+lzcnt,+bmi,+bmi2,+cx16");
+}
+
+#[test]
+#[ignore = "AVX without AVX2 differs only in which pairs are fused"]
+fn x86_64_with_avx() {
+    check(Target::X86_64, 6, "+avx");
+}
+
+#[test]
+#[ignore = "needs a processor with AVX-512"]
+fn x86_64_with_avx512() {
+    check(Target::X86_64, 7, "+avx512f,+avx512bw,+avx512dq,+avx512vl");
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::id::IdVec;
 use crate::ir::Slot;
 
 const NO_GROUP: u32 = u32::MAX;
+/// It is too late to have the frame realigned, and wider values are moved by instructions that need no alignment.
+pub const MOST_ALIGNMENT: u64 = 16;
 /// How many slots are searched for a gap before one is taken that has fallen wholly out of use.
 const MOST_PROBES: usize = 48;
 
@@ -95,7 +97,7 @@ impl Homes {
         }
     }
 
-    /// Packs either the groups of sixteen bytes or the narrower ones.
+    /// Packs either the groups of sixteen bytes and more, or the narrower ones.
     fn share(&mut self, function: &MachineFunction, wide: bool) {
         let is_chosen = |&root: &u32| (function.registers[self.values[root as usize]].width > 8) == wide;
         self.order.clear();
@@ -129,5 +131,5 @@ impl Homes {
 pub fn widen(function: &mut MachineFunction, slot: Slot, value: VReg) {
     let width = u64::from(function.registers[value].width);
     let data = &mut function.slots[slot];
-    (data.size, data.alignment) = (data.size.max(width), data.alignment.max(width));
+    (data.size, data.alignment) = (data.size.max(width), data.alignment.max(width.min(MOST_ALIGNMENT)));
 }

@@ -40,6 +40,11 @@ bitflags::bitflags! {
         const OUTLINED_ATOMICS = 1 << 12;
         /// Other compilers pass a vector wider than `VECTOR_BITS` in one register.
         const WIDE_VECTOR_ARGUMENTS = 1 << 13;
+        /// Registers of twice `VECTOR_BITS`, with arithmetic on floats. No call preserves their upper halves.
+        const WIDE_VECTORS = 1 << 22;
+        const WIDE_INTEGER_VECTORS = 1 << 23;
+        /// Registers of four times `VECTOR_BITS`, which only carry arguments and the operands of assembly.
+        const WIDEST_VECTORS = 1 << 24;
         /// An atomic load of 16 aligned bytes, into a vector register, that writes nothing.
         const ATOMIC_VECTOR_LOADS = 1 << 20;
         /// Indirect jumps go through a thunk, which pushes on the stack.

@@ -53,7 +53,11 @@ impl<'a> Context<'a> {
         }
         let abi = options.abi.for_producer(module.flags.llvm_version);
         let convention = machine.convention(signature.convention, abi)?.for_function(signature.variadic)?;
-        let capabilities = (machine.capabilities)(features);
+        let mut capabilities = (machine.capabilities)(features);
+        if capabilities.contains(Capabilities::WIDE_VECTORS) && !convention.allows_wide_vectors() {
+            capabilities -= Capabilities::WIDE_VECTORS | Capabilities::WIDE_INTEGER_VECTORS;
+            capabilities -= Capabilities::WIDEST_VECTORS | Capabilities::MULTIPLY_ADD;
+        }
         let (flags, code_model) = (header.attributes.flags, options.code_model.unwrap_or(module.flags.code_model));
         let reserved = RegisterSet::EMPTY;
         Context {
@@ -86,6 +90,13 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn can(&self, capabilities: Capabilities) -> bool {
         self.capabilities.contains(capabilities)
+    }
+
+    /// The width of the registers in which the function passes vectors.
+    #[inline]
+    pub fn vector_bits(&self) -> u32 {
+        let doublings = [Capabilities::WIDE_VECTORS, Capabilities::WIDEST_VECTORS].map(|it| u32::from(self.can(it)));
+        crate::codegen::parts::VECTOR_BITS << (doublings[0] + doublings[1])
     }
 
     /// Whether a runtime may move the stack at any call, as Go's does. Every pointer must then be valid and have

@@ -2,7 +2,7 @@
 
 use super::{Convention, Style, WideIntegers};
 use crate::codegen::machine::{Class, Register, RegisterSet};
-use crate::codegen::parts::{class_of, image_of_leaf, parts_of_leaf};
+use crate::codegen::parts::{class_of, image_of_leaf, passed_parts};
 use crate::error::{Error, Result};
 use crate::ir::{Kind, Parameter, ParameterFlags, Shape, Type, Types};
 
@@ -69,6 +69,8 @@ impl Part {
 /// Where each legal part travels, in the order of a legalized call's operands or results.
 #[derive(Clone, Debug, Default)]
 pub struct Assignment {
+    /// What the dealing is given: the width of the registers that carry vectors, if they hold several legal ones.
+    pub vector_bits: u32,
     pub parts: Vec<Part>,
     pub stack_size: u32,
     pub stack_alignment: u32,
@@ -123,8 +125,9 @@ impl Convention {
         Ok(in_memory)
     }
 
-    pub fn returns_in_memory(&self, types: &Types, result: Parameter) -> bool {
-        self.style != Style::Go && Assignment::default().assign_result(self, types, result)
+    pub fn returns_in_memory(&self, types: &Types, result: Parameter, vector_bits: u32) -> bool {
+        self.style != Style::Go
+            && Assignment { vector_bits, ..Assignment::default() }.assign_result(self, types, result)
     }
 }
 
@@ -239,7 +242,7 @@ impl Assignment {
     /// Lists a leaf's parts, placed as they would lie in memory from `offset` on.
     #[inline]
     pub(super) fn push_parts(&mut self, convention: &Convention, leaf: Type, offset: u64, flags: ParameterFlags) {
-        let (ty, count) = parts_of_leaf(leaf);
+        let (ty, count) = passed_parts(leaf, self.vector_bits);
         let is_short_vector = convention.style == Style::Aapcs && leaf.is_vector() && leaf.total_bits() == 64;
         let width = if is_short_vector && count == 1 { 8 } else { ty.bytes().next_power_of_two() };
         for index in 0..count {

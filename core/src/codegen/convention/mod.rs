@@ -114,6 +114,12 @@ impl Convention {
         }
     }
 
+    /// Go's runtime knows no wide registers, and the callers of a function that preserves every float register may
+    /// count on the upper halves, which frames do not save.
+    pub fn allows_wide_vectors(&self) -> bool {
+        self.go.is_none() && !self.preserved.contains(Register::float(0))
+    }
+
     /// The entry for a function that may be variadic.
     #[inline]
     pub fn for_function(&'static self, is_variadic: bool) -> Result<&'static Convention> {

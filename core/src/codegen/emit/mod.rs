@@ -58,6 +58,8 @@ pub trait Assembler {
         instruction: &Instruction,
         following: &[Instruction],
     ) -> Result<()>;
+    /// Comes before the call, return or tail call with this index, and before its epilogue.
+    fn prepare_transfer(&mut self, _: &mut Emitter, _index: u32) {}
     fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()>;
     fn landing(&mut self, emitter: &mut Emitter, landing: Landing);
     fn trap(&mut self, emitter: &mut Emitter);
@@ -253,8 +255,12 @@ impl<'a> Emitter<'a> {
         let (function, start) = (self.function, self.offset());
         let (mut rest, edges) = (function.instructions(block), function.edges(block));
         while let [instruction, following @ ..] = rest {
-            self.mark(Mark::Instruction(function.blocks[block].instructions.end - rest.len() as u32));
+            let index = function.blocks[block].instructions.end - rest.len() as u32;
+            self.mark(Mark::Instruction(index));
             rest = following;
+            if matches!(instruction.operation, Operation::Call | Operation::Return | Operation::TailCall) {
+                assembler.prepare_transfer(self, index);
+            }
             match instruction.operation {
                 Operation::Nothing | Operation::Receive => {}
                 Operation::Assembly if instruction.immediate == 0 => {}

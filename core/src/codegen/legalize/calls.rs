@@ -4,9 +4,9 @@ use super::casts::Extension;
 use super::layout::PartTypes;
 use super::{Legalizer, Values};
 use crate::codegen::context::Capabilities;
-use crate::codegen::parts::{Passing, image_of_leaf, is_legal_type, parts_of_leaf};
+use crate::codegen::parts::{Passing, held_parts, image_of_leaf, is_legal_type, parts_of_leaf, passed_parts};
 use crate::ir::{
-    CallFlags, ConventionNumber, Instruction, MAX_INTEGER_BITS, Opcode, Parameter, ParameterFlags, SymbolId, Type,
+    Assembly, CallFlags, ConventionNumber, Instruction, MAX_INTEGER_BITS, Opcode, Parameter, ParameterFlags, Type,
     Value,
 };
 
@@ -27,7 +27,7 @@ impl Legalizer<'_> {
     pub(super) fn passed_types(&self, ty: Type, route: Route) -> PartTypes {
         let mut parts = PartTypes::new();
         self.types.for_each_leaf(ty, 0, &mut |leaf: Type, _| {
-            let (part, count) = parts_of_leaf(route.carrier(leaf));
+            let (part, count) = passed_parts(route.carrier(leaf), self.context.vector_bits());
             parts.extend(std::iter::repeat_n(part, count as usize));
         });
         parts
@@ -42,7 +42,9 @@ impl Legalizer<'_> {
             }
         });
         let convention = || self.context.machine().convention(number, self.context.abi);
-        if widest_image == 0 || !convention().is_ok_and(|it| it.returns_in_memory(self.types, result)) {
+        if widest_image == 0
+            || !convention().is_ok_and(|it| it.returns_in_memory(self.types, result, self.context.vector_bits()))
+        {
             return Route::Direct;
         }
         if widest_image > MAX_INTEGER_BITS {
@@ -53,15 +55,14 @@ impl Legalizer<'_> {
         Route::Memory
     }
 
-    /// With AVX, other compilers pass a wide vector in one register that we do not have. A local function is ours.
-    pub(super) fn check_passing(&mut self, ty: Type, function: SymbolId) {
-        if !self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS)
-            || function.get().is_some_and(|symbol| self.context.module.symbols[symbol].is_local())
-        {
+    /// Refuses a wide vector in a function that must leave the wide registers alone, though its features have them.
+    pub(super) fn check_passing(&mut self, ty: Type) {
+        if !self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS) || self.context.can(Capabilities::WIDE_VECTORS) {
             return;
         }
         if let Some((leaf, _)) = self.leaves(ty).into_iter().find(|(leaf, _)| leaf.is_vector() && leaf.bytes() > 16) {
-            self.refuse(Type::VOID, format!("passing `{leaf:?}` in an AVX register is not supported"));
+            let number = self.context.convention.number;
+            self.refuse(Type::VOID, format!("passing `{leaf:?}` is not supported in a function under `{number}`"));
         }
     }
 
@@ -98,7 +99,12 @@ impl Legalizer<'_> {
                     };
                     leaf = self.resize(extension, leaf, Type::integer(part.bits() * count));
                 }
-                Some(Passing::Whole) | None => {}
+                Some(Passing::Whole) => {
+                    let (own, (register, _)) = (self.parts(leaf), passed_parts(ty, self.context.vector_bits()));
+                    parts.extend(self.join_wholes(&own, register));
+                    continue;
+                }
+                None => {}
             }
             parts.extend(self.parts(leaf));
         }
@@ -109,8 +115,9 @@ impl Legalizer<'_> {
         let mut leaves = Values::new();
         for (leaf, _) in self.leaves(ty) {
             let carrier = route.carrier(leaf);
-            let own;
-            (own, parts) = parts.split_at(parts_of_leaf(carrier).1 as usize);
+            let arrived;
+            (arrived, parts) = parts.split_at(passed_parts(carrier, self.context.vector_bits()).1 as usize);
+            let own: &[Value] = &self.split_wholes(arrived, held_parts(carrier).0);
             leaves.push(match leaf.is_vector().then(|| Passing::of(leaf)) {
                 _ if carrier != leaf => {
                     let image = self.assemble(carrier, own);
@@ -158,17 +165,15 @@ impl Legalizer<'_> {
     pub(super) fn lower_call(&mut self, instruction: Instruction) -> Value {
         let call = self.function().calls[instruction.call()];
         let operands = self.operands(&instruction);
-        let callee = self.function()[operands[0]];
-        let symbol = if callee.opcode == Opcode::Symbol { callee.symbol() } else { SymbolId::NONE };
         // Inline assembly gathers a wide vector's parts itself.
-        let follows_convention = callee.opcode != Opcode::Assembly;
+        let follows_convention = self.function()[operands[0]].opcode != Opcode::Assembly;
         if follows_convention {
-            self.check_passing(call.result.ty, symbol);
+            self.check_passing(call.result.ty);
         }
         let mut parts = Values::from_slice(&operands[..1]);
         for (&argument, index) in operands[1..].iter().zip(call.arguments.range()) {
             if follows_convention {
-                self.check_passing(self.type_of(argument), symbol);
+                self.check_passing(self.type_of(argument));
             }
             self.send(argument, self.function().arguments[index].flags, Route::Direct, &mut parts);
         }
@@ -186,7 +191,7 @@ impl Legalizer<'_> {
         let parts = self.tail_results.take().unwrap_or_else(|| {
             let mut parts = Values::new();
             for result in self.operands(&instruction) {
-                self.check_passing(self.type_of(result), self.context.header.symbol);
+                self.check_passing(self.type_of(result));
                 let signature = &self.context.header.signature;
                 let route = self.route(signature.convention, signature.result);
                 self.send(result, signature.result.flags, route, &mut parts);
@@ -195,6 +200,22 @@ impl Legalizer<'_> {
         });
         let split = self.cursor.function.pooled(Opcode::Return, Type::VOID, &parts);
         self.cursor.add(split)
+    }
+
+    /// Runs inline assembly, and gives each of its outputs.
+    pub fn run_assembly(&mut self, assembly: Assembly, outputs: &[Type], inputs: &[Value]) -> Option<Values> {
+        let result = match *outputs {
+            [] => Type::VOID,
+            [only] => only,
+            _ => self.types.intern(crate::ir::Shape::Struct { fields: outputs.into(), packed: false }).ok()?,
+        };
+        let callee =
+            Instruction::new(Opcode::Assembly, Type::POINTER, &[]).with_entry(self.function().assemblies.len());
+        self.cursor.function.assemblies.push(assembly);
+        let parameters: Vec<Parameter> = inputs.iter().map(|&input| Parameter::new(self.type_of(input))).collect();
+        let call = self.cursor.plain_call(callee, Parameter::new(result), parameters, inputs);
+        let value = self.emit(call);
+        Some(if outputs.is_empty() { Values::new() } else { self.leaf_values(value) })
     }
 
     /// Calls a function of libc, libm, libgcc or libatomic.

@@ -101,6 +101,9 @@ impl Legalizer<'_> {
                 self.reinterpret(to, &[register])
             }
             _ if is_mask(from) && is_integer(to) && to.bits() <= 64 => self.mask_to_integer(value, to),
+            _ if is_integer(from) && is_mask(to) && matches!(from.bits(), 32 | 64) && self.is_held_whole(to) => {
+                self.integer_to_byte_mask(value, to)
+            }
             _ if is_integer(from) && is_mask(to) && from.bits() <= 32 => self.integer_to_mask(value, to),
             (Type::X87, _) | (_, Type::X87) if is_integer(from) || is_integer(to) => {
                 let slot = self.staging(16);

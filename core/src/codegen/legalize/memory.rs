@@ -1,7 +1,7 @@
 //! Splits loads and stores into legal ones that touch exactly the same bytes.
 
 use super::casts::Extension;
-use super::{Legalizer, Values};
+use super::{Legalizer, Values, WHOLE};
 use crate::codegen::parts::{held_parts, is_legal_type, is_packed};
 use crate::ir::{Flags, Instruction, Opcode, Ordering, Type, Value};
 
@@ -114,6 +114,12 @@ impl Legalizer<'_> {
             return self.join(ty, &lanes);
         }
         let part = held_parts(ty).0;
+        if self.is_held_whole(ty) && ty.bytes().is_multiple_of(WHOLE.bytes()) {
+            let offsets = (0..ty.bytes()).step_by(WHOLE.bytes() as usize);
+            let wholes: Values = offsets.map(|at| self.access(WHOLE, place.plus(at), None)).collect();
+            let parts = self.split_wholes(&wholes, part);
+            return self.assemble(ty, &parts);
+        }
         let offsets = (0..ty.bytes()).step_by(part.bytes() as usize);
         let parts: Values = offsets.map(|at| self.load_part(part, ty.bytes() - at, place.plus(at))).collect();
         self.assemble(ty, &parts)
@@ -148,9 +154,19 @@ impl Legalizer<'_> {
         } else if !ty.is_vector() || is_packed(ty) {
             let is_odd = !is_legal_type(ty) && !ty.is_vector();
             let value = if is_odd { self.resize(Extension::Zero, value, Type::integer(ty.bytes() * 8)) } else { value };
-            let offsets = (0..).step_by(held_parts(ty).0.bytes() as usize);
-            for (part, offset) in self.parts(value).into_iter().zip(offsets) {
-                self.store_part(part, ty.bytes() - offset, place.plus(offset));
+            let (parts, size) = (self.parts(value), held_parts(ty).0.bytes());
+            for (pair, start) in parts.chunks(2).zip((0..).step_by(2 * size as usize)) {
+                if let &[low, high] = pair
+                    && ty.is_vector()
+                    && ty.bytes() - start >= WHOLE.bytes()
+                    && let Some(whole) = self.cheap_whole(low, high)
+                {
+                    self.access(Type::VOID, place.plus(start), Some(whole));
+                    continue;
+                }
+                for (&part, offset) in pair.iter().zip([start, start + size]) {
+                    self.store_part(part, ty.bytes() - offset, place.plus(offset));
+                }
             }
         } else if ty.bits().is_multiple_of(8) {
             for (lane, index) in self.lanes(value).into_iter().zip(0..) {

@@ -20,6 +20,7 @@ mod math;
 mod memory;
 mod reciprocal;
 mod selectable;
+mod sweep;
 mod variadic;
 mod vector;
 mod wide;
@@ -30,10 +31,10 @@ pub use float::Format;
 pub use layout::MAX_PARTS;
 pub use reciprocal::reciprocal;
 pub use selectable::is_selectable;
-pub use vector::{Picks, VectorUnit, fits, follows, is_computable, register};
+pub use vector::{Picks, VectorUnit, WHOLE, WideUnit, fits, follows, is_computable, register};
 
-use crate::codegen::context::Context;
-use crate::codegen::parts::is_legal_type;
+use crate::codegen::context::{Capabilities, Context};
+use crate::codegen::parts::{held_parts, is_legal_type};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::Span;
 use crate::ir::analysis::ControlFlow;
@@ -47,6 +48,7 @@ pub struct Scratch {
     /// The integers that became one wider value.
     promoted: Vec<Value>,
     vectors: vector::Facts,
+    pairs: vector::Pairs,
 }
 
 pub struct Legalizer<'a> {
@@ -79,6 +81,7 @@ pub fn legalize(
     let block_count = function.blocks.len();
     scratch.promoted.clear();
     scratch.vectors.clear();
+    scratch.pairs.clear();
     let mut legalizer = Legalizer {
         context,
         unit,
@@ -102,6 +105,9 @@ pub fn legalize(
     for &value in &scratch.promoted {
         function.replace(value, function.operands(value)[0]);
     }
+    if context.can(Capabilities::WIDE_VECTORS) {
+        sweep::sweep(function);
+    }
     if function.blocks.len() != block_count {
         flow.invalidate();
     }
@@ -111,6 +117,7 @@ pub fn legalize(
 impl Legalizer<'_> {
     fn legalize_block(&mut self, block: Block) -> Result<()> {
         let old = self.cursor.function.blocks[block];
+        self.scratch.pairs.start_block();
         let mut is_rewriting = !self.function().parameters(block).iter().all(|&parameter| self.is_ready(parameter));
         if is_rewriting {
             self.cursor.origin = self.function()[self.function().instructions(block)[0]].origin;
@@ -180,7 +187,16 @@ impl Legalizer<'_> {
             let edge = self.function().edges[index];
             let arguments = Values::from_slice(self.function().edge_arguments(&edge));
             arguments.iter().try_for_each(|&argument| self.check_type(self.type_of(argument)))?;
-            self.cursor.function.edges[index].arguments = self.edge(edge.target, &arguments).arguments;
+            let mut carried = Values::new();
+            for argument in arguments {
+                let parts = self.parts(argument);
+                carried.extend(if self.is_held_whole(self.type_of(argument)) {
+                    self.join_wholes(&parts, WHOLE)
+                } else {
+                    parts
+                });
+            }
+            self.cursor.function.edges[index].arguments = self.cursor.function.list(&carried);
         }
         Ok(())
     }
@@ -195,10 +211,16 @@ impl Legalizer<'_> {
                 continue;
             }
             let new = if block == Block::ENTRY {
-                self.check_passing(ty, self.context.header.symbol);
+                self.check_passing(ty);
                 let parts = self.new_parameters(&self.passed_types(ty, Route::Direct));
                 parameters.extend_from_slice(&parts);
                 self.receive(ty, Route::Direct, &parts)
+            } else if self.is_held_whole(ty) {
+                let (part, count) = held_parts(ty);
+                let wholes = self.new_parameters(&vec![WHOLE; count as usize / 2]);
+                parameters.extend_from_slice(&wholes);
+                let parts = self.split_wholes(&wholes, part);
+                self.assemble(ty, &parts)
             } else {
                 let parts = self.new_parameters(&self.part_types(ty));
                 parameters.extend_from_slice(&parts);
@@ -222,7 +244,12 @@ impl Legalizer<'_> {
         let instruction = self.function()[value];
         let is_pure = instruction.opcode.class() == OpcodeClass::Pure;
         self.strict = if is_pure { instruction.flags & Flags::VOLATILE } else { Flags::empty() };
-        let new = self.emit(instruction);
+        self.scratch.pairs.first_new = self.function().values.next_id();
+        let mut new = self.emit(instruction);
+        if instruction.ty.is_vector() && self.context.can(Capabilities::WIDE_VECTORS) {
+            new = self.with_fused_parts(new);
+        }
+        self.scratch.pairs.first_new = Value::NONE;
         if instruction.ty != Type::VOID {
             self.redefine(value, new);
         }

@@ -13,7 +13,7 @@ crate::id! {
 #[derive(Clone, Copy, Debug)]
 pub struct VRegInfo {
     pub class: Class,
-    /// The bytes that matter: 4, 8 or 16. A move or spill need carry no more, and no use reads more.
+    /// The bytes that matter: a power of two from 4 to 64. A move or spill need carry no more, and no use reads more.
     pub width: u8,
     /// It has no definition: it is made from its recipe wherever it is needed. Only edge arguments and fixed uses
     /// can be floating.

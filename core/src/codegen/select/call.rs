@@ -4,7 +4,7 @@ use std::mem::take;
 
 use super::passing::Base;
 use super::{Selector, width_of};
-use crate::codegen::context::{Addressing, Capabilities};
+use crate::codegen::context::Addressing;
 use crate::codegen::convention::{Assignment, Convention, Part, Place};
 use crate::codegen::machine::{
     Anchor, Class, Clobbers, Instruction, InstructionFlags, Operand, Operation, Register, RegisterSet, SpecialCall,
@@ -38,6 +38,8 @@ impl Selector<'_> {
         let convention = self.context.as_aligned(convention);
         let parameters = &self.function.arguments[call.arguments.range()];
         self.check_signature(convention, parameters, call.result)?;
+        let vector_bits = self.context.vector_bits();
+        (scratch.arguments.vector_bits, scratch.results.vector_bits) = (vector_bits, vector_bits);
         let (types, dealt) = (&self.context.module.types, (&mut scratch.arguments, &mut scratch.results));
         Ok((convention, convention.assign(types, (parameters, call.result), is_variadic, dealt)?))
     }
@@ -57,12 +59,6 @@ impl Selector<'_> {
             )));
         }
 
-        if self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS)
-            && number == ConventionNumber::C
-            && let Some(wide) = all.find(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
-        {
-            return Err(Error::unsupported(format!("passing {:?} in an AVX register is not supported", wide.ty)));
-        }
         Ok(())
     }
 
@@ -139,6 +135,10 @@ impl Selector<'_> {
     pub(super) fn clobbers_of(&self, convention: &Convention, scratch: &Scratch) -> Clobbers {
         let mut clobbers = convention.clobbers();
         clobbers.whole |= scratch.results.registers;
+        if self.has_wholes {
+            // What a callee preserves of a float register is less than a whole.
+            clobbers.whole |= Class::Float.registers();
+        }
         if let Some((_, register)) = scratch.arguments.error {
             clobbers.whole.insert(register);
         }

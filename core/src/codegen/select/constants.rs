@@ -74,7 +74,17 @@ impl Selector<'_> {
     }
 
     pub fn pool(&mut self, bits: u128, size: u8) -> Anchor {
-        let (constants, constant) = (&mut self.out.constants, PoolConstant { bits, size });
+        self.pool_constant(PoolConstant { bits: [bits, 0], size })
+    }
+
+    /// A constant `Composite` that fills a register of 32 bytes.
+    pub fn pool_whole(&mut self, value: Value) -> Anchor {
+        let word = |index: usize| self.function.constant(self.function.operands(value)[index]).map_or(0, u128::from);
+        self.pool_constant(PoolConstant { bits: [0, 2].map(|index| word(index) | word(index + 1) << 64), size: 32 })
+    }
+
+    fn pool_constant(&mut self, constant: PoolConstant) -> Anchor {
+        let constants = &mut self.out.constants;
         let known = (0..constants.len()).rev().take(POOL_SEARCH).find(|&index| constants[index] == constant);
         Anchor::Constant(known.unwrap_or_else(|| {
             constants.push(constant);
@@ -98,6 +108,9 @@ impl Selector<'_> {
                 (Instruction::constant(width, instruction.bits()), 0)
             }
             _ if instruction.ty.is_integer_like() => (Instruction::constant(width, 0), 0),
+            Opcode::Composite if width > 16 => {
+                (Instruction::new(Operation::Load, width).anchored(self.pool_whole(value), 0), 0)
+            }
             _ => {
                 let bits = self.function.constant_bits(value).expect("a legal float or vector constant is plain bits");
                 (self.float_recipe(bits, width), 0)

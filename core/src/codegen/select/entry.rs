@@ -40,6 +40,8 @@ impl Selector<'_> {
         let (signature, convention) = (&self.context.header.signature, self.convention);
         self.check_signature(convention, &signature.parameters, signature.result)?;
         let entry = &mut self.scratch.entry;
+        (entry.arguments.vector_bits, entry.results.vector_bits) =
+            (self.context.vector_bits(), self.context.vector_bits());
         let (written, dealt) =
             ((&signature.parameters[..], signature.result), (&mut entry.arguments, &mut entry.results));
         entry.has_hidden_result = convention.assign(&self.context.module.types, written, signature.variadic, dealt)?;

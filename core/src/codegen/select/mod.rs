@@ -22,7 +22,7 @@ mod variadic;
 pub use patterns::Test;
 pub use values::width_of;
 
-use crate::codegen::context::{Context, Machine};
+use crate::codegen::context::{Capabilities, Context, Machine};
 use crate::codegen::convention::Convention;
 use crate::codegen::machine::{
     Anchor, Instruction, MachineBlock, MachineEdge, MachineFunction, NativeForm, Operand, Operation, VReg,
@@ -78,6 +78,8 @@ pub struct Selector<'a> {
     pending: &'a [Value],
     /// Where the root's instructions start in `out`.
     root_start: usize,
+    /// Some value may take a register that is wider than a legal vector.
+    has_wholes: bool,
 }
 
 pub fn select(
@@ -112,6 +114,7 @@ pub fn select(
         scratch,
         pending: &[],
         root_start: 0,
+        has_wholes: context.can(Capabilities::WIDE_VECTORS) && function.values.iter().any(|it| width_of(it.ty) > 16),
     };
     selector.count_uses();
     selector.plan_entry()?;

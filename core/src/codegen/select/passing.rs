@@ -58,7 +58,7 @@ impl Selector<'_> {
                 bits
             }
             Via::Reference => {
-                let copy = Anchor::Slot(self.out.new_slot(16, 16));
+                let copy = Anchor::Slot(self.out.new_slot(width.max(16).into(), width.max(16).into()));
                 self.store(source, width, Base::Anchor(copy), 0);
                 self.address_of(copy, 0)
             }

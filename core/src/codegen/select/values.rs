@@ -1,7 +1,7 @@
 //! The register of each value, and what may be folded.
 
 use super::Selector;
-use crate::codegen::machine::{Class, VReg};
+use crate::codegen::machine::{Class, NativeForm, VReg};
 use crate::codegen::parts::class_of;
 use crate::ir::{self, Flags, Opcode, Type, Value};
 
@@ -29,6 +29,8 @@ pub fn width_of(ty: Type) -> u8 {
     match ty.total_bits() {
         ..=32 => 4,
         33..=64 => 8,
+        256 if ty.is_vector() => 32,
+        512 if ty.is_vector() => 64,
         _ => 16,
     }
 }
@@ -160,6 +162,11 @@ impl<'a> Selector<'a> {
             let is_free = match instruction.opcode {
                 Opcode::Truncate => !instruction.ty.is_vector(),
                 Opcode::Bitcast => class_of(instruction.ty) == class_of(self.at(operand).ty),
+                // The low half of a wide register is that register.
+                Opcode::Native if instruction.detail == NativeForm::MOVE.bits() => {
+                    let whole = self.function.operands(value)[0];
+                    return if width_of(self.at(whole).ty) > 16 { self.source(whole) } else { value };
+                }
                 Opcode::Copy => !self.at(self.source_of_copy(operand)).is_constant(),
                 Opcode::ZeroExtend => !instruction.ty.is_vector() && self.is_zero_extended(operand),
                 Opcode::SignExtend => {

@@ -60,7 +60,10 @@ fn target_name(context: &Context, compiled: &CompiledFunction, target: Relocatio
     match target {
         RelocationTarget::Symbol(id) => format!("@{}", context.module.symbols[id].written_name()),
         RelocationTarget::Label(label) => format!("{label:?}"),
-        RelocationTarget::Constant(index) => format!("constant({:#x})", compiled.constants[index as usize].bits),
+        RelocationTarget::Constant(index) => match compiled.constants[index as usize].bits {
+            [low, 0] => format!("constant({low:#x})"),
+            [low, high] => format!("constant({high:#x}{low:032x})"),
+        },
         RelocationTarget::JumpTable(index) => format!("table{index}"),
     }
 }

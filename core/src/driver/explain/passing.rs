@@ -15,6 +15,7 @@ pub fn describe(context: &Context) -> Result<(Vec<Passing>, Option<Passing>)> {
     let (signature, types) = (&context.header.signature, &context.module.types);
     let deal = |parameters: &[Parameter], result: Parameter| -> Result<(Assignment, Assignment, bool)> {
         let (mut arguments, mut results) = (Assignment::default(), Assignment::default());
+        (arguments.vector_bits, results.vector_bits) = (context.vector_bits(), context.vector_bits());
         let dealt = (&mut arguments, &mut results);
         let is_in_memory = context.convention.assign(types, (parameters, result), signature.variadic, dealt)?;
         Ok((arguments, results, is_in_memory))

@@ -21,8 +21,9 @@ static FUEL: LazyLock<Option<AtomicI64>> =
 fn costs(context: &Context) -> Costs {
     let has_vectors = context.can(Capabilities::VECTOR_REGISTERS)
         && !context.has(FunctionFlags::NO_IMPLICIT_FLOAT | FunctionFlags::STRICT_FLOAT);
+    let vector_bits = VECTOR_BITS << u32::from(context.can(Capabilities::WIDE_INTEGER_VECTORS));
     Costs {
-        vector_bytes: if has_vectors { VECTOR_BITS / 8 } else { 0 },
+        vector_bytes: if has_vectors { vector_bits / 8 } else { 0 },
         has_word_vectors: context.can(Capabilities::WORD_VECTORS),
         compares_wide_lanes: context.can(Capabilities::WIDE_LANE_COMPARISONS),
         shifts_lanes_apart: context.can(Capabilities::LANE_SHIFTS),

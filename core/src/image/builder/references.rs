@@ -121,9 +121,7 @@ impl ImageBuilder<'_> {
             let end = Place { section, offset: self.image.sections[section].size };
             self.mark_for_disassemblers(EntryKind::DataStart, end);
         }
-        let write = |it: &PoolConstant| {
-            self.image.append_bytes(section, &it.bits.to_le_bytes()[..it.size.into()], it.size.into())
-        };
+        let write = |it: &PoolConstant| self.image.append_bytes(section, &it.bytes(), it.size.into());
         let constants = function.constants.iter().map(write).collect::<Result<Vec<Place>>>()?;
         Ok((constants, self.write_jump_tables(id, function, Some(section))?))
     }
@@ -155,7 +153,7 @@ impl ImageBuilder<'_> {
             return Ok(known);
         }
         let section = self.shared_section(Contents::Constants { size: constant.size });
-        let bytes = &constant.bits.to_le_bytes()[..constant.size.into()];
+        let bytes = &constant.bytes();
         let place = self.image.append_bytes(section, bytes, constant.size.into())?;
         let entry = self.temporary_entry(place);
         self.constants.insert(constant, entry);

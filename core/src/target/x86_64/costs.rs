@@ -28,7 +28,14 @@ pub fn capabilities(features: Features) -> Capabilities {
     // Without the exchange, libatomic takes a lock for the stores that such a load must agree with.
     capabilities.set(Capabilities::ATOMIC_VECTOR_LOADS, features.contains(Features::AVX | Features::CX16));
     capabilities.set(Capabilities::THUNKED_JUMPS, features.contains(Features::THUNKED_JUMPS));
-    capabilities.set(Capabilities::WIDE_VECTOR_ARGUMENTS, features.contains(Features::AVX));
+    if lacks_vectors {
+        return capabilities;
+    }
+    capabilities
+        .set(Capabilities::WIDE_VECTOR_ARGUMENTS | Capabilities::WIDE_VECTORS, features.contains(Features::AVX));
+    capabilities.set(Capabilities::WIDE_INTEGER_VECTORS | Capabilities::LANE_SHIFTS, features.contains(Features::AVX2));
+    capabilities.set(Capabilities::WIDEST_VECTORS, features.contains(Features::AVX512F));
+    capabilities.set(Capabilities::MULTIPLY_ADD, features.contains(Features::FMA));
     capabilities
 }
 

@@ -19,6 +19,9 @@ crate::byte_enum! {
         Commutative,
         /// An addition whose flags nothing reads, which may become `lea`, `inc` or `dec`.
         Add,
+        /// destination, addend, factor, factor; `code` is the `132` form of a fused multiply-add. It overwrites
+        /// whichever of the three lies in the destination.
+        Fused,
         /// Zeroes the float destination first, so that the instruction does not wait for its old value.
         ClearFirst,
         /// value. `test` for a register, and `cmp` with zero for memory.

@@ -12,6 +12,7 @@ mod registers;
 mod select;
 mod sse_word;
 mod vector;
+mod vex;
 mod windows;
 
 use super::platform::Linux;
@@ -31,7 +32,7 @@ pub const LINUX: Backend = Backend {
     vectors: &vector::Sse,
     selection: &SELECTION,
     polish: |_, _, function| polish::polish(function),
-    emit: |emitter| emitter.run(&mut encode::X86Assembler::new()),
+    emit: |emitter| emitter.run(&mut encode::X86Assembler::new(emitter.context, emitter.function)),
     objects: &Linux,
 };
 

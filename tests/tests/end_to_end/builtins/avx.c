@@ -33,3 +33,32 @@ CHECK(_mm256_blendv_ps(A(__m256), B(__m256), C(__m256))) CHECK(_mm256_permutevar
 CHECK(_mm256_lddqu_si256((void *)(bytes[0] + 3))) CHECK(_mm_lddqu_si128((void *)(bytes[0] + 3)))
 CHECK(_mm_insert_ps(A(__m128), B(__m128), 0x94)) CHECK(_mm256_cvtps_ph(A(__m256), 0)) CHECK(_mm_cvtps_ph(A(__m128), 3))
 CHECK(_xgetbv(0)) CHECK(__rdtsc() > 0)
+
+/* Whole numbers, so that no NaN meets another. */
+#define WHOLE(x) _mm256_cvtepi32_ps(x(__m256i))
+#define WHOLE_D(x) _mm256_cvtepi32_pd(x(__m128i))
+#define FUSED(name) \
+    CHECK(_mm256_##name##_ps(WHOLE(A), WHOLE(B), WHOLE(C))) CHECK(_mm256_##name##_pd(WHOLE_D(A), WHOLE_D(B), WHOLE_D(C))) \
+    CHECK(_mm_##name##_ps(_mm_cvtepi32_ps(A(__m128i)), _mm_cvtepi32_ps(B(__m128i)), _mm_cvtepi32_ps(C(__m128i))))
+#define STRING(name) CHECK(_mm_cmpistr##name(A(__m128i), B(__m128i), 0x44)) \
+    CHECK(_mm_cmpestr##name(A(__m128i), C(char) % 20, B(__m128i), 7, 0x05))
+#define FEW(bits) (B(__m##bits##i) & 0x300000003)
+#define FEW_LONG(bits) (B(__m##bits##i) & 3)
+
+FUSED(fmadd) FUSED(fmsub) FUSED(fnmadd) FUSED(fnmsub) FUSED(fmaddsub) FUSED(fmsubadd)
+CHECK(__builtin_fma(A(int), -(double)B(int), C(long))) CHECK(__builtin_fmaf(A(int), B(int), -(float)C(long)))
+STRING(i) STRING(m) STRING(a) STRING(c) STRING(o) STRING(s) STRING(z)
+I(testnzc_si256) I(mul_epi32) I(mullo_epi32) I(unpacklo_epi8) I(unpackhi_epi32) I(max_epu16) I(cmpgt_epi64)
+CHECK(_mm256_testz_ps(A(__m256), B(__m256))) CHECK(_mm_testnzc_pd(A(__m128d), B(__m128d)))
+CHECK(_mm256_permutevar_ps(A(__m256), B(__m256i))) CHECK(_mm256_mpsadbw_epu8(A(__m256i), B(__m256i), 0x1d))
+CHECK(_mm256_shuffle_pd(A(__m256d), B(__m256d), 9)) CHECK(_mm256_permute4x64_epi64(A(__m256i), 0x93))
+CHECK(_mm256_permute2x128_si256(A(__m256i), B(__m256i), 0x21)) CHECK(_mm256_alignr_epi8(A(__m256i), B(__m256i), 5))
+CHECK(_mm256_blend_epi32(A(__m256i), B(__m256i), 0x65)) CHECK(_mm256_cmp_ps(A(__m256), B(__m256), 28))
+CHECK(_mm256_cvtepi8_epi64(A(__m128i))) CHECK(_mm256_set1_epi16(A(short))) CHECK(_mm256_zextsi128_si256(A(__m128i)))
+CHECK(_mm256_cvtph_ps(A(__m128i) & 0x3fff3fff3fff3fff))
+CHECK(_mm256_i32gather_epi32((int *)bytes[0], FEW(256), 4)) CHECK(_mm256_i64gather_ps((float *)bytes[0], FEW_LONG(256), 8))
+CHECK(_mm256_mask_i32gather_pd(A(__m256d), (double *)bytes[1], FEW(128), C(__m256d), 2))
+CHECK(_mm256_maskload_epi32((int *)bytes[0], B(__m256i))) CHECK(_mm_maskload_pd((double *)bytes[0], B(__m128i)))
+CHECK(_mm256_maskstore_ps((float *)bytes[0], B(__m256i), C(__m256)), A(__m256i))
+/* Each half picks other lanes from its two sources. */
+CHECK(__builtin_shufflevector(A(__v16hi), A(__v16hi), 10, 11, 0, 1, 6, 7, 12, 13, 2, 3, 8, 9, 14, 15, 4, 5))

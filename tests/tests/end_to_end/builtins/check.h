@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Alignas(32) unsigned char bytes[3][64];
+static _Alignas(64) unsigned char bytes[3][64];
 #define IN(index, type) (*(type *)bytes[index])
 #define A(type) IN(0, type)
 #define B(type) IN(1, type)

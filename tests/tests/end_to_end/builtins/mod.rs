@@ -20,7 +20,10 @@ fn check(target: Target, source: &str, flags: &[&str]) {
     let run = |object: &Path| {
         target.tool("gcc").current_dir(&folder).arg(object).args(["-lm", "-o", "builtins"]).succeeds();
         // Emulated on either target, so that the host's processor need not have the instructions.
-        let mut program = target.emulated(&folder.path().join("builtins"));
+        // qemu has no AVX-512.
+        let path = folder.path().join("builtins");
+        let mut program =
+            if flags.contains(&"-march=x86-64-v4") { target.program(&path) } else { target.emulated(&path) };
         let mut lines: Vec<String> = program.env("QEMU_CPU", "max").succeeds().lines().map(str::to_owned).collect();
         lines.sort();
         lines
@@ -49,6 +52,51 @@ fn sse4() {
 #[test]
 fn avx2() {
     check(Target::X86_64, include_str!("avx.c"), &["-march=x86-64-v3", "-mxsave"]);
+}
+
+#[test]
+#[ignore = "needs a processor with AVX-512"]
+fn avx512() {
+    check(Target::X86_64, include_str!("avx512.c"), &["-march=x86-64-v4"]);
+}
+
+/// Each side calls the other with more vectors than there are registers, and keeps some across the call.
+fn pass_vectors(bytes: u32, processor: &str) {
+    let (target, folder) = (Target::X86_64, tempfile::tempdir().unwrap());
+    let flags = |own: &str, other: &str| {
+        [format!("-march={processor}"), format!("-DBYTES={bytes}"), format!("-DOWN={own}"), format!("-DOTHER={other}")]
+    };
+    let source = include_str!("passing.c");
+    let mut gcc = target.tool("gcc");
+    gcc.args(["-c", "-O1", "-DMAIN"]).args(flags("theirs", "ours"));
+    let theirs = cached_compile("theirs.o", gcc, "passing.c", source);
+    for level in ["-O0", "-O2"] {
+        let mut clang = Command::new(CLANG);
+        clang
+            .args([&format!("--target={}", target.triple()), "-fPIC", "-S", "-emit-llvm", level])
+            .args(flags("ours", "theirs"));
+        let ir = cached_compile("ours.ll", clang, "passing.c", source);
+        objwright()
+            .current_dir(&folder)
+            .args(["compile", "--verify", level])
+            .arg(ir)
+            .args(["-o", "ours.o"])
+            .succeeds_quietly();
+        objwright().current_dir(&folder).args(["check", "ours.o"]).succeeds();
+        target.tool("gcc").current_dir(&folder).arg("ours.o").arg(&theirs).args(["-o", "passing"]).succeeds();
+        assert_eq!(target.program(&folder.path().join("passing")).succeeds(), "0 lanes differ\n");
+    }
+}
+
+#[test]
+fn vectors_cross_calls_in_ymm_registers() {
+    pass_vectors(32, "x86-64-v3");
+}
+
+#[test]
+#[ignore = "needs a processor with AVX-512"]
+fn vectors_cross_calls_in_zmm_registers() {
+    pass_vectors(64, "x86-64-v4");
 }
 
 #[test]

@@ -135,7 +135,10 @@ impl Checker<'_> {
     /// The spill slot that the instruction accesses.
     fn spill_slot(&self, anchor: Anchor, width: u8) -> std::result::Result<Place, String> {
         let is_spill_slot = |slot: Slot| slot.index() >= self.original.slots.len();
-        let fits = |slot: Slot| self.function.slots[slot].size.min(self.function.slots[slot].alignment) >= width.into();
+        let fits = |slot: Slot| {
+            let (data, width) = (self.function.slots[slot], u64::from(width));
+            data.size >= width && data.alignment >= width.min(super::slots::MOST_ALIGNMENT)
+        };
         match anchor {
             Anchor::Slot(slot) if is_spill_slot(slot) && fits(slot) => Ok(Place::Slot(slot)),
             _ => Err(format!("{anchor:?} is not a spill slot of {width} bytes")),

@@ -116,6 +116,9 @@ impl Legalizer<'_> {
 
     /// A mask of at most 64 lanes as one bit each.
     pub(in crate::codegen::legalize) fn mask_to_integer(&mut self, mask: Value, to: Type) -> Value {
+        if let Some(integer) = self.wholes_to_integer(mask, to) {
+            return integer;
+        }
         let bits = self.mask_width(&[mask]).min(parts_of_vector(self.type_of(mask)).0.bits());
         let word = if to.bits() <= 32 { Type::I32 } else { Type::I64 };
         let mut integer = self.number(word, 0);
@@ -126,6 +129,37 @@ impl Legalizer<'_> {
             integer = self.binary(Opcode::Or, integer, placed);
         }
         self.resize(Extension::Any, integer, to)
+    }
+
+    /// The same, for a mask that lies in wholes.
+    fn wholes_to_integer(&mut self, mask: Value, to: Type) -> Option<Value> {
+        let (unit, bits) = (self.wide_unit()?, self.mask_width(&[mask]));
+        let lanes = super::WHOLE.total_bits() / bits;
+        to.bits().is_multiple_of(lanes).then_some(())?;
+        let word = if to.bits() <= 32 { Type::I32 } else { Type::I64 };
+        let mut integer = self.number(word, 0);
+        for (pair, first) in self.mask_registers(mask, bits).chunks(2).zip((0u32..).step_by(lanes as usize)) {
+            let whole = self.known_whole(pair[0], pair[1])?;
+            let own = unit.mask_bits(self, whole, bits)?;
+            let own = self.resize(Extension::Zero, own, word);
+            let placed = self.binary_with(Opcode::ShiftLeft, own, first);
+            integer = self.binary(Opcode::Or, integer, placed);
+        }
+        Some(self.resize(Extension::Any, integer, to))
+    }
+
+    /// An integer of 32 or 64 bits as one byte each.
+    pub(in crate::codegen::legalize) fn integer_to_byte_mask(&mut self, integer: Value, to: Type) -> Value {
+        let bytes = to.with_lane(Type::I8);
+        let copies = self.cast(Opcode::Splat, integer, self.type_of(integer).vector(8));
+        let copies = self.bitcast(copies, bytes);
+        // Each lane takes the byte that has its bit, from a copy in its own register.
+        let sources: Vec<u32> = (0..to.lanes()).map(|lane| lane / 16 * 16 + lane / 8).collect();
+        let spread = self.shuffle(copies, copies, &sources);
+        let bits: Values = (0..to.lanes()).map(|lane| self.single_bit(Type::I8, lane % 8)).collect();
+        let bits = self.composite(bytes, &bits);
+        let own = self.binary(Opcode::And, spread, bits);
+        self.compare(Predicate::Equal, own, bits)
     }
 
     /// An integer of at most 32 bits as one lane each.

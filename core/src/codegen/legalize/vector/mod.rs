@@ -5,12 +5,15 @@
 mod idioms;
 mod lanes;
 mod masks;
+mod pairs;
 
 mod reduce;
 mod registers;
 mod resize;
 mod shuffle;
 
+pub(super) use pairs::Pairs;
+pub use pairs::{WHOLE, WideUnit};
 pub(super) use registers::Facts;
 pub use registers::register;
 pub use shuffle::{fits, follows};
@@ -66,6 +69,10 @@ pub trait VectorUnit: Sync {
     /// A call to such an intrinsic; its name if the types do not suit it.
     fn builtin(&self, code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String>;
 
+    /// For a function with `Capabilities::WIDE_VECTORS`.
+    fn wide(&self) -> Option<&'static dyn WideUnit> {
+        None
+    }
     /// Reduces the first `lanes` lanes in one step.
     fn reduce(&self, _: &mut Legalizer, _: Reduction, _register: Value, _lanes: u32) -> Option<Value> {
         None

@@ -47,7 +47,7 @@ impl Legalizer<'_> {
 
     /// The word and operands of the native instruction that gives `value`.
     pub fn native_definition(&self, value: Value) -> Option<(u32, &[Value])> {
-        let instruction = &self.function()[self.without_casts(value)];
+        let instruction = &self.function()[self.described(value)];
         (instruction.opcode == Opcode::Native)
             .then(|| (instruction.native_word(), self.function().operands_of(instruction)))
     }
@@ -57,7 +57,16 @@ impl Legalizer<'_> {
         self.native(ty, NativeForm::MOVE, 0, &[value])
     }
 
-    pub(super) fn without_casts(&self, mut register: Value) -> Value {
+    /// The value under which facts about `register` are kept.
+    fn described(&self, register: Value) -> Value {
+        self.scratch.pairs.described(self.without_casts(register))
+    }
+
+    pub(super) fn remembered_lanes(&self, register: Value) -> Option<&[Value]> {
+        self.scratch.vectors.lanes.get(&self.described(register)).map(|span| &self.function().lists[span.range()])
+    }
+
+    pub fn without_casts(&self, mut register: Value) -> Value {
         while self.function()[register].opcode == Opcode::Bitcast {
             register = self.function()[register].operand();
         }
@@ -77,8 +86,7 @@ impl Legalizer<'_> {
                 Some((0..count as u32).map(|index| self.number(lane, bits >> (index * lane.bits()))).collect())
             }
             _ => {
-                let span = self.scratch.vectors.lanes.get(&self.without_casts(register))?;
-                let lanes = &self.function().lists[span.range()];
+                let lanes = self.remembered_lanes(register)?;
                 is_alike(self.type_of(lanes[0])).then(|| Values::from_slice(lanes))
             }
         }
@@ -174,7 +182,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn inverse_of(&self, register: Value) -> Option<Value> {
-        self.scratch.vectors.inverses.get(&self.without_casts(register)).copied()
+        self.scratch.vectors.inverses.get(&self.described(register)).copied()
     }
 
     /// `And`, `Or` or `Xor`. An inversion is folded into its users where it can be.

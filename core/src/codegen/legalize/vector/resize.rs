@@ -1,5 +1,6 @@
 //! Changes the lane width of packed vectors, a factor of two at a time.
 
+use super::{WHOLE, register};
 use crate::codegen::legalize::casts::Extension;
 use crate::codegen::legalize::{Legalizer, Values};
 use crate::ir::{Instruction, Opcode, Type, Value};
@@ -59,7 +60,15 @@ impl Legalizer<'_> {
         lanes: u32,
         bits: u32,
     ) -> Values {
-        let unit = self.unit;
+        let (unit, from) = (self.unit, self.type_of(registers[0]));
+        if let Some(wide) = self.wide_unit()
+            && from.bits() < bits
+            && (lanes * bits).is_multiple_of(WHOLE.total_bits())
+            && let Some(wholes) = wide.extend(self, extension.unwrap_or(Extension::Sign), &registers, lanes, bits)
+        {
+            let lane = if from.is_float() { Type::DOUBLE } else { Type::integer(bits) };
+            return self.split_wholes(&wholes, register(lane));
+        }
         loop {
             let ty = self.type_of(registers[0]);
             let pair = |index: usize| (registers[index / 2], index % 2 == 1);

@@ -59,6 +59,13 @@ impl Legalizer<'_> {
         let chunks: Vec<&[Option<(Value, u8)>]> = places.chunks(register.lanes() as usize).collect();
         let mut results = Values::new();
         for (index, &chunk) in chunks.iter().enumerate() {
+            if index.is_multiple_of(2) {
+                let rest = &mask[index * register.lanes() as usize..];
+                results.extend(self.shuffle_across(from, &sources, rest).into_iter().flatten());
+            }
+            if index < results.len() {
+                continue;
+            }
             let repeats = index > 0 && chunks[index - 1] == chunk;
             results.push(if repeats { results[index - 1] } else { self.gather(register, chunk) });
         }

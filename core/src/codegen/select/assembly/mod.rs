@@ -131,7 +131,7 @@ impl Selector<'_> {
             if constraint.is_indirect && ty != Type::POINTER {
                 return Err(format!("the constraint `{}` needs a pointer", constraint.text));
             }
-            for_each_part(types, ty, &mut |_, _, _| {
+            for_each_part(types, ty, self.context.vector_bits(), &mut |_, _, _| {
                 values.extend(if is_result { results.next() } else { arguments.next() })
             });
             let ty = parameter.filter(|_| constraint.is_indirect).map_or(ty, |parameter| parameter.pointee);
@@ -252,7 +252,7 @@ impl Selector<'_> {
                     .collect(),
             );
         }
-        let (ty, count) = parts_in_memory(operand.ty, size)?;
+        let (ty, count) = parts_in_memory(operand.ty, size, self.context.vector_bits())?;
         let (width, pointer) = ((size / u64::from(count)) as u8, operand.values[0]);
         let pieces: Pieces =
             (0..count).map(|_| Piece { register: self.temporary(class_of(ty), width_of(ty)), ty }).collect();
@@ -268,7 +268,7 @@ impl Selector<'_> {
     }
 
     fn store_operand(&mut self, operand: &places::Operand, size: u64, base: Base) -> Option<()> {
-        let width = (size / u64::from(parts_in_memory(operand.ty, size)?.1)) as u8;
+        let width = (size / u64::from(parts_in_memory(operand.ty, size, self.context.vector_bits())?.1)) as u8;
         for (index, &value) in (0..).zip(&operand.values) {
             let register = self.register(value);
             self.store(register, width, base, index * u32::from(width));

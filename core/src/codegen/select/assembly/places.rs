@@ -6,7 +6,7 @@ use super::constraint::{Choices, Constraint, Constraints};
 use super::{Refusal, Selector};
 use crate::codegen::assemble::{Allows, SideRegister};
 use crate::codegen::machine::{Anchor, Argument, Class, Register, RegisterSet};
-use crate::codegen::parts::{class_of, parts_of_leaf};
+use crate::codegen::parts::{class_of, passed_parts};
 use crate::ir::{Opcode, Type, Value};
 
 pub struct Operand<'t> {
@@ -75,8 +75,8 @@ impl Taken {
 }
 
 /// The type of a value's parts in memory, and their number, if they lie side by side.
-pub fn parts_in_memory(ty: Type, size: u64) -> Option<(Type, u32)> {
-    let (part, count) = (!ty.is_aggregate() && size != 0).then(|| parts_of_leaf(ty))?;
+pub fn parts_in_memory(ty: Type, size: u64, vector_bits: u32) -> Option<(Type, u32)> {
+    let (part, count) = (!ty.is_aggregate() && size != 0).then(|| passed_parts(ty, vector_bits))?;
     let is_whole = if count == 1 { size.is_power_of_two() } else { size == u64::from(part.bytes() * count) };
     (is_whole && !(ty.is_vector() && ty.bits() < 8)).then_some((part, count))
 }
@@ -188,9 +188,8 @@ impl<'t> Planner<'_, '_, 't> {
         }
         let size = self.selector.context.module.types.size(operand.ty);
         let parts: Option<SmallVec<[Type; 2]>> = match is_indirect {
-            true => {
-                parts_in_memory(operand.ty, size).map(|(part, count)| SmallVec::from_elem(part, count.min(64) as usize))
-            }
+            true => parts_in_memory(operand.ty, size, self.selector.context.vector_bits())
+                .map(|(part, count)| SmallVec::from_elem(part, count.min(64) as usize)),
             false => Some(operand.values.iter().map(|&value| self.selector.at(value).ty).collect()),
         };
         // What is in memory already stays there.
@@ -201,7 +200,11 @@ impl<'t> Planner<'_, '_, 't> {
         in_registers.or_else(|| match (choices.allows_memory(), is_indirect, is_output) {
             (true, true, _) => address(taken),
             // The value gets a slot, whose address needs a register unless the target can add an offset.
-            (true, false, false) if parts_in_memory(operand.ty, size).is_some() => self.address(Value::NONE, taken),
+            (true, false, false)
+                if parts_in_memory(operand.ty, size, self.selector.context.vector_bits()).is_some() =>
+            {
+                self.address(Value::NONE, taken)
+            }
             _ => self.is_empty.then(|| Argument::Unusable.into()).filter(|_| !is_output),
         })
     }

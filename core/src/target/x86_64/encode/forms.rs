@@ -16,6 +16,7 @@ impl Writer<'_, '_> {
             Form::TwoAddress => self.two_address(instruction, &operands[0], &operands[1], &operands[2..]),
             Form::Commutative => self.commutative(instruction, operands),
             Form::Add => self.add(instruction, operands),
+            Form::Fused => self.fused(instruction, operands),
             Form::ClearFirst => {
                 let destination = register(operands[0].location, 16);
                 self.put(Code::Xorps_xmm_xmmm128, &[destination, destination]);
@@ -91,8 +92,30 @@ impl Writer<'_, '_> {
     }
 
     fn two_address(&mut self, instruction: &Instruction, destination: &Operand, source: &Operand, others: &[Operand]) {
+        let (code, names_memory) = (instruction.x86_code(), instruction.flags.contains(MEMORY));
+        if let Some(vex) = self.vex_form(code, names_memory)
+            && vex.op_code().op_count() > code.op_code().op_count()
+            && source.location != Register::MEMORY
+        {
+            return self.plain(instruction, Some(destination), &[&[*source], others].concat());
+        }
         self.fetch(instruction, destination.location, source);
         self.plain(instruction, Some(destination), others);
+    }
+
+    fn fused(&mut self, instruction: &Instruction, operands: &[Operand]) {
+        let mut operands = operands.to_vec();
+        let destination = operands.remove(0);
+        if !instruction.flags.contains(MEMORY) && operands[2].location == destination.location {
+            operands.swap(1, 2);
+        }
+        if operands[1].location == destination.location && operands[0].location != destination.location {
+            operands.remove(1);
+            return self.plain(instruction, Some(&destination), &operands);
+        }
+        self.copy(destination.location, operands[0].location, destination.width);
+        let code = super::super::vex::accumulating(instruction.x86_code()) as u16;
+        self.plain(&Instruction { code, ..*instruction }, Some(&destination), &operands[1..]);
     }
 
     fn commutative(&mut self, instruction: &Instruction, operands: &[Operand]) {
@@ -152,7 +175,7 @@ impl Writer<'_, '_> {
         let condition = Condition::from_byte(instruction.condition).when(!swaps);
         self.fetch(instruction, destination, default);
         if destination.class() == Class::Float {
-            return self.skip_if(condition.inverse(), |writer| writer.copy(destination, chosen.location, 16));
+            return self.skip_if(condition.inverse(), |writer| writer.copy(destination, chosen.location, width));
         }
         let (moves, arguments) = (
             if width == 8 { &MOVE_IF_64 } else { &MOVE_IF_32 },

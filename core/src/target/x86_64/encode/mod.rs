@@ -7,13 +7,15 @@ mod runtime;
 mod sequences;
 mod shared;
 mod steps;
+mod upper_halves;
 mod writer;
 
 use iced_x86::{Code, Encoder};
 
+use crate::codegen::context::{Capabilities, Context};
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
 use crate::codegen::frame::StackCheck;
-use crate::codegen::machine::{Instruction, Operation, PatchTarget, RegisterSet};
+use crate::codegen::machine::{Instruction, MachineFunction, Operation, PatchTarget, RegisterSet};
 use crate::error::Result;
 use crate::image::{FrameStep, RelocationTarget};
 use crate::ir::{FunctionFlags, SymbolId};
@@ -23,15 +25,21 @@ pub use shared::may_use_scratch;
 use writer::Writer;
 pub use writer::named;
 
-pub struct X86Assembler(Encoder);
+pub struct X86Assembler {
+    encoder: Encoder,
+    /// The instructions before which the upper halves are cleared.
+    clears: Vec<u32>,
+}
 
 impl X86Assembler {
-    pub fn new() -> X86Assembler {
-        X86Assembler(Encoder::new(64))
+    pub fn new(context: &Context, function: &MachineFunction) -> X86Assembler {
+        let is_wide = context.can(Capabilities::WIDE_VECTORS);
+        let clears = if is_wide { upper_halves::places_to_clear(function) } else { Vec::new() };
+        X86Assembler { encoder: Encoder::new(64), clears }
     }
 
     fn writer<'w, 'a>(&'w mut self, emitter: &'w mut Emitter<'a>) -> Writer<'w, 'a> {
-        Writer { encoder: &mut self.0, emitter }
+        Writer { encoder: &mut self.encoder, emitter }
     }
 }
 
@@ -56,6 +64,13 @@ impl Assembler for X86Assembler {
             _ => self.writer(emitter).shared_instruction(instruction, following),
         }
         Ok(())
+    }
+
+    #[inline]
+    fn prepare_transfer(&mut self, emitter: &mut Emitter, index: u32) {
+        if self.clears.binary_search(&index).is_ok() {
+            self.writer(emitter).put(Code::VEX_Vzeroupper, &[]);
+        }
     }
 
     fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()> {

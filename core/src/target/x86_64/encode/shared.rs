@@ -26,7 +26,7 @@ impl Writer<'_, '_> {
         };
         match instruction.operation {
             Operation::Move => self.copy(location(0), location(1), width),
-            Operation::Swap => self.swap(location(0), location(1)),
+            Operation::Swap => self.swap(location(0), location(1), width),
             Operation::Constant => self.constant(location(0), instruction, || are_flags_live(following)),
             Operation::Address => self.address_into(location(0), instruction),
             Operation::Load => self.load(location(0), memory(self), width),
@@ -63,19 +63,22 @@ impl Writer<'_, '_> {
 
     #[inline]
     pub fn copy(&mut self, destination: Register, source: Register, width: u8) {
-        if destination != source {
+        if destination != source && width > 16 {
+            let code = if width == 32 { Code::VEX_Vmovaps_ymm_ymmm256 } else { Code::EVEX_Vmovaps_zmm_k1z_zmmm512 };
+            self.put(code, &[register(destination, width), register(source, width)]);
+        } else if destination != source {
             let width = width.clamp(4, 8);
             let code = if destination.class() == Class::Float { Code::Movaps_xmm_xmmm128 } else { STORE.of(width) };
             self.put(code, &[register(destination, width), register(source, width)]);
         }
     }
 
-    fn swap(&mut self, first: Register, second: Register) {
+    fn swap(&mut self, first: Register, second: Register, width: u8) {
         if first.class() == Class::Integer {
             return self.put(Code::Xchg_rm64_r64, &[register(first, 8), register(second, 8)]);
         }
         for (destination, source) in [(SCRATCH, first), (first, second), (second, SCRATCH)] {
-            self.copy(destination, source, 16);
+            self.copy(destination, source, width);
         }
     }
 
@@ -128,6 +131,8 @@ impl Writer<'_, '_> {
             (Class::Integer, _) => LOAD.of(width),
             (_, 4 | 8) => by_width(width, Code::Movss_xmm_xmmm32, Code::Movsd_xmm_xmmm64),
             (_, 16) => Code::Movups_xmm_xmmm128,
+            (_, 32) => Code::VEX_Vmovups_ymm_ymmm256,
+            (_, 64) => Code::EVEX_Vmovups_zmm_k1z_zmmm512,
             _ if destination == SCRATCH => Code::Movss_xmm_xmmm32,
             _ => {
                 return self.borrow_integer(memory, |writer, borrowed| {
@@ -145,6 +150,8 @@ impl Writer<'_, '_> {
             (Class::Integer, _) => STORE.of(width),
             (_, 4 | 8) => by_width(width, Code::Movss_xmmm32_xmm, Code::Movsd_xmmm64_xmm),
             (_, 16) => Code::Movups_xmmm128_xmm,
+            (_, 32) => Code::VEX_Vmovups_ymmm256_ymm,
+            (_, 64) => Code::EVEX_Vmovups_zmmm512_k1z_zmm,
             _ => {
                 return self.borrow_integer(memory, |writer, borrowed| {
                     writer.put(Code::Movd_rm32_xmm, &[register(borrowed, 4), register(source, 16)]);
@@ -169,7 +176,7 @@ impl Writer<'_, '_> {
             Operation::Load if recipe.width >= 4 => {
                 self.load(SCRATCH, self.anchored(recipe.anchor, recipe.displacement), recipe.width)
             }
-            Operation::Constant if width == 16 => self.constant(SCRATCH, recipe, || true),
+            Operation::Constant if width >= 16 => self.constant(SCRATCH, recipe, || true),
             Operation::Constant => {
                 let bits = if recipe.width < 8 { bits & 0xffff_ffff } else { bits };
                 if width == 8 && i32::try_from(bits as i64).is_ok() {

@@ -3,7 +3,9 @@
 use iced_x86::{Code, Encoder, OpKind, Register as Named};
 
 use super::super::forms::{BASE, Condition, INDEX, LOCK, OTHER_SEGMENT, REPEAT, SHIFT_MASK, THREAD_SEGMENT};
+use super::super::vex;
 use super::branches;
+use crate::codegen::context::Capabilities;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::image::{FixupKind, RelocationTarget};
@@ -55,6 +57,8 @@ impl Memory {
 pub fn named(register: Register, width: u8) -> Named {
     let number = u32::from(register.number());
     match (register.class(), width) {
+        (Class::Float, 32) => Named::YMM0 + number,
+        (Class::Float, 64) => Named::ZMM0 + number,
         (Class::Float, _) => Named::XMM0 + number,
         // The four high-byte registers come between.
         (_, 1) => Named::AL + if number < 4 { number } else { number + 4 },
@@ -75,7 +79,29 @@ impl Writer<'_, '_> {
         self.put_prefixed(code, arguments, 0);
     }
 
+    /// The form that an SSE instruction takes in a function with AVX.
+    #[inline]
+    pub fn vex_form(&self, code: Code, names_memory: bool) -> Option<Code> {
+        let applies =
+            self.emitter.context.can(Capabilities::WIDE_VECTORS) && code.encoding() == iced_x86::EncodingKind::Legacy;
+        applies.then(|| vex::of(code, names_memory))?
+    }
+
+    #[inline]
     pub fn put_prefixed(&mut self, code: Code, arguments: &[Argument], prefixes: u8) {
+        if !self.emitter.context.can(Capabilities::WIDE_VECTORS) {
+            return self.encode(code, arguments, prefixes);
+        }
+        match self.vex_form(code, arguments.iter().any(|it| matches!(it, Argument::Memory(_)))) {
+            // What SSE overwrites is the first source too.
+            Some(vex) if vex.op_code().op_count() as usize > arguments.len() => {
+                self.encode(vex, &[&arguments[..1], arguments].concat(), prefixes)
+            }
+            vex => self.encode(vex.unwrap_or(code), arguments, prefixes),
+        }
+    }
+
+    fn encode(&mut self, code: Code, arguments: &[Argument], prefixes: u8) {
         let instruction = describe(code, arguments, prefixes);
         let start = self.emitter.offset();
         self.encoder.set_buffer(std::mem::take(self.emitter.code()));

@@ -188,6 +188,22 @@ impl X86<'_, '_> {
             return self.shift_by(shift, width, destination, source, amount as u8 & (8 * width - 1));
         }
         let amount = self.shift_amount(amount, self.at(value).ty.bits());
+        let by_any_register = match self.at(value).opcode {
+            _ if !self.has_vex() || !self.context.features.contains(Features::BMI2) => None,
+            Opcode::ShiftLeft => Some(by_width(width, Code::VEX_Shlx_r32_rm32_r32, Code::VEX_Shlx_r64_rm64_r64)),
+            Opcode::ShiftRightLogical => {
+                Some(by_width(width, Code::VEX_Shrx_r32_rm32_r32, Code::VEX_Shrx_r64_rm64_r64))
+            }
+            Opcode::ShiftRightArithmetic => {
+                Some(by_width(width, Code::VEX_Sarx_r32_rm32_r32, Code::VEX_Sarx_r64_rm64_r64))
+            }
+            _ => None,
+        };
+        if let Some(code) = by_any_register {
+            let (source, count) =
+                (Operand::read(source, width).or_memory(), Operand::read(self.register(amount), width));
+            return self.emit(plain(code), &[Operand::write(destination, width), source, count]);
+        }
         let count = Operand::read(self.register(amount), 1).in_register(RCX).overlapping();
         let operands = [Operand::write(destination, width), Operand::read(source, width).tied().or_memory(), count];
         self.emit(instruction(Form::TwoAddress, shift.by_cl.of(width)), &operands);

@@ -47,6 +47,7 @@ impl X86<'_, '_> {
                 let insert = instruction(Form::TwoAddress, Code::Pinsrw_xmm_r32m16_imm8).with_byte(4);
                 self.two_address(insert, 16, destination, low, Source::Memory(address.plus(8)));
             }
+            32 => self.convert(Code::VEX_Vmovups_ymm_ymmm256, destination, 32, memory, 32),
             // Intel promises atomicity only of the aligned forms.
             _ if load.is_atomic() => self.convert(Code::Movaps_xmm_xmmm128, destination, 16, memory, 16),
             _ => self.convert(Code::Movups_xmm_xmmm128, destination, 16, memory, 16),
@@ -86,6 +87,7 @@ impl X86<'_, '_> {
         }
         let source = if ty == Type::I1 { self.extended(value, false) } else { self.register(value) };
         match ty.kind() {
+            _ if bytes == 32 => self.store_register(Code::VEX_Vmovups_ymmm256_ymm, address, source, 32),
             _ if ty.is_vector() => self.store_register(Code::Movups_xmmm128_xmm, address, source, 16),
             Kind::Float => self.store_register(Code::Movss_xmmm32_xmm, address, source, 4),
             Kind::Double => self.store_register(Code::Movsd_xmmm64_xmm, address, source, 8),

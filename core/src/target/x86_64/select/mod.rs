@@ -9,12 +9,13 @@ mod memory;
 mod native;
 mod operands;
 mod system;
+mod vex;
 
 use std::ops::{Deref, DerefMut};
 
 use crate::codegen::select::Selector;
 use crate::error::Result;
-use crate::ir::{Opcode, Type, Value};
+use crate::ir::{MathFunction, Opcode, Type, Value};
 
 pub struct X86<'s, 'a>(pub &'s mut Selector<'a>);
 
@@ -78,6 +79,8 @@ pub fn select(selector: &mut Selector, value: Value) -> Result<()> {
         }
         FloatAdd | FloatSubtract | FloatMultiply | FloatDivide => x86.float_arithmetic(value),
         FloatNegate | FloatAbsolute => x86.float_sign(value),
+        MultiplyAdd => x86.multiply_add(value),
+        Math if instruction.math() == MathFunction::Fma => x86.multiply_add(value),
         SquareRoot | Math | FloatExtend | FloatTruncate => return x86.float_unary(value),
         SignedToFloat | FloatToSigned => x86.float_conversion(value),
 

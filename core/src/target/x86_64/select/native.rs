@@ -24,6 +24,9 @@ impl X86<'_, '_> {
         if native.has_effect() {
             return self.native_effect(instruction(Form::Plain).with_flags(InstructionFlags::VOLATILE), sources);
         }
+        if self.has_vex() && self.vex_native(value, shape, word) {
+            return;
+        }
         let (width, destination) = (width_of(native.ty), self.destination(value));
         let written = Operand::write(destination, width);
         match *sources {

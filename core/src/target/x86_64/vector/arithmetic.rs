@@ -2,7 +2,8 @@
 
 use iced_x86::Code::{self, *};
 
-use super::{Sse, UNPACK_HIGH, UNPACK_LOW, has, size_index};
+use super::{Sse, UNPACK_HIGH, UNPACK_LOW, avx_shortcuts, has, size_index};
+use crate::codegen::context::Capabilities;
 use crate::codegen::legalize::{Extension, Format, Legalizer, Values, VectorUnit};
 use crate::codegen::parts::integers;
 use crate::ir::{Instruction, MathFunction, Opcode, Predicate, Type, Value};
@@ -51,6 +52,12 @@ pub(super) fn operation(code: &mut Legalizer, instruction: &Instruction) -> Opti
         return Some(emit(code, ty, single, left, right));
     }
     Some(match opcode {
+        MultiplyAdd | Math
+            if (opcode == MultiplyAdd || instruction.math() == MathFunction::Fma)
+                && code.context.can(Capabilities::MULTIPLY_ADD) =>
+        {
+            avx_shortcuts::multiply_add(code, instruction)
+        }
         Multiply if size == 3 => multiply_quadwords(code, left, right),
         Multiply => multiply_half(code, false, left, right),
         ShiftLeft | ShiftRightLogical | ShiftRightArithmetic => shift(code, opcode, left, right)?,
@@ -107,7 +114,7 @@ fn has_clear_high_halves(code: &Legalizer, value: Value) -> bool {
     match code.native_definition(value) {
         Some((word, &[_, mask])) if is(word, Pand_xmm_xmmm128) => is_clear(mask),
         Some((word, &[_, upper])) if is(word, UNPACK_LOW[2]) || is(word, UNPACK_HIGH[2]) => code.is_zero(upper),
-        Some((word, _)) => word == SseWord::from((Psrlq_xmm_imm8, 32)).0,
+        Some((word, _)) => is(word, VEX_Vpmovzxdq_ymm_xmmm128) || word == SseWord::from((Psrlq_xmm_imm8, 32)).0,
         None => is_clear(value),
     }
 }
@@ -220,6 +227,11 @@ fn shift(code: &mut Legalizer, opcode: Opcode, value: Value, amounts: Value) -> 
     let lanes = code.known_lanes(amounts, ty.lane()).unwrap_or_default();
     let scalar = constant.map(|amount| code.number(Type::I32, amount.into())).or_else(|| code.common_lane(&lanes));
     let instructions = size.checked_sub(1).and_then(|index| shift_instructions(opcode).get(index));
+    if scalar.is_none()
+        && let Some(shifted) = avx_shortcuts::shift_lanes(code, opcode, value, amounts)
+    {
+        return Some(shifted);
+    }
     Some(match (opcode, scalar, constant) {
         (_, _, Some(0)) => value,
         (_, Some(amount), _) if instructions.is_some() => shift_by_scalar(code, *instructions?, value, amount),

@@ -1,6 +1,8 @@
-//! The vector instructions of x86-64: SSE2, and a few later ones where the function may use them.
+//! The vector instructions of x86-64: SSE2, and the later ones up to AVX2 where the function may use them.
 
 mod arithmetic;
+mod avx;
+mod avx_shortcuts;
 mod builtins;
 mod lanes;
 mod shuffle;
@@ -10,7 +12,7 @@ use std::convert::Into;
 
 use iced_x86::Code::{self, *};
 
-use crate::codegen::legalize::{Extension, Legalizer, Values, VectorUnit, register};
+use crate::codegen::legalize::{Extension, Legalizer, Values, VectorUnit, WideUnit, register};
 use crate::codegen::machine::NativeForm;
 use crate::codegen::parts::integers;
 use crate::ir::{FloatPredicate, Instruction, MathFunction, Opcode, Predicate, Type, Value};
@@ -60,6 +62,14 @@ impl Legalizer<'_> {
 }
 
 impl VectorUnit for Sse {
+    fn wide(&self) -> Option<&'static dyn WideUnit> {
+        Some(&avx::Avx)
+    }
+
+    fn half_operation(&self, code: &mut Legalizer, instruction: &Instruction) -> Option<Value> {
+        avx_shortcuts::convert_halves(code, instruction)
+    }
+
     fn scalar_extremum(
         &self,
         code: &mut Legalizer,
@@ -130,7 +140,8 @@ impl VectorUnit for Sse {
         right: Value,
     ) -> Option<Value> {
         // Only AVX has the rest.
-        let immediate = builtins::PREDICATES[..8].iter().position(|&known| known == predicate)? as u8;
+        let known = if avx::has_avx(code) { 16 } else { 8 };
+        let immediate = builtins::PREDICATES[..known].iter().position(|&known| known == predicate)? as u8;
         let bits = code.type_of(left).bits();
         let compare = if bits == 32 { Cmpps_xmm_xmmm128_imm8 } else { Cmppd_xmm_xmmm128_imm8 };
         Some(code.sse(integers(bits), (compare, immediate), left, right))
@@ -142,6 +153,9 @@ impl VectorUnit for Sse {
 
     fn blend(&self, code: &mut Legalizer, mask: Value, if_set: Value, if_clear: Value) -> Value {
         let ty = code.type_of(if_set);
+        if avx::has_avx2(code) {
+            return code.avx(ty, VEX_Vpblendvb_xmm_xmm_xmmm128_xmm, &[if_clear, if_set, mask]);
+        }
         let set = code.sse_commutative(ty, Pand_xmm_xmmm128, if_set, mask);
         let clear = self.and_not(code, if_clear, mask);
         code.sse_commutative(ty, Por_xmm_xmmm128, set, clear)
@@ -180,6 +194,7 @@ impl VectorUnit for Sse {
         let (pack, extension) = match from.bits() {
             64 if from.is_float() => (Punpcklqdq_xmm_xmmm128.into(), Extension::Any),
             64 => (SseWord::from((Shufps_xmm_xmmm128_imm8, shuffle::selector([0, 2, 0, 2]))), Extension::Any),
+            32 if !is_mask && avx::has_avx(code) => (Packusdw_xmm_xmmm128.into(), Extension::Zero),
             32 => (Packssdw_xmm_xmmm128.into(), if is_mask { Extension::Any } else { Extension::Sign }),
             _ if is_mask => (Packsswb_xmm_xmmm128.into(), Extension::Any),
             _ => (Packuswb_xmm_xmmm128.into(), Extension::Zero),
@@ -194,6 +209,7 @@ impl VectorUnit for Sse {
             true => code.sse(to, pack, low, low),
             false => {
                 let high = prepare(code, high);
+                let [low, high] = if extension == Extension::Any { [low, high] } else { code.fused([low, high]) };
                 code.sse(to, pack, low, high)
             }
         }
@@ -270,6 +286,11 @@ impl VectorUnit for Sse {
         let (value, to) = (instruction.operand(), instruction.ty);
         let from = code.type_of(value);
         let words = from.with_lane(Type::I32);
+        if avx::has_avx(code)
+            && let Some(result) = avx_shortcuts::shortcut(code, instruction)
+        {
+            return Some(result);
+        }
         match (instruction.opcode, from.bits(), to.bits()) {
             (Multiply, _, 32) => arithmetic::multiply_extended(code, instruction),
             // SSE converts `double` to and from `i32`, but not `i64`.

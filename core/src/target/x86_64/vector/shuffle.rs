@@ -93,6 +93,9 @@ fn slide(code: &mut Legalizer, sources: [Value; 2], picks: &[Option<u8>]) -> Opt
     let order = fits(picks, |lane| lane + distance).filter(|_| distance != 0)?;
     let (lower, upper) = picks.split_at(usize::from(count - distance));
     let bytes = distance * (16 / count);
+    if super::avx::has_avx(code) {
+        return Some(code.sse(ty, (Palignr_xmm_xmmm128_imm8, bytes), sources[order[1]], sources[order[0]]));
+    }
     let sides = [(lower, Psrldq_xmm_imm8, bytes), (upper, Pslldq_xmm_imm8, 16 - bytes)];
     let mut result = None;
     for ((side, shift, bytes), source) in sides.into_iter().zip(order.map(|index| sources[index])) {

@@ -1,5 +1,6 @@
-//! The `llvm.x86.*` intrinsics behind `<xmmintrin.h>`, `<emmintrin.h>` and the common parts of their successors.
+//! The `llvm.x86.*` intrinsics behind `<immintrin.h>` and Rust's `std::arch`.
 
+mod spelled;
 mod table;
 mod wide;
 
@@ -7,8 +8,8 @@ use iced_x86::Code;
 
 use self::Lowering::*;
 use super::arithmetic::{shift_by_scalar, shift_instructions};
-use super::size_index;
-use crate::codegen::legalize::{Extension, Legalizer, Values};
+use super::{avx, size_index};
+use crate::codegen::legalize::{Extension, Legalizer, Values, WHOLE, register};
 use crate::codegen::machine::NativeForm;
 use crate::ir::FloatPredicate::{self, *};
 use crate::ir::{Flags, Instruction, Opcode, Predicate, Type, Value};
@@ -71,23 +72,33 @@ pub(super) const PREDICATES: [FloatPredicate; 16] = [
     True,
 ];
 
-/// The wide builtins are numbered after the others.
+/// The wide builtins are numbered after those of one register, and the spelled ones come last.
+const FIRST_SPELLED: usize = BUILTINS.len() + wide::BUILTINS.len();
+
 pub(super) fn find(name: &str) -> Option<usize> {
     let name = name.strip_prefix("x86.")?;
     let names = BUILTINS.iter().map(|builtin| builtin.0).chain(wide::BUILTINS.iter().map(|builtin| builtin.0));
-    names.into_iter().position(|known| known == name)
+    names.into_iter().position(|known| known == name).or_else(|| Some(FIRST_SPELLED + spelled::find(name)?))
 }
 
 pub(super) fn name(index: usize) -> String {
+    if let Some(index) = index.checked_sub(FIRST_SPELLED) {
+        return format!("x86.{}", spelled::name(index));
+    }
     let wide = index.checked_sub(BUILTINS.len());
     format!("x86.{}", wide.map_or_else(|| BUILTINS[index].0, |index| wide::BUILTINS[index].0))
 }
 
 pub(super) fn lower(code: &mut Legalizer, index: usize, ty: Type, operands: &[Value]) -> Result<Value, String> {
+    if let Some(own) = index.checked_sub(FIRST_SPELLED) {
+        return spelled::lower(code, own, ty, operands).ok_or_else(|| name(index));
+    }
     let (name, result) = match index.checked_sub(BUILTINS.len()).map(|index| wide::BUILTINS[index]) {
         Some((name, narrow)) => {
             let index = BUILTINS.iter().position(|builtin| builtin.0 == narrow).expect("each has a narrow twin");
-            (name, wide::lower(code, index, ty, operands))
+            // Doing it by halves checks the types, and is dropped if one instruction does it all.
+            let by_halves = wide::lower(code, index, ty, operands);
+            (name, by_halves.map(|result| wide::across_halves(code, name, ty, operands).unwrap_or(result)))
         }
         None => (BUILTINS[index].0, lower_narrow(code, index, ty, operands)),
     };
@@ -117,6 +128,12 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
         Apart(instruction) => code.native(ty, NativeForm::empty(), SseWord::from(instruction).0, operands),
         WithXmm0(instruction) => code.sse_in_place(ty, instruction, operands),
         Compare(instruction) => compare(code, word(instruction, 2)?, operands[0], operands[1]),
+        Permute if avx::has_avx2(code) => {
+            let [source, places] = [operands[0], operands[1]].map(|operand| wide::whole_of(code, operand));
+            let whole = code.avx(WHOLE, Code::VEX_Vpermd_ymm_ymm_ymmm256, &[places, source]);
+            let parts = code.halves(whole, register(ty.lane()));
+            code.assemble(ty, &parts)
+        }
         Permute => {
             let places = code.binary_with(Opcode::And, operands[1], ty.lanes() - 1);
             let places = code.lanes(places);
@@ -172,6 +189,9 @@ fn expand(code: &mut Legalizer, lowering: Lowering, ty: Type, operands: &[Value]
 
 fn compare(code: &mut Legalizer, word: SseWord, left: Value, right: Value) -> Value {
     let (ty, number) = (code.type_of(left), word.immediate().unwrap_or(0) % 16);
+    if avx::has_avx(code) {
+        return code.sse(ty, word, left, right);
+    }
     if number < 8 {
         return code.sse(ty, (word.code(), number), left, right);
     }

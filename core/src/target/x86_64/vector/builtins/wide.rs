@@ -1,7 +1,10 @@
-//! The AVX builtins that do the same to each 128 bits of their operands, done a register at a time.
+//! The AVX builtins that do the same to each 128 bits of their operands, done 128 bits at a time.
 //!
-//! Libraries carry such code behind a test of the processor, so without these their whole module would be refused.
+//! Legalization then fuses each two shares into one 256-bit instruction, where the function may use that.
 
+use iced_x86::Code::*;
+
+use super::super::avx::is_available;
 use super::{Lowering, lower_narrow, table};
 use crate::codegen::legalize::{Legalizer, Values};
 use crate::ir::{Opcode, Type, Value};
@@ -141,4 +144,27 @@ pub fn lower(code: &mut Legalizer, narrow: usize, ty: Type, operands: &[Value]) 
         }
         _ => None,
     }
+}
+
+pub fn whole_of(code: &mut Legalizer, vector: Value) -> Value {
+    let parts = code.parts(vector);
+    code.whole(parts[0], parts[1])
+}
+
+/// The builtins that gather both halves of their one operand into a narrower result.
+pub fn across_halves(code: &mut Legalizer, name: &str, ty: Type, operands: &[Value]) -> Option<Value> {
+    let instruction = match name {
+        "avx2.pmovmskb" => VEX_Vpmovmskb_r32_ymm,
+        "avx.movmsk.ps.256" => VEX_Vmovmskps_r32_ymm,
+        "avx.movmsk.pd.256" => VEX_Vmovmskpd_r32_ymm,
+        "avx.cvt.pd2dq.256" => VEX_Vcvtpd2dq_xmm_ymmm256,
+        "avx.cvtt.pd2dq.256" => VEX_Vcvttpd2dq_xmm_ymmm256,
+        "avx.cvt.pd2.ps.256" => VEX_Vcvtpd2ps_xmm_ymmm256,
+        _ => return None,
+    };
+    let is_narrower = !ty.is_vector() || ty.bytes() == 16;
+    (is_available(code, instruction) && is_narrower && code.type_of(operands[0]).bytes() == 32).then(|| {
+        let whole = whole_of(code, operands[0]);
+        code.avx(ty, instruction, &[whole])
+    })
 }
