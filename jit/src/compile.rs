@@ -42,8 +42,8 @@ impl std::fmt::Debug for Object {
 
 /// The user's options, with those that loading depends on.
 pub fn options_for_loading(options: &Options) -> Result<Options> {
-    if Architecture::host() != Some(Architecture::X86_64) {
-        return Err(Error::unsupported("the JIT runs only on x86-64"));
+    if Target::host().is_none() {
+        return Err(Error::unsupported("the JIT runs only on x86-64 and AArch64"));
     }
     let mut options = options.clone();
     if options.emit != Emit::Object {
@@ -57,6 +57,10 @@ pub fn options_for_loading(options: &Options) -> Result<Options> {
     }
     options.is_for_jit = true;
     options.relocation_model = RelocationModel::Pic;
+    if Architecture::host() == Some(Architecture::AArch64) {
+        // The routines for outlined atomics are in no shared library.
+        options.features = Some(options.features.unwrap_or_default() + ",-outline-atomics");
+    }
     Ok(options)
 }
 

@@ -216,8 +216,9 @@ impl Jit {
         // SAFETY: the module is loaded, these are its functions, and the caller vouches for them.
         unsafe {
             for indirect in redirections.iter().filter(|it| it.is_indirect) {
-                let choose = transmute::<usize, extern "C-unwind" fn() -> usize>(indirect.target);
-                indirect.stub.redirect(choose());
+                // On AArch64 a resolver is told the processor's features.
+                let choose = transmute::<usize, extern "C-unwind" fn(libc::c_ulong) -> usize>(indirect.target);
+                indirect.stub.redirect(choose(libc::getauxval(libc::AT_HWCAP)));
             }
             destructors.iter().for_each(|&destructor| handle.add_destructor(destructor));
             constructors.into_iter().for_each(|constructor| run_constructor(constructor));

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use objwright_core::error::{Error, Result};
 
-use crate::{lock, system_error};
+use crate::{lock, machine, system_error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Zone {
@@ -104,7 +104,11 @@ impl Block {
     /// Gives the pages the rights of their zone.
     pub fn seal(&self) -> Result<()> {
         match self.zone {
-            Zone::Code => self.protect(libc::PROT_READ | libc::PROT_EXEC),
+            Zone::Code => {
+                self.protect(libc::PROT_READ | libc::PROT_EXEC)?;
+                machine::publish_code(self.pages.clone());
+                Ok(())
+            }
             Zone::Constants => self.protect(libc::PROT_READ),
             Zone::Data => Ok(()),
         }

@@ -1,7 +1,7 @@
 //! Fills in every field that depends on an address, and copies the sections to their places.
 
 use objwright_core::error::{Error, Result};
-use objwright_core::image::{Fixup, FixupTarget, Location, SectionFlags, SectionId};
+use objwright_core::image::{Fixup, FixupKind, FixupTarget, Location, SectionFlags, SectionId};
 
 use super::Loader;
 use super::layout::zone_of;
@@ -57,16 +57,27 @@ impl Loader<'_> {
         };
         let (kind, addend) = (fixup.kind, fixup.addend as isize);
         let address = self.layout.addresses[index][section] + fixup.offset as usize;
-        let mut apply = |target: usize| kind.apply(field, address as u64, target.wrapping_add_signed(addend) as u64);
+        let mut apply = |value: usize| kind.apply(field, address as u64, value as u64);
+        // On x86-64 an addend belongs to the distance to a table's entry; on AArch64, to what the entry holds.
+        let is_x86 = matches!(
+            kind,
+            FixupKind::X86Call | FixupKind::X86Got | FixupKind::X86RexGot | FixupKind::X86GeneralDynamic
+        );
+        let (inner, outer) = if is_x86 || kind == FixupKind::FunctionDistance { (0, addend) } else { (addend, 0) };
         let tables = &mut self.layout.tables;
         let applied = match (Need::of(kind), value) {
             (Need::Unsupported, _) => {
                 return Err(Error::unsupported(format!("the JIT cannot reach {} by `{kind:?}`", quoted(name))));
             }
-            (Need::Address, Value::Address(target)) => apply(target),
-            (Need::Call, Value::Address(target)) => apply(target).or_else(|| apply(tables.jump_to(target))),
-            (Need::Pointer, Value::Address(target)) => apply(tables.pointer_to(target)),
-            (Need::Descriptor, Value::ThreadLocal(variable)) => apply(tables.descriptor_of(variable)),
+            (Need::Address, Value::Address(target)) => apply(target.wrapping_add_signed(addend)),
+            (Need::Call, Value::Address(target)) => apply(target.wrapping_add_signed(addend))
+                .or_else(|| apply(tables.jump_to(target.wrapping_add_signed(inner)).wrapping_add_signed(outer))),
+            (Need::Pointer, Value::Address(target)) => {
+                apply(tables.pointer_to(target.wrapping_add_signed(inner)).wrapping_add_signed(outer))
+            }
+            (Need::Descriptor, Value::ThreadLocal(variable)) => {
+                apply(tables.descriptor_of(variable.plus(inner)).wrapping_add_signed(outer))
+            }
             _ => return Err(Error::new(format!("{} is thread-local in one place and not in another", quoted(name)))),
         };
         applied.ok_or_else(|| Error::limit(format!("{} is out of the reach of a `{kind:?}` field", quoted(name))))

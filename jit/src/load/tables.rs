@@ -4,7 +4,7 @@ use objwright_core::image::FixupKind;
 use rustc_hash::FxHashMap;
 
 use crate::machine::{self, Sequence};
-use crate::runtime::thread_local::Variable;
+use crate::runtime::thread_local::{Descriptor, Variable};
 
 /// What a field must be given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,9 +22,11 @@ impl Need {
     pub fn of(kind: FixupKind) -> Need {
         use FixupKind::*;
         match kind {
-            X86Call | FunctionDistance => Need::Call,
-            X86Got | X86RexGot => Need::Pointer,
-            X86GeneralDynamic => Need::Descriptor,
+            X86Call | A64Call | A64Jump | FunctionDistance => Need::Call,
+            X86Got | X86RexGot | A64GotPage | A64GotLow => Need::Pointer,
+            X86GeneralDynamic | A64DescriptorPage | A64DescriptorLoad | A64DescriptorAdd | A64DescriptorCall => {
+                Need::Descriptor
+            }
             _ if kind.is_direct() => Need::Address,
             _ => Need::Unsupported,
         }
@@ -33,7 +35,7 @@ impl Need {
     pub fn table_bytes(self) -> usize {
         match self {
             Need::Pointer => 8,
-            Need::Descriptor => size_of::<Variable>(),
+            Need::Descriptor => size_of::<Descriptor>(),
             _ => 0,
         }
     }
@@ -87,6 +89,6 @@ impl Tables {
     }
 
     pub fn descriptor_of(&mut self, variable: Variable) -> usize {
-        *self.descriptors.entry(variable).or_insert_with(|| self.words.append(&variable.descriptor()))
+        *self.descriptors.entry(variable).or_insert_with(|| self.words.append(&Descriptor::bytes_for(variable)))
     }
 }

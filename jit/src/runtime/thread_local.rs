@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use objwright_core::error::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::lock;
+use crate::{lock, machine};
 
 const LARGEST_BLOCK: usize = 1 << 30;
 
@@ -26,9 +26,21 @@ pub struct Variable {
 pub const ABSENT: Variable = Variable { block: 0, offset: 0 };
 
 impl Variable {
-    /// What code passes a pointer to, to learn the variable's address.
-    pub fn descriptor(self) -> Vec<u8> {
-        [self.block, self.offset].map(usize::to_ne_bytes).concat()
+    pub fn plus(self, distance: isize) -> Variable {
+        Variable { offset: self.offset.wrapping_add_signed(distance), ..self }
+    }
+}
+
+/// What code passes to learn a variable's address.
+#[repr(C)]
+pub struct Descriptor {
+    resolver: usize,
+    variable: Variable,
+}
+
+impl Descriptor {
+    pub fn bytes_for(variable: Variable) -> Vec<u8> {
+        [machine::descriptor_resolver(), variable.block, variable.offset].map(usize::to_ne_bytes).concat()
     }
 }
 
@@ -147,9 +159,9 @@ fn release_at_thread_exit(round: usize) {
 ///
 /// # Safety
 /// The variable's module must be loaded.
-pub unsafe extern "C" fn address_in_this_thread(descriptor: &Variable) -> usize {
+pub unsafe extern "C" fn address_in_this_thread(descriptor: &Descriptor) -> usize {
     // SAFETY: as the caller promises.
-    unsafe { address_of(*descriptor) }
+    unsafe { address_of(descriptor.variable) }
 }
 
 /// # Safety

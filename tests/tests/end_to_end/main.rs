@@ -4,7 +4,6 @@ mod abi_matrix;
 mod assembly;
 mod bitcode;
 mod builtins;
-#[cfg(target_arch = "x86_64")]
 mod capi;
 mod cargo;
 mod check;
@@ -15,7 +14,6 @@ mod debugging;
 mod explain;
 mod fallback;
 mod hunt;
-#[cfg(target_arch = "x86_64")]
 mod jit;
 mod kernels;
 mod layers;

@@ -1,4 +1,4 @@
-//! The JIT, as a library and as `objwright run`.
+//! The JIT, as a library and as `objwright run`. `scripts/test-emulated-jit` runs these on the other architecture.
 
 mod library;
 mod run;

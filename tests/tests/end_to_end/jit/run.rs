@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use objwright_tests::programs::CLANG;
-use objwright_tests::{Run, objwright};
+use objwright_tests::{Run, Target, objwright};
 use tempfile::TempDir;
 
 /// A folder with `NAME.bc` for each source.
@@ -13,7 +14,8 @@ fn folder_with(sources: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in sources {
         fs::write(folder.path().join(name), text).unwrap();
-        Command::new(CLANG).current_dir(&folder).args(["-g", "-fcommon", "-c", "-emit-llvm", name]).succeeds();
+        let flags = ["-target", &Target::host().triple(), "-g", "-fcommon", "-c", "-emit-llvm"];
+        Command::new(CLANG).current_dir(&folder).args(flags).arg(name).succeeds();
     }
     folder
 }
@@ -39,7 +41,7 @@ fn files_become_one_program_with_its_arguments_and_status() {
             return other() + table[0];
         }"#;
     let other = "int table[9999]; extern int offset; int choice(void) { return 2; }
-        int other(void) { table[0] = table[9998] = 4; return offset; }";
+        int other(void) { table[0] = table[9998] = 4; return __atomic_fetch_add(&offset, 1, __ATOMIC_SEQ_CST); }";
     let folder = folder_with(&[("main.c", main), ("other.c", other)]);
     for level in ["-O0", "-O2"] {
         let output = run(&folder, &[level, "main.bc", "other.bc", "--", "-x"]).finish();
@@ -76,7 +78,7 @@ fn cxx_has_its_exceptions_and_thread_locals() {
 }
 
 #[test]
-fn tools_see_the_code_and_no_page_is_writable_and_executable() {
+fn perf_gets_names_and_no_page_is_writable_and_executable() {
     let source = r#"#include <stdio.h>
         int square(int side) {
             return side * side; }
@@ -91,12 +93,31 @@ fn tools_see_the_code_and_no_page_is_writable_and_executable() {
     fs::remove_file(path).unwrap();
     let names: Vec<&str> = profile.lines().map(|line| line.split(' ').nth(2).unwrap()).collect();
     assert_eq!(names, ["square", "main"]);
+}
 
-    let mut gdb = Command::new("gdb");
-    gdb.current_dir(&folder).args(["-nx", "-batch"]);
-    for command in ["set breakpoint pending on", "break square", "run", "bt"] {
-        gdb.args(["-ex", command]);
+#[test]
+fn gdb_shows_frames_lines_and_variables() {
+    let source = "int square(int side) {\n return side * side; }\n int main(void) {\n return square(7) != 49; }";
+    let folder = folder_with(&[("t.c", source)]);
+    let mut program = run(&folder, &["-O0", "t.bc"]);
+    let mut gdb = Command::new("gdb-multiarch");
+    gdb.current_dir(&folder).args(["-nx", "-batch", "-ex", "set breakpoint pending on"]);
+    let (mut emulator, mut commands) = (None, vec!["break square".to_owned(), "run".into(), "bt".into()]);
+    if let Ok(sysroot) = std::env::var("QEMU_LD_PREFIX") {
+        let socket = folder.path().join("socket");
+        let qemu = emulator.insert(program.env("QEMU_GDB", &socket).spawn().unwrap());
+        while !socket.exists() && qemu.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        commands[1] = "continue".into();
+        commands.splice(..0, [format!("set sysroot {sysroot}"), format!("target remote {}", socket.display())]);
     }
-    let seen = gdb.arg("--args").arg(objwright().get_program()).args(["run", "-O0", "t.bc"]).succeeds();
-    assert!(seen.contains("square (side=7) at t.c:3") && seen.contains("main () at t.c:5"), "{seen}");
+    gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
+    // Under emulation the command is a script, beside the binary of the same name.
+    let seen =
+        gdb.arg("--args").arg(Path::new(program.get_program()).with_extension("")).args(program.get_args()).succeeds();
+    if let Some(mut qemu) = emulator {
+        qemu.wait().unwrap();
+    }
+    assert!(seen.contains("square (side=7) at t.c:2") && seen.contains("main () at t.c:4"), "{seen}");
 }

@@ -1,15 +1,8 @@
-//! The few instructions that the JIT writes itself, for x86-64.
+//! x86-64.
 
-/// Every sequence is padded to this size.
-pub const SEQUENCE: usize = 16;
+use std::ops::Range;
 
-pub type Sequence = [u8; SEQUENCE];
-
-fn sequence(parts: &[&[u8]]) -> Sequence {
-    let mut bytes = [0; SEQUENCE];
-    bytes.iter_mut().zip(parts.iter().copied().flatten()).for_each(|(byte, part)| *byte = *part);
-    bytes
-}
+use super::{Sequence, sequence};
 
 const JUMP_THROUGH: [u8; 2] = [0xff, 0x25];
 const END_BRANCH: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
@@ -28,4 +21,12 @@ pub fn jump_through(address: usize, slot: usize) -> Sequence {
 pub fn set_fourth_argument(value: usize) -> Sequence {
     const MOVE_TO_RCX: [u8; 2] = [0x48, 0xb9];
     sequence(&[&END_BRANCH, &MOVE_TO_RCX, &value.to_le_bytes(), &[0x90; 2]])
+}
+
+/// Instruction fetches see all stores, so there is nothing to do.
+pub fn publish_code(_: Range<usize>) {}
+
+/// Code calls `__tls_get_addr` by name, and not through the descriptor.
+pub fn descriptor_resolver() -> usize {
+    0
 }
