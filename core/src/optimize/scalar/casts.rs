@@ -25,7 +25,7 @@ impl Simplifier<'_> {
             Opcode::Constant | Opcode::WideConstant | Opcode::Zero | Opcode::Composite => {
                 let bits = self.function().constant_bits(cast.operand())?;
                 match ty.is_vector() {
-                    false => Some(self.constant(ty, bits)),
+                    false => (ty.bits() <= 128).then(|| self.constant(ty, bits)),
                     true => (bits == 0).then(|| self.intern(Instruction::new(Opcode::Zero, ty, &[]))),
                 }
             }
