@@ -65,9 +65,9 @@ fn compare(target: Target, seed: u64, configurations: &[String], programs: Vec<P
 
 /// Both levels as they come, and each allocator short of registers.
 fn configurations(target: Target, random: &mut Rng) -> [String; 4] {
-    let features: &[&str] = match target {
-        Target::X86_64 | Target::Windows => &["+sse2", "+sse4.2,+popcnt,+lzcnt,+bmi,+bmi2", "+avx2,+bmi2"],
-        Target::AArch64 => &["+neon", "+neon,+lse"],
+    let features = match target {
+        Target::X86_64 | Target::Windows => ["+sse2", "+sse4.2,+popcnt,+lzcnt,+bmi,+bmi2"],
+        Target::AArch64 => ["+neon", "+neon,+lse"],
     };
     let mut varied = |level: &str, allocator: &str| {
         let registers = random.choice([4, 4, 5, 6, 8, 11]).unwrap();

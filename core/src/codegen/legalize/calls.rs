@@ -60,7 +60,9 @@ impl Legalizer<'_> {
         if !self.context.can(Capabilities::WIDE_VECTOR_ARGUMENTS) || self.context.can(Capabilities::WIDE_VECTORS) {
             return;
         }
-        if let Some((leaf, _)) = self.leaves(ty).into_iter().find(|(leaf, _)| leaf.is_vector() && leaf.bytes() > 16) {
+        if let Some((leaf, _)) =
+            self.leaves(ty).into_iter().find(|(leaf, _)| passed_parts(*leaf, 256) != parts_of_leaf(*leaf))
+        {
             let number = self.context.convention.number;
             self.refuse(Type::VOID, format!("passing `{leaf:?}` is not supported in a function under `{number}`"));
         }
