@@ -109,3 +109,26 @@ define i64 @unpromised(ptr %address) {
   %bit = and i64 %value, 2
   ret i64 %bit
 }
+
+; ---
+; A float that is written over an integer is seen, whatever the tags say.
+; flags: -O2
+define i32 @pun(ptr %integer, ptr %float) noinline {
+  store i32 1, ptr %integer, !tbaa !4
+  store float 2.0, ptr %float, !tbaa !5
+  %bits = load i32, ptr %integer, !tbaa !4
+  ret i32 %bits
+}
+
+; run: punned([0]) == 1073741824
+define i32 @punned(ptr %address) {
+  %bits = call i32 @pun(ptr %address, ptr %address)
+  ret i32 %bits
+}
+
+!0 = !{!"Simple C/C++ TBAA"}
+!1 = !{!"omnipotent char", !0, i64 0}
+!2 = !{!"int", !1, i64 0}
+!3 = !{!"float", !1, i64 0}
+!4 = !{!2, !2, i64 0}
+!5 = !{!3, !3, i64 0}

@@ -446,8 +446,24 @@ impl Simplifier<'_> {
             self.at(stored).opcode == Opcode::Undefined || self.state.memory.find(&location).is_some_and(is_there);
         if !is_needless || !self.setting.permits() {
             self.add_effect(store, value);
+            self.forget_puns(&location, self.ty(stored));
             self.state.memory.remember(location, Content::Value(stored));
         }
+    }
+
+    /// Much real C breaks the rules on types in one way: it writes a float over an integer of its size, or the reverse.
+    /// Doubting the tags there costs a load at most, since loops go by rules of their own.
+    fn forget_puns(&mut self, written: &Location, ty: Type) {
+        let (function, memory) = (&*self.cursor.function, &mut self.state.memory);
+        let is_pun = |one: Type, other: Type| one.is_float() && other.kind() == Kind::Integer;
+        let count = memory.cells.len();
+        memory.cells.retain(|cell| match cell.content {
+            Content::Value(value) if cell.rests_on_tag && cell.location.size == written.size && function[value].opcode != Opcode::Load => {
+                !is_pun(ty, function[value].ty) && !is_pun(function[value].ty, ty)
+            }
+            _ => true,
+        });
+        memory.unchanged = memory.unchanged.filter(|_| memory.cells.len() == count);
     }
 
     pub(super) fn copy_or_fill(&mut self, operation: Instruction, value: Value) {
