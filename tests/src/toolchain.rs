@@ -109,13 +109,14 @@ fn build_objwright(release: bool) -> PathBuf {
         return workspace_root().join(binary);
     }
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(workspace_root()).args(["build", "--bin=objwright", "--message-format=json-render-diagnostics"]);
-    // The whole workspace's features let a test build share its dependencies; users' builds have the package's alone.
-    let messages = cargo.arg(if release { "--release" } else { "--workspace" }).succeeds();
+    cargo.current_dir(workspace_root()).args(["build", "--message-format=json-render-diagnostics"]);
+    // The whole workspace's features let a test build share its dependencies, and it brings the C libraries. Users'
+    // builds have the package's features alone.
+    let messages = cargo.args(if release { &["--release", "--bin=objwright"][..] } else { &["--workspace"] }).succeeds();
     let executable = |line: &str| -> Option<PathBuf> {
         Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
     };
-    messages.lines().find_map(executable).expect("cargo names the binary that it built")
+    messages.lines().filter_map(executable).find(|path| path.ends_with("objwright")).expect("cargo names the binary that it built")
 }
 
 /// The same program, arguments and folder, ended with status 124 after `seconds`: wrong code often loops.

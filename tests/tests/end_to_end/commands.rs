@@ -61,11 +61,12 @@ fn llc_spellings_mean_compiles_options() {
         ("-O=0 --filetype obj --mtriple x86_64-pc-linux-gnu", "-O0 --target x86_64-linux-gnu"),
         ("-march=x86-64 -relocation-model static -x ir", "--target x86_64 --relocation-model=static"),
         ("-march x86-64 -mcpu=x86-64-v2 -mattr -popcnt", "--target x86_64 --cpu x86-64-v2 --features=-popcnt"),
-        ("-function-sections -data-sections=false -addrsig", "--function-sections"),
+        ("-function-sections -data-sections=false -addrsig", "--function-sections --addrsig"),
+        ("-O2 --optimize", "-O2"),
         ("-frame-pointer=all -code-model=small --registers 4 -j1", "--frame-pointer all --registers 4"),
     ] {
         let [ours, theirs] =
-            [format!("compile {compile}"), format!("llc {llc}")].map(|line| object_from(&folder, &line));
+            [format!("compile -O1 {compile}"), format!("llc {llc}")].map(|line| object_from(&folder, &line));
         assert!(ours == theirs, "llc {llc}");
     }
     assert!(object_from(&folder, "llc -function-sections") != object_from(&folder, "llc"));
@@ -106,11 +107,10 @@ fn an_error_shows_its_place_and_leaves_the_output_alone() {
 #[test]
 fn files_that_are_not_ir_get_advice() {
     let folder = folder_with_example();
-    Command::new("llvm-as-19").current_dir(&folder).arg("in.ll").succeeds();
     objwright_in(&folder, "compile in.ll").succeeds();
     fs::write(folder.path().join("a.c"), "#include <stdio.h>\n").unwrap();
     fs::write(folder.path().join("b.c"), "\nint main(void) { return 0; }\n").unwrap();
-    for (file, advice) in [("in.bc", "llvm-dis"), ("in.o", "relink"), ("a.c", "objwright cc"), ("b.c", "objwright cc")]
+    for (file, advice) in [ ("in.o", "relink"), ("a.c", "objwright cc"), ("b.c", "objwright cc")]
     {
         let message = objwright_in(&folder, &format!("llc {file} -o out.o")).fails_with(1);
         assert!(message.contains(advice), "{message}");

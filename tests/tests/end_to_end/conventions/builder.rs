@@ -25,7 +25,7 @@ fn the_worked_example_has_its_places() {
     fs::write(folder.path().join("example.ll"), text).unwrap();
     // On AArch64 the area starts after the word for the caller's return address.
     for (target, [first, second], start) in [(Target::X86_64, ["rax", "rbx"], 0), (Target::AArch64, ["x0", "x1"], 8)] {
-        let arguments = ["explain", "--json", "--target", &target.triple(), "example.ll"];
+        let arguments = ["explain", "-O1", "--json", "--target", &target.triple(), "example.ll"];
         let report = objwright().current_dir(&folder).args(arguments).succeeds();
         let report: serde_json::Value = serde_json::from_str(&report).unwrap();
         let [callee, caller] = [0, 1].map(|index| &report["functions"][index]);
