@@ -40,6 +40,10 @@ pub fn summarize(setting: &Setting, function: &Function, flow: &ControlFlow, ali
     if has_cycle && !(setting.has(FunctionFlags::MUST_PROGRESS) && summary.effects.contains(CallFlags::NO_WRITE)) {
         summary.effects -= CallFlags::WILL_RETURN;
     }
+    if setting.pointers_move && !setting.header.signature.convention.is_plain() {
+        // Without the call, its caller might be a leaf, which has no check either.
+        summary.drawback = Some("a call under its convention checks the stack, which is where a task can be stopped");
+    }
     // Callers must not rely on what the assembly of a naked function, or a variadic one's `va_list`, may do.
     if setting.has(FunctionFlags::NAKED | FunctionFlags::OPTIMIZE_NONE)
         || setting.header.signature.variadic

@@ -350,8 +350,8 @@ fn pointers_follow_the_stack(target: Target) {
                 panic!("{output}")
             };
             assert_eq!(ours, theirs, "seed {seed}, {flags}");
-            // The optimiser leaves fewer calls.
-            assert!(moves.parse::<u32>().unwrap() > if flags == "-O2" { 50 } else { 200 }, "seed {seed}: only {moves} moves");
+            
+            assert!(moves.parse::<u32>().unwrap() > 200, "seed {seed}: only {moves} moves");
         }
     }
 }
