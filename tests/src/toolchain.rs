@@ -112,11 +112,16 @@ fn build_objwright(release: bool) -> PathBuf {
     cargo.current_dir(workspace_root()).args(["build", "--message-format=json-render-diagnostics"]);
     // The whole workspace's features let a test build share its dependencies, and it brings the C libraries. Users'
     // builds have the package's features alone.
-    let messages = cargo.args(if release { &["--release", "--bin=objwright"][..] } else { &["--workspace"] }).succeeds();
+    let messages =
+        cargo.args(if release { &["--release", "--bin=objwright"][..] } else { &["--workspace"] }).succeeds();
     let executable = |line: &str| -> Option<PathBuf> {
         Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
     };
-    messages.lines().filter_map(executable).find(|path| path.ends_with("objwright")).expect("cargo names the binary that it built")
+    messages
+        .lines()
+        .filter_map(executable)
+        .find(|path| path.ends_with("objwright"))
+        .expect("cargo names the binary that it built")
 }
 
 /// The same program, arguments and folder, ended with status 124 after `seconds`: wrong code often loops.

@@ -110,8 +110,7 @@ fn files_that_are_not_ir_get_advice() {
     objwright_in(&folder, "compile in.ll").succeeds();
     fs::write(folder.path().join("a.c"), "#include <stdio.h>\n").unwrap();
     fs::write(folder.path().join("b.c"), "\nint main(void) { return 0; }\n").unwrap();
-    for (file, advice) in [ ("in.o", "relink"), ("a.c", "objwright cc"), ("b.c", "objwright cc")]
-    {
+    for (file, advice) in [("in.o", "relink"), ("a.c", "objwright cc"), ("b.c", "objwright cc")] {
         let message = objwright_in(&folder, &format!("llc {file} -o out.o")).fails_with(1);
         assert!(message.contains(advice), "{message}");
     }

@@ -228,7 +228,6 @@ fn what_only_clangs_back_end_would_do_is_refused_by_name() {
         ("-fforce-dwarf-frame", "-fforce-dwarf-frame"),
         ("-fsjlj-exceptions", "sjlj"),
         ("-mllvm -tailcallopt", "-tailcallopt"),
-        
         ("--target=aarch64-linux-gnu -mtls-size=32", "-mtls-size=32"),
         ("-Wobjwright,--features,+frobnicate", "frobnicate"),
         ("-Wa,--frobnicate", "frobnicate"),

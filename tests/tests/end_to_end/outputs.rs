@@ -12,9 +12,14 @@ use tempfile::TempDir;
 
 use crate::commands::{folder_with_example, objwright_in};
 
-/// Each writes more than 512 bytes to `out`.
-const WRITERS: [&str; 4] =
-    ["compile in.ll -o out", "explain --html in.ll -o out", "relink in.o -o out", "cc -w -c in.ll -o out"];
+/// Each writes more than 512 bytes to `out`, and to no other file: with an option for the assembler, `cc` has clang
+/// print its commands instead of logging them.
+const WRITERS: [&str; 4] = [
+    "compile in.ll -o out",
+    "explain --html in.ll -o out",
+    "relink in.o -o out",
+    "cc -w -Wa,--noexecstack -c in.ll -o out",
+];
 
 fn folder_with_inputs() -> TempDir {
     let folder = folder_with_example();

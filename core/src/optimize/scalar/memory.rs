@@ -458,7 +458,11 @@ impl Simplifier<'_> {
         let is_pun = |one: Type, other: Type| one.is_float() && other.kind() == Kind::Integer;
         let count = memory.cells.len();
         memory.cells.retain(|cell| match cell.content {
-            Content::Value(value) if cell.rests_on_tag && cell.location.size == written.size && function[value].opcode != Opcode::Load => {
+            Content::Value(value)
+                if cell.rests_on_tag
+                    && cell.location.size == written.size
+                    && function[value].opcode != Opcode::Load =>
+            {
                 !is_pun(ty, function[value].ty) && !is_pun(function[value].ty, ty)
             }
             _ => true,

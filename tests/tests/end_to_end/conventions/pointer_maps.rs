@@ -350,7 +350,7 @@ fn pointers_follow_the_stack(target: Target) {
                 panic!("{output}")
             };
             assert_eq!(ours, theirs, "seed {seed}, {flags}");
-            
+
             assert!(moves.parse::<u32>().unwrap() > 200, "seed {seed}: only {moves} moves");
         }
     }
