@@ -86,7 +86,8 @@ fn add_moved(image: &mut Image, moved: &[(&str, Vec<u8>)]) -> Result<()> {
 fn address_for_debugger(builder: &mut ImageBuilder, id: SymbolId) -> Address {
     let symbol = &builder.module.symbols[id];
     match builder.symbols[id].place.filter(|_| symbol.is_local() && symbol.thread_local.is_none()) {
-        Some(place) => address_of(place),
-        None => address_of_entry(builder.entry(id)),
+        // A formula may add to the address, and a linker finds a merged entry by section offset plus addend.
+        Some(place) if !builder.is_merged(place) => address_of(place),
+        _ => address_of_entry(builder.entry(id)),
     }
 }

@@ -190,7 +190,7 @@ impl ImageBuilder<'_> {
         }
     }
 
-    fn is_merged(&self, place: Place) -> bool {
+    pub fn is_merged(&self, place: Place) -> bool {
         self.image.sections[place.section].kind.has(SectionFlags::MERGED)
     }
 

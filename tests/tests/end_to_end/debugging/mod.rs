@@ -101,6 +101,25 @@ fn breakpoints_steps_and_backtraces_follow_the_source() {
     }
 }
 
+/// lld refuses a reference to a merged section that lies past its end.
+#[test]
+fn a_variable_may_point_past_a_merged_constant() {
+    let source = r#"void stop(void);
+        int main(void) { const char *start = "abc", *past = start + 64; stop(); return ((const volatile char *)start)[0] != 'a'; }"#;
+    for target in Target::ALL {
+        let clang = with_debug_info(target, IrLevel::O2).clang();
+        let debuggee = Debuggee::build(target, clang, &["-O2"], "merged.c", source);
+        let flags = ["-shared", "-o", "/dev/null"];
+        Command::new("ld.lld-19").args(flags).arg(debuggee.path("ours.o")).succeeds_quietly();
+        debuggee.expect(&[
+            ("break stop", "theirs.c"),
+            ("continue", "stop"),
+            ("up", "main"),
+            ("print past - start", "= 64"),
+        ]);
+    }
+}
+
 #[test]
 fn unoptimized_code_stops_at_every_line() {
     for target in Target::ALL {
