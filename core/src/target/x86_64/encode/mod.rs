@@ -1,8 +1,9 @@
-//! Encodes x86-64 through iced-x86. Only direct branches, whose sizes relaxation decides, are written here by hand.
+//! Encodes x86-64 by iced-x86's tables. Only direct branches, whose sizes relaxation decides, are written by hand.
 
 mod branches;
 mod forms;
 mod hardening;
+mod recipe;
 mod runtime;
 mod sequences;
 mod shared;
@@ -10,7 +11,7 @@ mod steps;
 mod upper_halves;
 mod writer;
 
-use iced_x86::{Code, Encoder};
+use iced_x86::Code;
 
 use crate::codegen::context::{Capabilities, Context};
 use crate::codegen::emit::{Assembler, Conditional, Emitter, Landing};
@@ -26,7 +27,6 @@ use writer::Writer;
 pub use writer::named;
 
 pub struct X86Assembler {
-    encoder: Encoder,
     /// The instructions before which the upper halves are cleared.
     clears: Vec<u32>,
 }
@@ -35,11 +35,11 @@ impl X86Assembler {
     pub fn new(context: &Context, function: &MachineFunction) -> X86Assembler {
         let is_wide = context.can(Capabilities::WIDE_VECTORS);
         let clears = if is_wide { upper_halves::places_to_clear(function) } else { Vec::new() };
-        X86Assembler { encoder: Encoder::new(64), clears }
+        X86Assembler { clears }
     }
 
     fn writer<'w, 'a>(&'w mut self, emitter: &'w mut Emitter<'a>) -> Writer<'w, 'a> {
-        Writer { encoder: &mut self.encoder, emitter }
+        Writer { emitter }
     }
 }
 

@@ -1,17 +1,17 @@
-//! Hands one instruction to iced-x86, and records the relocation of its address.
+//! Encodes one instruction, and records the relocation of its address.
 
 use iced_x86::{Code, Encoder, OpKind, Register as Named};
 
 use super::super::forms::{BASE, Condition, INDEX, LOCK, OTHER_SEGMENT, REPEAT, SHIFT_MASK, THREAD_SEGMENT};
 use super::super::vex;
 use super::branches;
+use super::recipe::{Encoded, Recipe};
 use crate::codegen::context::Capabilities;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::image::{FixupKind, RelocationTarget};
 
 pub struct Writer<'w, 'a> {
-    pub encoder: &'w mut Encoder,
     pub emitter: &'w mut Emitter<'a>,
 }
 
@@ -102,19 +102,19 @@ impl Writer<'_, '_> {
     }
 
     fn encode(&mut self, code: Code, arguments: &[Argument], prefixes: u8) {
-        let instruction = describe(code, arguments, prefixes);
+        let encoded = match Recipe::of(code) {
+            Some(recipe) if prefixes & (LOCK | REPEAT | THREAD_SEGMENT) == 0 => recipe.encode(arguments),
+            _ => by_iced(code, arguments, prefixes),
+        };
+        debug_assert_eq!(encoded.bytes(), by_iced(code, arguments, prefixes).bytes(), "{code:?}");
         let start = self.emitter.offset();
-        self.encoder.set_buffer(std::mem::take(self.emitter.code()));
-        let length =
-            self.encoder.encode(&instruction, 0).unwrap_or_else(|error| panic!("cannot encode {code:?}: {error}"));
-        *self.emitter.code() = self.encoder.take_buffer();
+        encoded.append_to(self.emitter.code());
         for argument in arguments {
             let &Argument::Memory(Memory { base, displacement, relocation: Some((kind, target)), .. }) = argument
             else {
                 continue;
             };
-            let field = self.encoder.get_constant_offsets().displacement_offset();
-            self.emitter.code()[start as usize + field..][..4].fill(0);
+            let (length, field) = (encoded.bytes().len(), encoded.displacement_offset);
             let to_end = if base == Named::RIP { (length - field) as i32 } else { 0 };
             self.emitter.relocate(start + field as u32, kind, target, displacement - to_end);
         }
@@ -178,8 +178,20 @@ impl Writer<'_, '_> {
     }
 }
 
-#[inline]
-pub fn describe(code: Code, arguments: &[Argument], prefixes: u8) -> iced_x86::Instruction {
+/// For the instructions that have no recipe. A relocated displacement is left zero.
+#[inline(never)]
+pub fn by_iced(code: Code, arguments: &[Argument], prefixes: u8) -> Encoded {
+    let mut encoder = Encoder::try_with_capacity(64, 16).expect("64 is a valid width");
+    let instruction = describe(code, arguments, prefixes);
+    encoder.encode(&instruction, 0).unwrap_or_else(|error| panic!("cannot encode {code:?}: {error}"));
+    let (field, mut bytes) = (encoder.get_constant_offsets().displacement_offset(), encoder.take_buffer());
+    if arguments.iter().any(|it| matches!(it, Argument::Memory(Memory { relocation: Some(_), .. }))) {
+        bytes[field..][..4].fill(0);
+    }
+    Encoded::new(&bytes, field)
+}
+
+fn describe(code: Code, arguments: &[Argument], prefixes: u8) -> iced_x86::Instruction {
     let mut instruction = iced_x86::Instruction::default();
     instruction.set_code(code);
     for (place, argument) in (0u32..).zip(arguments) {

@@ -1,0 +1,66 @@
+//! Writes down how iced-x86 encodes each plain x86-64 instruction, for `target/x86_64/encode/recipe.rs`.
+//!
+//! iced-x86 builds its own tables when a process first asks, which takes as long as compiling a small file.
+
+use std::path::Path;
+
+use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeInfo, OpCodeOperandKind as Kind, OpCodeTableKind};
+
+const MOST_OPERANDS: usize = 3;
+
+fn place(kind: Kind) -> Option<&'static str> {
+    use Kind::*;
+    Some(match kind {
+        r8_reg | r16_reg | r32_reg | r64_reg | xmm_reg => "Reg",
+        mem | r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | xmm_rm => "Rm",
+        r8_opcode | r16_opcode | r32_opcode | r64_opcode => "Opcode",
+        imm8 | imm8sex16 | imm8sex32 | imm8sex64 => "Immediate8",
+        imm16 => "Immediate16",
+        imm32 | imm32sex64 => "Immediate32",
+        imm64 => "Immediate64",
+        al | cl | eax | rax | imm8_const_1 => "Implied",
+        _ => return Option::None,
+    })
+}
+
+fn recipe(form: &OpCodeInfo) -> Option<String> {
+    let is_plain = form.encoding() == EncodingKind::Legacy && form.is_instruction() && form.mode64();
+    if !is_plain || form.fwait() || form.address_size() != 0 || form.op_code_len() != 1 {
+        return None;
+    }
+    let mut places: Vec<&str> = form.op_kinds().iter().map(|&kind| place(kind)).collect::<Option<_>>()?;
+    if places.len() > MOST_OPERANDS || (form.is_group() || form.is_rm_group()) && !places.contains(&"Rm") {
+        return None;
+    }
+    places.resize(MOST_OPERANDS, "Implied");
+    let prefix: u8 = match (form.mandatory_prefix(), form.operand_size()) {
+        (MandatoryPrefix::None | MandatoryPrefix::PNP, 16) => 0x66,
+        (_, 16) => return None,
+        (MandatoryPrefix::None | MandatoryPrefix::PNP, _) => 0,
+        (MandatoryPrefix::P66, _) => 0x66,
+        (MandatoryPrefix::PF2, _) => 0xf2,
+        (MandatoryPrefix::PF3, _) => 0xf3,
+    };
+    let map = match form.table() {
+        OpCodeTableKind::Normal => "One",
+        OpCodeTableKind::T0F => "Two",
+        OpCodeTableKind::T0F38 => "Three38",
+        OpCodeTableKind::T0F3A => "Three3A",
+        _ => return None,
+    };
+    let is_wide = form.operand_size() == 64 && !form.default_op_size64();
+    let (opcode, digit, places) = (form.op_code(), form.group_index().max(0), places.join(", Place::"));
+    Some(format!(
+        "Some(Recipe {{ prefix: {prefix}, is_wide: {is_wide}, map: Map::{map}, opcode: {opcode}, digit: {digit}, \
+         places: [Place::{places}] }})"
+    ))
+}
+
+fn main() {
+    let entry = |code: Code| recipe(code.op_code()).unwrap_or("None".into());
+    let entries: Vec<String> = Code::values().map(entry).collect();
+    let folder = std::env::var_os("OUT_DIR").expect("cargo names the folder");
+    let table = format!("&[\n{}\n]\n", entries.join(",\n"));
+    std::fs::write(Path::new(&folder).join("x86_recipes.rs"), table).expect("the folder can be written");
+    println!("cargo::rerun-if-changed=build.rs");
+}
