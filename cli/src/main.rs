@@ -6,14 +6,14 @@ mod fallback;
 mod files;
 mod host;
 mod jobserver;
-mod memory;
+
 mod response_files;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     host::end_on_closed_pipe();
-    memory::configure();
+
     let outcome = commands::Command::from_arguments().run();
     // An input that changed is the cause of whatever else went wrong.
     files::check_unchanged().map_err(Into::into).and(outcome).unwrap_or_else(|failure| {

@@ -32,7 +32,7 @@ pub fn usage_error(message: impl Display) -> Box<dyn Error> {
 
 /// A fast compiler back end and relinker: LLVM IR in, objects out.
 #[derive(Parser)]
-#[command(name = "objwright", bin_name = "objwright", version, propagate_version = true)]
+#[command(name = "objwright", bin_name = "objwright", version, propagate_version = true, defer = true)]
 #[command(after_help = "Exit status: 0 done, 1 bad input or findings, 2 bad usage.")]
 pub enum Command {
     /// Compile LLVM IR to an object

@@ -1,5 +1,7 @@
 //! All that depends on the system that the command runs on.
 
+#[cfg(target_os = "linux")]
+mod heap;
 #[cfg(unix)]
 pub mod mapped;
 #[cfg(unix)]

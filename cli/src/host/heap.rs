@@ -1,0 +1,279 @@
+//! The command's heap. On a typical source file, fresh memory costs more than any pass, so this heap is dense.
+//!
+//! General allocators give each size its own pages, and so spread a few hundred kilobytes over many megabytes: a
+//! quarter of the time of a small compilation. Here blocks of all sizes lie side by side, without headers, since Rust
+//! tells the size of what it frees. A freed block waits in a list for the next request of its size.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::{self, null_mut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+const ALIGNMENT: usize = 16;
+/// A larger block comes from the system, which can grow it in place and take it back.
+const LARGEST: usize = 128 << 10;
+const CLASSES: usize = class_of(LARGEST) + 1;
+/// A thread takes this much fresh memory at a time, and passes on a list of free blocks that has grown so long.
+const BATCH: usize = 32 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+/// Clearing a huge page costs about as much as faulting in this much by small ones.
+const SMALL_START: usize = 512 << 10;
+const REGION: usize = 16 << 20;
+
+/// Sizes go up by 16 bytes to 128, and then by four steps to each doubling.
+const fn class_of(size: usize) -> usize {
+    let last = size - 1;
+    let shift = (last | 64).ilog2() as usize - 2;
+    (shift - 4) * 4 + (last >> shift)
+}
+
+const fn size_of_class(class: usize) -> usize {
+    if class < 8 { (class + 1) * ALIGNMENT } else { (class % 4 + 5) << (class / 4 + 3) }
+}
+
+fn class_for(layout: Layout) -> Option<usize> {
+    (layout.size() <= LARGEST && layout.align() <= ALIGNMENT).then(|| class_of(layout.size()))
+}
+
+/// What a free block holds. Whoever holds a list owns all its blocks, which are of one class.
+struct Free {
+    next: *mut Free,
+    /// In the first block of a list in the depot: the next such list.
+    next_list: *mut Free,
+}
+
+/// Memory that has never been given out.
+#[derive(Clone, Copy)]
+struct Fresh {
+    start: *mut u8,
+    size: usize,
+}
+
+impl Fresh {
+    const NONE: Fresh = Fresh { start: null_mut(), size: 0 };
+
+    fn take(&mut self, size: usize) -> Option<*mut u8> {
+        self.size = self.size.checked_sub(size)?;
+        let block = self.start;
+        self.start = block.wrapping_add(size);
+        Some(block)
+    }
+
+    fn map(is_first: bool) -> Option<Fresh> {
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let small = if is_first { SMALL_START } else { 0 };
+        // SAFETY: a new mapping disturbs nothing, and the advice, which no result depends on, stays inside it.
+        unsafe {
+            let mapping = libc::mmap(null_mut(), small + HUGE_PAGE + REGION, protection, flags, -1, 0);
+            if mapping == libc::MAP_FAILED {
+                return None;
+            }
+            let huge = mapping.map_addr(|address| (address + small).next_multiple_of(HUGE_PAGE));
+            libc::madvise(huge, REGION, libc::MADV_HUGEPAGE);
+            Some(Fresh { start: huge.byte_sub(small).cast(), size: small + REGION })
+        }
+    }
+}
+
+/// What all threads share.
+struct Depot {
+    fresh: Fresh,
+    lists: [*mut Free; CLASSES],
+}
+
+// SAFETY: its pointers own what they point to.
+unsafe impl Send for Depot {}
+
+fn depot() -> MutexGuard<'static, Depot> {
+    static DEPOT: Mutex<Depot> = Mutex::new(Depot { fresh: Fresh::NONE, lists: [null_mut(); CLASSES] });
+    DEPOT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Depot {
+    fn take_fresh(&mut self, size: usize) -> Option<*mut u8> {
+        self.fresh.take(size).or_else(|| {
+            self.fresh = Fresh::map(self.fresh.start.is_null())?;
+            self.fresh.take(size)
+        })
+    }
+}
+
+/// What one thread uses without a lock.
+struct Cache {
+    lists: [Cell<*mut Free>; CLASSES],
+    /// About how many bytes each list holds.
+    held: [Cell<usize>; CLASSES],
+    fresh: Cell<Fresh>,
+}
+
+/// Passes on the lists of a thread that ends. The cache itself has no destructor, so that it serves to the very end.
+struct Farewell;
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        CACHE.with(|cache| (0..CLASSES).for_each(|class| cache.pass_on(class)));
+    }
+}
+
+thread_local! {
+    static CACHE: Cache = const {
+        Cache {
+            lists: [const { Cell::new(null_mut()) }; CLASSES],
+            held: [const { Cell::new(0) }; CLASSES],
+            fresh: Cell::new(Fresh::NONE),
+        }
+    };
+    static FAREWELL: Farewell = const { Farewell };
+}
+
+impl Cache {
+    #[inline]
+    fn take(&self, class: usize) -> *mut u8 {
+        let block = self.lists[class].get();
+        if block.is_null() {
+            return self.take_elsewhere(class).unwrap_or(null_mut());
+        }
+        // SAFETY: the list owns the block.
+        self.lists[class].set(unsafe { (*block).next });
+        self.held[class].set(self.held[class].get().saturating_sub(size_of_class(class)));
+        block.cast()
+    }
+
+    #[inline(never)]
+    fn take_elsewhere(&self, class: usize) -> Option<*mut u8> {
+        let (size, mut fresh) = (size_of_class(class), self.fresh.get());
+        let is_small = size <= BATCH / 16;
+        if let Some(block) = is_small.then(|| fresh.take(size)).flatten() {
+            self.fresh.set(fresh);
+            return Some(block);
+        }
+        _ = FAREWELL.try_with(|_| ());
+        let mut depot = depot();
+        let list = depot.lists[class];
+        if !list.is_null() {
+            // SAFETY: the depot owns the list.
+            let Free { next, next_list } = unsafe { list.read() };
+            depot.lists[class] = next_list;
+            self.lists[class].set(next);
+            self.held[class].set(0);
+            return Some(list.cast());
+        }
+        if !is_small {
+            return depot.take_fresh(size);
+        }
+        fresh = Fresh { start: depot.take_fresh(BATCH)?, size: BATCH };
+        let block = fresh.take(size);
+        self.fresh.set(fresh);
+        block
+    }
+
+    /// # Safety
+    /// `block` must be of this class, and its owner done with it.
+    #[inline]
+    unsafe fn put(&self, block: *mut Free, class: usize) {
+        if self.held[class].get() >= BATCH {
+            self.pass_on(class);
+        }
+        // SAFETY: the smallest block has the size and alignment of a `Free`.
+        unsafe { (*block).next = self.lists[class].replace(block) };
+        self.held[class].set(self.held[class].get() + size_of_class(class));
+    }
+
+    /// Without this, a thread that frees what others made would hoard it.
+    #[inline(never)]
+    fn pass_on(&self, class: usize) {
+        let list = self.lists[class].replace(null_mut());
+        self.held[class].set(0);
+        if !list.is_null() {
+            let mut depot = depot();
+            // SAFETY: the list owns its first block.
+            unsafe { (*list).next_list = depot.lists[class] };
+            depot.lists[class] = list;
+        }
+    }
+}
+
+struct Heap;
+
+// SAFETY: a block has the size of its class and is aligned to `ALIGNMENT`, and it is in one list or with one user. Which
+// allocator has a block follows from its layout, which the caller repeats.
+unsafe impl GlobalAlloc for Heap {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match class_for(layout) {
+            Some(class) => CACHE.with(|cache| cache.take(class)),
+            // SAFETY: the caller's promises are passed on, here and below.
+            None => unsafe { System.alloc(layout) },
+        }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe {
+            if class_for(layout).is_none() {
+                return System.alloc_zeroed(layout);
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        match class_for(layout) {
+            Some(class) => CACHE.with(|cache| unsafe { cache.put(block.cast(), class) }),
+            None => unsafe { System.dealloc(block, layout) },
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        unsafe {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            match (class_for(layout), class_for(wanted)) {
+                (None, None) => return System.realloc(block, layout, size),
+                (old, new) if old == new => return block,
+                _ => {}
+            }
+            let moved = self.alloc(wanted);
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_is_the_smallest_that_holds_the_size() {
+        for size in 1..=LARGEST {
+            let class = class_of(size);
+            assert!(size_of_class(class) >= size && size_of_class(class).is_multiple_of(ALIGNMENT), "{size}");
+            assert!(class == 0 || size_of_class(class - 1) < size, "{size}");
+        }
+    }
+
+    #[test]
+    fn what_one_thread_frees_serves_the_next() {
+        let make = |round: usize| (0..3000).map(|n| vec![(n + round) as u8; 1 + n * 7 % 5000]).collect::<Vec<_>>();
+        let mut pages = std::collections::HashSet::new();
+        for round in 0..40 {
+            let blocks = std::thread::spawn(move || make(round)).join().unwrap();
+            for (n, block) in blocks.iter().enumerate() {
+                assert!(block.iter().all(|&byte| byte == (n + round) as u8));
+                pages.insert(block.as_ptr().addr() >> 12);
+            }
+        }
+        // One round fills 1,800 pages.
+        assert!(pages.len() < 4000, "{}", pages.len());
+    }
+}
