@@ -175,6 +175,8 @@ pub struct Options {
     pub trap_function: Option<String>,
     /// Makes each `unreachable` a trap.
     pub trap_unreachable: bool,
+    /// Where the assembler's `.include` and `.incbin` look for a file that the current folder lacks.
+    pub include_folders: Vec<PathBuf>,
     /// Fills `Compiled::stack_usage`.
     pub stack_usage: bool,
     /// Moves most debug information to `Compiled::split_dwarf`, which debuggers will look for under this name.

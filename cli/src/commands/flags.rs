@@ -68,6 +68,9 @@ pub struct CompileFlags {
     /// Trap at each `unreachable`
     #[arg(long)]
     trap_unreachable: bool,
+    /// Look here too for the files of the assembler's .include and .incbin
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include_folders: Vec<PathBuf>,
     /// Split the debug information, and record this name for the part that is not linked
     #[arg(long, value_name = "NAME")]
     split_dwarf_file: Option<PathBuf>,
@@ -165,6 +168,7 @@ impl CompileFlags {
         options.stack_usage = self.side_files.stack_usage_file.is_some();
         options.split_dwarf_name = self.split_dwarf_file.clone();
         options.split_dwarf_in_object = self.side_files.split_dwarf_output.is_none();
+        options.include_folders = self.include_folders.clone();
         options.verify = self.verify;
         options.time_passes = self.stats;
         options

@@ -164,7 +164,8 @@ pub fn respell(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
             }
         }
         let is_off = matches!(value, Some("0" | "false" | "False" | "FALSE"));
-        let is_short = name.len() == 1 || name.starts_with('O') || name.trim_end_matches(char::is_numeric) == "j";
+        let is_short =
+            name.len() == 1 || name.starts_with(['O', 'I']) || name.trim_end_matches(char::is_numeric) == "j";
         match value {
             _ if IGNORED_SWITCHES.contains(&name) => {}
             _ if name == "aarch64-fix-cortex-a53-835769" => {

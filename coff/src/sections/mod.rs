@@ -64,7 +64,11 @@ fn choose_leaders(image: &mut Image) {
     for section in image.sections.ids() {
         let Some(group) = image.sections[section].group else { continue };
         let signature = &mut image.groups[group].signature;
-        if leaders[group] == EntryId::NONE {
+        let is_external = leaders[group].get().is_some_and(|it| image.entries[it].binding != Binding::Local);
+        // That of `.linkonce` has no name: unless it defines an external symbol, its section's name is matched.
+        if !is_external && image.entries[*signature].name.is_empty() {
+            leaders[group] = EntryId::NONE;
+        } else if leaders[group] == EntryId::NONE {
             image.entries[*signature].location = Location::At(Place { section, offset: 0 });
             leaders[group] = *signature;
         }

@@ -6,7 +6,7 @@
 use objwright_core::error::{Error, Result};
 use objwright_core::image::{
     Binding, Class, CompiledFunction, EntryId, FixupKind, FixupTarget, FrameStep, Group, ImageBuilder, Location, Place,
-    SectionFlags, SectionId, SectionKind, SectionRole,
+    SectionFlags, SectionId, SectionKind, SectionRole, UnwindCode,
 };
 use objwright_core::ir::{ComdatSelection, FunctionId};
 use objwright_core::triple::Platform;
@@ -17,13 +17,6 @@ const VERSION: u8 = 1;
 /// The handler is called both to find a catch and to unwind.
 const HAS_HANDLER: u8 = 3 << 3;
 const RBP: u8 = 5;
-
-const PUSH: u8 = 0;
-const ALLOCATE_LARGE: u8 = 1;
-const ALLOCATE_SMALL: u8 = 2;
-const SET_FRAME_POINTER: u8 = 3;
-const SAVE_VECTOR: u8 = 8;
-const SAVE_VECTOR_FAR: u8 = 9;
 
 pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFunction]) -> Result<()> {
     let mut pointers = Pointers::default();
@@ -89,29 +82,20 @@ fn describe(prologue: &[(u32, FrameStep)], has_handler: bool) -> Result<Vec<u8>>
     let mut codes: Vec<u8> = Vec::new();
     let (mut size, mut frame_register): (u8, u8) = (0, 0);
     for &(end, step) in prologue {
-        let scaled = |number: u32, scale: u32| u16::try_from(number / scale).ok().map(|it| it.to_le_bytes().to_vec());
-        let (operation, detail, operand): (u8, u8, Vec<u8>) = match step {
-            FrameStep::Save(push) if push.first.class() == Class::Integer => (PUSH, push.first.number(), Vec::new()),
-            FrameStep::Save(store) => match scaled(store.offset, 16) {
-                Some(offset) => (SAVE_VECTOR, store.first.number(), offset),
-                None => (SAVE_VECTOR_FAR, store.first.number(), store.offset.to_le_bytes().into()),
-            },
+        let code = match step {
+            FrameStep::Save(push) if push.first.class() == Class::Integer => UnwindCode::Push(push.first.number()),
+            FrameStep::Save(store) => UnwindCode::SaveVector(store.first.number(), store.offset),
             // Once there is a frame pointer, the stack pointer is free to move.
-            FrameStep::Allocate(_) if frame_register != 0 => continue,
-            FrameStep::Allocate(bytes @ ..=128) => (ALLOCATE_SMALL, (bytes / 8 - 1) as u8, Vec::new()),
-            FrameStep::Allocate(bytes) => match scaled(bytes, 8) {
-                Some(words) => (ALLOCATE_LARGE, 0, words),
-                None => (ALLOCATE_LARGE, 1, bytes.to_le_bytes().into()),
-            },
+            FrameStep::Allocate(bytes) if frame_register == 0 => UnwindCode::Allocate(bytes),
             FrameStep::SetFramePointer => {
                 frame_register = RBP;
-                (SET_FRAME_POINTER, 0, Vec::new())
+                UnwindCode::SetFramePointer
             }
             _ => continue,
         };
         size = u8::try_from(end).map_err(|_| Error::limit("this prologue passes Windows' limit of 255 bytes"))?;
         // The last step comes first.
-        codes.splice(0..0, [size, operation | detail << 4].into_iter().chain(operand));
+        codes.splice(0..0, [size].into_iter().chain(code.bytes()));
     }
     let header = [VERSION | if has_handler { HAS_HANDLER } else { 0 }, size, (codes.len() / 2) as u8, frame_register];
     codes.resize(codes.len().next_multiple_of(4), 0);

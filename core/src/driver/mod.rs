@@ -99,7 +99,8 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
         compiled.statistics.merge(&statistics);
         done.into_iter().for_each(|(id, function)| compiled.functions[id] = function);
     }
-    compiled.assembly = assemble_module(module, &mut compiled.functions, bodies.debug(), &mut compiled.warnings)?;
+    compiled.assembly =
+        assemble_module(module, options, &mut compiled.functions, bodies.debug(), &mut compiled.warnings)?;
     compiled.warnings.sort_by_key(Error::offset);
     Ok(compiled)
 }
@@ -111,12 +112,15 @@ fn optimize<B: Bodies>(module: &Module, bodies: &B, options: &Options) -> Result
 
 fn assemble_module(
     module: &Module,
+    options: &Options,
     functions: &mut [CompiledFunction],
     debug: Option<&dyn DebugSource>,
     warnings: &mut Vec<Error>,
 ) -> Result<Option<Box<Assembly>>> {
     let input = (module, backend_of(module.target).selection.language, module.target.platform.is_windows());
-    guarded("while assembling", || assemble(input, functions, debug.map(Nodes::new), warnings))
+    guarded("while assembling", || {
+        assemble(input, &options.include_folders, functions, debug.map(Nodes::new), warnings)
+    })
 }
 
 /// Lays a compiled module out. `describe` adds the unwind tables and debug information.

@@ -13,6 +13,7 @@ mod holes;
 mod isa;
 mod model;
 mod register;
+mod unwind_code;
 
 pub use builder::{Contents, ImageBuilder, Indirection, ObjectRules, Placed};
 pub use fixup::*;
@@ -22,3 +23,4 @@ pub use holes::*;
 pub use isa::Isa;
 pub use model::*;
 pub use register::*;
+pub use unwind_code::UnwindCode;

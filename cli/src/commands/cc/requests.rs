@@ -74,6 +74,9 @@ pub fn translate(step: &Step) -> Result<Vec<OsString>, String> {
             flags.extend(step.values(theirs).map(|value| OsString::from_iter([ours.as_ref(), value])));
         }
     }
+    for folder in ["-I", "-iquote"].into_iter().flat_map(|name| step.values(name)) {
+        flags.push(OsString::from_iter(["-I=".as_ref(), folder]));
+    }
     for (theirs, ours) in FILES {
         flags.extend(step.value(theirs).map(|path| OsString::from_iter([ours.as_ref(), path])));
     }

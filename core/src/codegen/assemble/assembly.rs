@@ -58,6 +58,8 @@ pub struct NamedSection {
     /// Otherwise the kind is a guess from the name, and a section of the compiled code's overrules it.
     pub is_kind_stated: bool,
     pub deduplicate: bool,
+    /// `.linkonce` has made it a group by itself.
+    pub is_link_once: bool,
 }
 
 /// What tells sections apart.

@@ -1,11 +1,12 @@
 //! The directives that differ for COFF.
 
-use super::assembly::NamedSection;
+use super::assembly::{Home, NamedSection};
+use super::expression::{Expression, Specifier};
 use super::fault::{Fault, Parsed};
 use super::reader::Reader;
 use super::sections::plain_section;
 use super::tokens::Tokens;
-use crate::image::{Binding, Contents, EntryKind};
+use crate::image::{Binding, Contents, EntryKind, SectionKind};
 
 const EXTERNAL_CLASS: i64 = 2;
 const FUNCTION_TYPE: i64 = 32;
@@ -24,8 +25,24 @@ impl Reader {
                 let is_function = self.constant(tokens)? == FUNCTION_TYPE;
                 self.attributes(symbol).kind = is_function.then_some(EntryKind::Function);
             }
+            (".rva" | ".secrel32", _) => self.each(tokens, |reader, tokens| {
+                let specifier = Some(if name == ".rva" { Specifier::ImageRel } else { Specifier::SecRel });
+                let (column, term) = (tokens.column(), reader.plain_expression(tokens)?);
+                reader.put(Expression { term, specifier }, 4, column)
+            })?,
+            (".linkonce", _) => {
+                let part = self.run().part;
+                let Home::Section(section) = &mut self.out.parts[part].home else {
+                    return Err(Fault::new(0, "`.linkonce` is not supported within a compiled function"));
+                };
+                // Copies that must have one size are taken to have it.
+                if !tokens.at_end() && !tokens.eat_word("discard") && !tokens.eat_word("same_size") {
+                    return Err(tokens.fault("only `discard` and `same_size` are supported here"));
+                }
+                section.is_link_once = true;
+            }
             (".symver", _) => return Err(Fault::new(0, "`.symver` is not supported on Windows")),
-            _ => return Ok(false),
+            _ => return self.seh_directive(name, tokens),
         }
         Ok(true)
     }
@@ -36,17 +53,19 @@ impl Reader {
         section.kind = match section.key.name.split(|&byte| byte == b'$').next().unwrap_or_default() {
             name if name.starts_with(b".rdata") => Contents::ReadOnly.kind(),
             name if name.starts_with(b".text") => Contents::Code.kind(),
+            name if name == b".drectve" || name.starts_with(b".debug") => SectionKind::UNLOADED,
             b".bss" => Contents::Zeros.kind(),
             _ => Contents::Data.kind(),
         };
         if tokens.eat(b',') {
             let (start, letters) = (*tokens, tokens.string()?);
-            if let Some(letter) = letters.iter().find(|letter| !b"abdrwx".contains(letter)) {
+            if let Some(letter) = letters.iter().find(|letter| !b"abdrwxyDn".contains(letter)) {
                 return Err(start.fault(format!("the section flag `{}` is not supported", letter.escape_ascii())));
             }
             let has = |letter: u8| letters.contains(&letter);
             section.kind = match () {
                 () if has(b'x') => Contents::Code.kind(),
+                () if has(b'y') || has(b'D') || has(b'n') => SectionKind::UNLOADED,
                 () if has(b'b') => Contents::Zeros.kind(),
                 () if has(b'r') && !has(b'w') => Contents::ReadOnly.kind(),
                 () => Contents::Data.kind(),
@@ -55,8 +74,8 @@ impl Reader {
         }
         if tokens.eat(b',') {
             section.deduplicate = tokens.eat_word("discard");
-            if !section.deduplicate && !tokens.eat_word("one_only") {
-                return Err(tokens.fault("only `discard` and `one_only` are supported here"));
+            if !section.deduplicate && !tokens.eat_word("one_only") && !tokens.eat_word("associative") {
+                return Err(tokens.fault("only `discard`, `one_only` and `associative` are supported here"));
             }
             tokens.expect(b',')?;
             section.key.group = Some(self.word(tokens)?);

@@ -1,5 +1,7 @@
 //! Directives that lay down data, leave room or align.
 
+use std::path::PathBuf;
+
 use super::assembly::{Filler, GapKind, Pending};
 use super::expression::{Expression, Meaning, Node, Operator, Term};
 use super::fault::{Fault, Parsed};
@@ -51,7 +53,7 @@ impl Reader {
         Ok(true)
     }
 
-    fn each(&mut self, tokens: &mut Tokens, read: impl Fn(&mut Reader, &mut Tokens) -> Parsed<()>) -> Parsed<()> {
+    pub fn each(&mut self, tokens: &mut Tokens, read: impl Fn(&mut Reader, &mut Tokens) -> Parsed<()>) -> Parsed<()> {
         self.mark(EntryKind::DataStart);
         while !tokens.at_end() {
             self.out.names.here = self.here();
@@ -85,7 +87,7 @@ impl Reader {
         self.put(value, size, column)
     }
 
-    fn put(&mut self, value: Expression, size: u8, column: u32) -> Parsed<()> {
+    pub fn put(&mut self, value: Expression, size: u8, column: u32) -> Parsed<()> {
         let (place, spot, mut bytes) = (self.here(), self.spot(column), [0u8; 8]);
         let field = match value.specifier {
             None => Field::data(size),
@@ -208,14 +210,17 @@ impl Reader {
         let start = *tokens;
         let path = String::from_utf8_lossy(&tokens.string()?).into_owned();
         let unreadable = |cause: &dyn std::fmt::Display| start.fault(format!("cannot read {path:?}: {cause}"));
-        let facts = std::fs::metadata(&path).map_err(|error| unreadable(&error))?;
+        let elsewhere = || self.include_folders.iter().map(|folder| folder.join(&path)).find(|it| it.exists());
+        let found =
+            Some(PathBuf::from(&path)).filter(|it| it.exists()).or_else(elsewhere).unwrap_or(PathBuf::from(&path));
+        let facts = std::fs::metadata(&found).map_err(|error| unreadable(&error))?;
         if !facts.is_file() {
             return Err(unreadable(&"it is not a regular file"));
         }
         if facts.len() + self.run().bytes.len() as u64 > MAX_CONTENTS {
             return Err(self.past_limit(format!("{path:?} takes the object past the limit of {MAX_CONTENTS} bytes")));
         }
-        std::fs::read(&path).map_err(|error| unreadable(&error))
+        std::fs::read(&found).map_err(|error| unreadable(&error))
     }
 
     fn include_bytes(&mut self, tokens: &mut Tokens) -> Parsed<()> {

@@ -51,6 +51,7 @@ pub enum Specifier {
     TlsCall,
     Size,
     SecRel,
+    ImageRel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -81,16 +81,19 @@ impl<'l> Linker<'l, '_> {
                     continue;
                 }
                 Home::AfterFunction(id) => self.builder.functions[*id].section,
-                Home::Section(NamedSection { key, kind, is_kind_stated, deduplicate }) => {
-                    let group = key.group.as_ref().map(|name| {
-                        *groups.entry(name.clone()).or_insert_with(|| {
-                            let selection =
-                                if *deduplicate { ComdatSelection::Any } else { ComdatSelection::NoDeduplicate };
-                            let group = image.groups.push(Group { signature: EntryId::NONE, selection });
-                            new_groups.push((&name[..], group));
-                            group
-                        })
-                    });
+                Home::Section(NamedSection { key, kind, is_kind_stated, deduplicate, is_link_once }) => {
+                    let mut new_group = |name: &'l [u8], deduplicate: bool| {
+                        let selection = if deduplicate { ComdatSelection::Any } else { ComdatSelection::NoDeduplicate };
+                        let group = image.groups.push(Group { signature: EntryId::NONE, selection });
+                        new_groups.push((name, group));
+                        group
+                    };
+                    let group = match &key.group {
+                        Some(name) => {
+                            Some(*groups.entry(name.clone()).or_insert_with(|| new_group(name, *deduplicate)))
+                        }
+                        None => is_link_once.then(|| new_group(b"", true)),
+                    };
                     match compiled.get(&key.name) {
                         _ if key.unique.is_some() || key.linked_to.is_some() => {
                             image.new_section(&*key.name, *kind, group)

@@ -18,6 +18,7 @@ mod link;
 mod macros;
 mod reader;
 mod sections;
+mod seh;
 mod source;
 mod statement;
 mod symbols;
@@ -36,6 +37,8 @@ pub use syntax::{Dialect, Encoded, Field, Fixup, Patch, Syntax};
 pub use template::{Template, name_of_label, name_of_symbol};
 pub use tokens::{Token, Tokens};
 
+use std::path::PathBuf;
+
 use crate::error::{Error, Result};
 use crate::image::CompiledFunction;
 use crate::ir::debug::Nodes;
@@ -46,6 +49,7 @@ use source::Source;
 /// Assembles a module's assembly, if it has any, and fills the holes in its functions.
 pub fn assemble(
     (module, language, is_for_coff): (&Module, &'static Language, bool),
+    include_folders: &[PathBuf],
     functions: &mut [CompiledFunction],
     debug: Option<Nodes>,
     warnings: &mut Vec<Error>,
@@ -53,7 +57,7 @@ pub fn assemble(
     if module.assembly.is_empty() && functions.iter().all(|function| function.holes.is_empty()) {
         return Ok(None);
     }
-    let (mut reader, mut source) = (Reader::new(language, is_for_coff), Source::default());
+    let (mut reader, mut source) = (Reader::new(language, is_for_coff, include_folders), Source::default());
     for (position, line) in &module.assembly {
         source.positions.push((source.text.len(), *position));
         source.text.extend(line.iter().chain(b"\n"));
@@ -65,6 +69,9 @@ pub fn assemble(
     for (index, function) in functions.iter().enumerate().filter(|(_, function)| !function.holes.is_empty()) {
         let id = FunctionId::new(index);
         unfinished.push(reader.read_function((module, id), function, debug)?);
+    }
+    if let Some(procedure) = &reader.procedure {
+        return Err(reader.out.error(procedure.spot, "this `.seh_proc` has no `.seh_endproc`"));
     }
     for run in reader.out.runs.ids() {
         reader.sections.current = run;

@@ -1,5 +1,6 @@
 //! Reads statements one by one, and hands each to what it concerns.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -10,6 +11,7 @@ use super::fault::{Fault, Parsed};
 use super::language::Language;
 use super::macros::{Condition, Macro};
 use super::sections::Sections;
+use super::seh::Procedure;
 use super::source::{Source, Spot, statement_at, without_comments};
 use super::statement::Statement;
 use super::syntax::{Encoded, Syntax};
@@ -37,6 +39,9 @@ pub struct Reader {
     pub is_for_coff: bool,
     /// The symbol between `.def` and `.endef`.
     pub described: Option<Name>,
+    pub procedure: Option<Procedure>,
+    /// Where to look for a file that the current folder lacks.
+    pub include_folders: Vec<PathBuf>,
     /// Where the statement starts; within an expansion, where the outermost was asked for.
     statement: Spot,
     expanded: usize,
@@ -54,7 +59,7 @@ pub struct Input {
 }
 
 impl Reader {
-    pub fn new(language: &'static Language, is_for_coff: bool) -> Reader {
+    pub fn new(language: &'static Language, is_for_coff: bool, include_folders: &[PathBuf]) -> Reader {
         let (sources, names, parts, runs, frames, lines, versions) = Default::default();
         Reader {
             out: Assembly { language, sources, names, parts, runs, frames, lines, versions },
@@ -68,6 +73,8 @@ impl Reader {
             warnings: Vec::new(),
             is_for_coff,
             described: None,
+            procedure: None,
+            include_folders: include_folders.to_vec(),
             statement: Spot::default(),
             expanded: 0,
             is_past_limit: false,

@@ -59,6 +59,7 @@ pub fn plain_section(name: &[u8]) -> NamedSection {
         kind: kind_by_name(name).unwrap_or(SectionKind::UNLOADED),
         is_kind_stated: false,
         deduplicate: false,
+        is_link_once: false,
     }
 }
 
@@ -99,7 +100,7 @@ impl Reader {
         })
     }
 
-    fn part_for(&mut self, section: NamedSection) -> PartId {
+    pub fn part_for(&mut self, section: NamedSection) -> PartId {
         self.sections.by_key.get(&section.key).copied().unwrap_or_else(|| {
             let key = section.key.clone();
             let part = self.new_part(Home::Section(section));
@@ -134,7 +135,7 @@ impl Reader {
         self.aside_in(plain_section(name), write)
     }
 
-    fn aside_in(&mut self, section: NamedSection, write: impl FnOnce(&mut Reader) -> Parsed<()>) -> Parsed<()> {
+    pub fn aside_in(&mut self, section: NamedSection, write: impl FnOnce(&mut Reader) -> Parsed<()>) -> Parsed<()> {
         let (before, part) = (self.sections.current, self.part_for(section));
         self.sections.current = self.run_of(part, 0);
         write(self).inspect(|()| self.sections.current = before)

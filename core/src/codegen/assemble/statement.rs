@@ -51,6 +51,7 @@ pub const SPECIFIERS: &[(&str, Specifier)] = &[
     ("tlscall", Specifier::TlsCall),
     ("size", Specifier::Size),
     ("secrel32", Specifier::SecRel),
+    ("imgrel", Specifier::ImageRel),
 ];
 
 impl Statement<'_, '_> {

@@ -4,7 +4,7 @@ use super::expression::{Expression, Meaning, Name, Names, Specifier, Term};
 use super::fault::Parsed;
 use super::statement::Statement;
 use super::tokens::Tokens;
-use crate::image::FixupKind;
+use crate::image::{Class, FixupKind};
 
 /// A target's instructions and directives. One is made for each assembly, so it may keep state.
 pub trait Syntax {
@@ -20,6 +20,11 @@ pub trait Syntax {
 
     /// Reads a register's name in a `.cfi` directive, and gives its DWARF number.
     fn dwarf_register(&self, tokens: &mut Tokens) -> Parsed<u16>;
+
+    /// Reads a register's name in a `.seh` directive, and gives its distance from the first of `class`.
+    fn register_number(&self, _: &mut Tokens, _: Class) -> Option<u8> {
+        None
+    }
 
     /// Fills `bytes` with instructions that do nothing.
     fn fill_with_nops(&self, bytes: &mut [u8]);

@@ -18,7 +18,7 @@ pub struct CodeLine {
 
 /// Fills in a function's inline assembly, which here sees the module's assembly but no other function's.
 pub(super) fn assembled(
-    module: &Module,
+    (module, options): (&Module, &crate::options::Options),
     (id, mut compiled): (FunctionId, CompiledFunction),
     mut emitted: Vec<(u32, Line)>,
 ) -> Result<(CompiledFunction, Vec<(u32, Line)>)> {
@@ -29,7 +29,7 @@ pub(super) fn assembled(
     compiled.jump_tables.push(emitted.iter().map(|it| it.0).collect());
     let mut functions = vec![CompiledFunction::default(); id.index()];
     functions.push(compiled);
-    crate::driver::assemble_module(module, &mut functions, None, &mut Vec::new())?;
+    crate::driver::assemble_module(module, options, &mut functions, None, &mut Vec::new())?;
     let mut compiled = functions.swap_remove(id.index());
     emitted.iter_mut().zip(compiled.jump_tables.pop().unwrap_or_default()).for_each(|(it, moved)| it.0 = moved);
     Ok((compiled, emitted))

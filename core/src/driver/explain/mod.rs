@@ -128,7 +128,7 @@ pub fn explain(
     explanation.first_line = lines.line_of(symbol.position).unwrap_or(1);
     if has_listings {
         explanation.input = written.map(|_| format!("@{}{text}", symbol.written_name())).unwrap_or_default();
-        let (compiled, emitted) = code::assembled(module, (id, compiled), emitted)?;
+        let (compiled, emitted) = code::assembled((module, options), (id, compiled), emitted)?;
         explanation.code = code::list(context, &compiled, &emitted);
     }
     Ok(explanation)

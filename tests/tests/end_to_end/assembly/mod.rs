@@ -10,7 +10,7 @@ use goblin::elf::Elf;
 use objwright::{ErrorKind, Options};
 use objwright_tests::{Run, Target, objwright, with_time_limit};
 
-fn as_module(target: Target, assembly: &str) -> String {
+pub fn as_module(target: Target, assembly: &str) -> String {
     let escape = |line: &str| line.replace('\\', "\\5C").replace('"', "\\22");
     let lines: String = assembly.lines().map(|line| format!("module asm \"{}\"\n", escape(line))).collect();
     format!("target triple = \"{}\"\n{lines}", target.triple())
@@ -50,6 +50,16 @@ fn directives_make_what_gnu_as_makes() {
         }
         assert_eq!(symbols(&ours), symbols(&theirs));
     }
+}
+
+#[test]
+fn included_files_are_found_in_the_include_folders() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("=odd folder")).unwrap();
+    fs::write(folder.path().join("=odd folder/blob"), "found").unwrap();
+    fs::write(folder.path().join("a.c"), r#"__asm__(".data; .incbin \"blob\"");"#).unwrap();
+    objwright().current_dir(&folder).args(["cc", "-c", "a.c", "-I", "none", "-I./=odd folder"]).succeeds_quietly();
+    assert_eq!(section(&fs::read(folder.path().join("a.o")).unwrap(), ".data"), b"found");
 }
 
 #[test]

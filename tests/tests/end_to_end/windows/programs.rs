@@ -1,4 +1,6 @@
-use objwright_tests::Run;
+use std::fs;
+
+use objwright_tests::{Run, Target};
 
 use super::{ASSEMBLERS, Folder, GNU, MSVC};
 
@@ -39,6 +41,35 @@ fn exceptions_cross_our_frames_and_gccs() {
     for (assembler, inputs) in ASSEMBLERS.into_iter().zip(["peer.o own.o", "own.o peer.o"]) {
         folder.compile_through(assembler, "own.cpp", &format!("{GNU} -O2 -g"));
         assert_eq!(folder.link_and_run(inputs), expected);
+    }
+}
+
+/// clang's assembly for C++ has every kind of prologue, handlers with their tables, and comdats.
+#[test]
+fn exceptions_pass_through_frames_that_assembly_describes() {
+    let shared = r#"#include <cstdio>
+        struct Noisy { int n; ~Noisy() { std::printf("%d ", n); } };
+        __attribute__((noinline)) inline double relay(void (*call)(int), int n) {
+          Noisy noisy{n}; volatile double source = n; double kept = source * 1.5;
+          char *room = (char *)__builtin_alloca(n * 5000); asm volatile("" :: "r"(room) : "memory");
+          try { call(n); } catch (long) {}
+          return kept;
+        }
+        double other(void (*call)(int));"#;
+    let peer = "#include \"shared.h\"\ndouble other(void (*call)(int)) { return relay(call, 2); }";
+    let own = r#"#include "shared.h"
+        static void raise(int n) { volatile char large[600000]; large[n] = 1; if (n == 1) throw 1L; throw n; }
+        int main() { double kept = relay(raise, 1); try { other(raise); } catch (int n) { std::printf("%g %d\n", kept, n); } }"#;
+    let folder = Folder::with(&[("shared.h", shared), ("peer.cpp", peer), ("own.cpp", own)]);
+    folder.run("g++ -O1 -c peer.cpp");
+    for (compiler, inputs) in
+        [(ASSEMBLERS[1], "own.o peer.o"), (ASSEMBLERS[1], "peer.o own.o"), ("gcc", "own.o peer.o")]
+    {
+        folder.run(&format!("{compiler} -O2 -S own.cpp"));
+        let assembly = String::from_utf8(folder.read("own.s")).unwrap();
+        fs::write(folder.0.path().join("own.ll"), crate::assembly::as_module(Target::Windows, &assembly)).unwrap();
+        folder.compile("own.ll", GNU);
+        assert_eq!(folder.link_and_run(inputs), "1 2 1.5 2\n");
     }
 }
 

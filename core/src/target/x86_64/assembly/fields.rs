@@ -163,6 +163,7 @@ pub fn specified(specifier: Specifier, size: u8, is_relative: bool) -> Option<Fi
         (Specifier::Plt, 4, _) => FixupKind::FunctionDistance,
         (Specifier::GotPcRel, 4, _) => FixupKind::X86FixedGot,
         (Specifier::SecRel, 4, false) => FixupKind::SectionOffset,
+        (Specifier::ImageRel, 4, false) => FixupKind::ImageOffset,
         (Specifier::TpOff, 4, false) => FixupKind::X86LocalExec,
         (Specifier::TpOff, 8, false) => FixupKind::X86WideLocalExec,
         (Specifier::DtpOff, 4, false) => FixupKind::X86ModuleOffset,

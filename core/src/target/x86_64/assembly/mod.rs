@@ -19,7 +19,7 @@ use super::encode::pad;
 use crate::codegen::assemble::{
     Dialect, Encoded, Fault, Language, Parsed, Specifier, Statement, Syntax, Token, Tokens,
 };
-use crate::image::FixupKind;
+use crate::image::{Class, FixupKind};
 use request::Request;
 
 pub static LANGUAGE: Language = Language {
@@ -115,6 +115,12 @@ impl Syntax for X86Syntax {
             return Ok(registers::DWARF_FLAGS);
         }
         registers::read(tokens).and_then(registers::dwarf_number).ok_or(unknown)
+    }
+
+    fn register_number(&self, tokens: &mut Tokens, class: Class) -> Option<u8> {
+        tokens.eat(b'%');
+        let first = if class == Class::Integer { iced_x86::Register::RAX } else { iced_x86::Register::XMM0 };
+        (registers::read(tokens)? as u8).checked_sub(first as u8)
     }
 
     fn fill_with_nops(&self, bytes: &mut [u8]) {
