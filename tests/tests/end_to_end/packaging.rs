@@ -37,6 +37,7 @@ fn check_installed(folder: &Path) {
 }
 
 #[test]
+#[ignore = "builds every crate again: scripts/test-packages"]
 fn installs_from_git() {
     // The repository is a snapshot of the working tree, so that what is not yet committed is tested too.
     let (folder, repository) =
@@ -82,6 +83,7 @@ fn unpack_into_workspace(folder: &Path) {
 }
 
 #[test]
+#[ignore = "builds every crate again: scripts/test-packages"]
 fn the_packaged_crates_install_and_build_the_example() {
     let temporary = tempfile::tempdir().unwrap();
     let (folder, packaged) = (temporary.path(), format!("objwright-{VERSION}"));
