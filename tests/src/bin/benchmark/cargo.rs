@@ -59,6 +59,8 @@ fn compare(bench: &mut Bench, profile: &str, goal: f64) {
             cargo
                 .args(["build", "--quiet", "--profile", profile, "--bin", subject.program])
                 .current_dir(&subject.folder);
+            // Cargo's default, whatever the subject's manifest says.
+            cargo.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0").env("CARGO_PROFILE_DEV_DEBUG", "true");
             measure(cargo.env("CARGO_TARGET_DIR", &target)).0.cpu
         };
         // A build is long enough to be measured once.

@@ -13,15 +13,15 @@ use crate::measure::{best_of, measure};
 use crate::report::{Figures, Goal};
 
 pub fn optimised(bench: &mut Bench) {
-    speed(bench, IrLevel::O2, false, [20.0, 15.0]);
+    speed(bench, IrLevel::O2, false, [24.0, 18.0]);
 }
 
 pub fn unoptimised(bench: &mut Bench) {
-    speed(bench, IrLevel::O0, false, [8.0, 5.0]);
+    speed(bench, IrLevel::O0, false, [12.0, 5.0]);
 }
 
 pub fn with_debug_info(bench: &mut Bench) {
-    speed(bench, IrLevel::O2, true, [12.0, 10.0]);
+    speed(bench, IrLevel::O2, true, [18.0, 10.0]);
 }
 
 /// SQLite has a goal of its own, because llc's slow start flatters us on programs of many small files.
@@ -36,6 +36,10 @@ fn speed(bench: &mut Bench, ir_level: IrLevel, debug_info: bool, [goal, sqlite_g
         let title = format!("{level}{} compile speed, {}", if debug_info { " -g" } else { "" }, target.architecture());
         let peer = format!("llc {level}");
         bench.report.table(&title, &peer, "CPU seconds", Goal::TimesAsFast(goal), &rows);
+        if ir_level == IrLevel::O2 && !debug_info {
+            let slowest = rows.iter().max_by(|a, b| (a.ours / a.peer).total_cmp(&(b.ours / b.peer)));
+            bench.report.summarise(&format!("{title}, slowest program"), &peer, Goal::TimesAsFast(18.0), slowest);
+        }
         let sqlite = rows.iter().filter(|row| row.subject == Program::Sqlite.name());
         bench.report.summarise(&format!("{title}, SQLite alone"), &peer, Goal::TimesAsFast(sqlite_goal), sqlite);
     }
@@ -70,7 +74,7 @@ pub fn memory(bench: &mut Bench) {
             let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.memory);
             let title = format!("{level} peak memory, {}", target.architecture());
             let row = Figures { subject: job.program.name(), ours, peer };
-            bench.report.table(&title, &format!("llc {level}"), "MiB", Goal::AtMost(0.35), &[row]);
+            bench.report.table(&title, &format!("llc {level}"), "MiB", Goal::AtMost(0.25), &[row]);
         }
     }
 }

@@ -48,7 +48,7 @@ pub fn start_up(bench: &mut Bench) {
         "A ten-line file, start to exit",
         "llc -O2",
         "wall milliseconds",
-        Goal::TimesAsFast(10.0),
+        Goal::TimesAsFast(14.0),
         &[row],
     );
 }
