@@ -32,6 +32,10 @@ fn recipe(form: &OpCodeInfo) -> Option<String> {
     if places.len() > MOST_OPERANDS || (form.is_group() || form.is_rm_group()) && !places.contains(&"Rm") {
         return None;
     }
+    // Only `enter` and two SSE4a forms have two, and selection makes none of them.
+    if places.iter().filter(|place| place.starts_with("Immediate")).count() > 1 {
+        return None;
+    }
     places.resize(MOST_OPERANDS, "Implied");
     let prefix: u8 = match (form.mandatory_prefix(), form.operand_size()) {
         (MandatoryPrefix::None | MandatoryPrefix::PNP, 16) => 0x66,

@@ -16,6 +16,8 @@ impl Reader {
         match (name, self.described) {
             (".def", _) => self.described = Some(self.symbol(tokens)?),
             (".endef", _) => self.described = None,
+            // Each object has its own, whatever LLVM's assembly says.
+            (".globl", _) if matches!(tokens.rest().trim_ascii(), b"@feat.00" | b"\"@feat.00\"") => tokens.skip_rest(),
             (".scl", Some(symbol)) => {
                 if self.constant(tokens)? == EXTERNAL_CLASS {
                     self.attributes(symbol).binding.get_or_insert(Binding::Global);
@@ -59,13 +61,13 @@ impl Reader {
         };
         if tokens.eat(b',') {
             let (start, letters) = (*tokens, tokens.string()?);
-            if let Some(letter) = letters.iter().find(|letter| !b"abdrwxyDn".contains(letter)) {
+            if let Some(letter) = letters.iter().find(|letter| !b"abdirwxyDn".contains(letter)) {
                 return Err(start.fault(format!("the section flag `{}` is not supported", letter.escape_ascii())));
             }
             let has = |letter: u8| letters.contains(&letter);
             section.kind = match () {
                 () if has(b'x') => Contents::Code.kind(),
-                () if has(b'y') || has(b'D') || has(b'n') => SectionKind::UNLOADED,
+                () if has(b'y') || has(b'D') || has(b'n') || has(b'i') => SectionKind::UNLOADED,
                 () if has(b'b') => Contents::Zeros.kind(),
                 () if has(b'r') && !has(b'w') => Contents::ReadOnly.kind(),
                 () => Contents::Data.kind(),

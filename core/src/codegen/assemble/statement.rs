@@ -167,6 +167,10 @@ impl Statement<'_, '_> {
 impl<'a> Statement<'a, '_> {
     /// A symbol's name, bare or in quotes.
     pub fn symbol_name(&mut self) -> Parsed<std::borrow::Cow<'a, str>> {
+        // As in `@feat.00`, which starts LLVM's assembly for Windows.
+        if self.tokens.eat(b'@') {
+            return Ok(format!("@{}", self.tokens.name()?).into());
+        }
         if !matches!(self.tokens.peek(), Token::String(_)) {
             return Ok(self.tokens.name()?.into());
         }
