@@ -39,6 +39,9 @@ impl Zone {
 const RESERVED: usize = 2047 << 20;
 const UNCOMMITTED: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
+/// Pages are made writable in runs of at least this many bytes, which spares small modules a system call.
+const RUN: usize = 256 << 10;
+
 pub struct Space {
     start: usize,
     page: usize,
@@ -68,13 +71,36 @@ impl Space {
         let length = length.checked_next_multiple_of(self.page).ok_or_else(|| zone.exhausted())?;
         let first = match length {
             0 => self.start + zone.offsets().start,
-            _ => lock(&self.gaps)[zone as usize].take(length).ok_or_else(|| zone.exhausted())?,
+            _ => self.take_writable(zone, length)?,
         };
-        let start = first.next_multiple_of(alignment);
-        let block = Block { space: self.clone(), zone, pages: first..first + length, start };
-        block.protect(libc::PROT_READ | libc::PROT_WRITE)?;
-        Ok(block)
+        Ok(Block { space: self.clone(), zone, pages: first..first + length, start: first.next_multiple_of(alignment) })
     }
+
+    fn take_writable(&self, zone: Zone, length: usize) -> Result<usize> {
+        let gaps = &mut lock(&self.gaps)[zone as usize];
+        let first = gaps.take(length).ok_or_else(|| zone.exhausted())?;
+        let (end, fresh) = (first + length, gaps.fresh.clone());
+        if first < fresh.start || end > fresh.end {
+            // Nothing above the start of the fresh pages has ever been handed out.
+            let limit = if end > fresh.end { (end + RUN).min(self.start + zone.offsets().end) } else { end };
+            // SAFETY: the pages were taken just now, or are fresh.
+            unsafe { protect(first..limit, libc::PROT_READ | libc::PROT_WRITE) }
+                .inspect_err(|_| gaps.give(first, length))?;
+            gaps.fresh.end = fresh.end.max(limit);
+        }
+        gaps.fresh.start = fresh.start.max(end);
+        Ok(first)
+    }
+}
+
+/// # Safety
+/// Nothing may use the pages in a way that the new rights forbid.
+unsafe fn protect(pages: Range<usize>, rights: i32) -> Result<()> {
+    // SAFETY: as the caller promises.
+    if !pages.is_empty() && unsafe { libc::mprotect(pages.start as *mut _, pages.len(), rights) } != 0 {
+        return Err(system_error("set the rights of the JIT's pages", io::Error::last_os_error()));
+    }
+    Ok(())
 }
 
 impl Drop for Space {
@@ -103,23 +129,15 @@ impl Block {
 
     /// Gives the pages the rights of their zone.
     pub fn seal(&self) -> Result<()> {
-        match self.zone {
-            Zone::Code => {
-                self.protect(libc::PROT_READ | libc::PROT_EXEC)?;
-                machine::publish_code(self.pages.clone());
-                Ok(())
-            }
-            Zone::Constants => self.protect(libc::PROT_READ),
-            Zone::Data => Ok(()),
-        }
-    }
-
-    fn protect(&self, rights: i32) -> Result<()> {
-        // SAFETY: the pages are this block's alone.
-        if !self.pages.is_empty()
-            && unsafe { libc::mprotect(self.pages.start as *mut _, self.pages.len(), rights) } != 0
-        {
-            return Err(system_error("set the rights of the JIT's pages", io::Error::last_os_error()));
+        let rights = match self.zone {
+            Zone::Code => libc::PROT_READ | libc::PROT_EXEC,
+            Zone::Constants => libc::PROT_READ,
+            Zone::Data => return Ok(()),
+        };
+        // SAFETY: the pages are this block's alone, and it has been written.
+        unsafe { protect(self.pages.clone(), rights) }?;
+        if self.zone == Zone::Code {
+            machine::publish_code(self.pages.clone());
         }
         Ok(())
     }
@@ -146,6 +164,8 @@ impl Drop for Block {
 struct Gaps {
     by_start: BTreeMap<usize, usize>,
     by_length: BTreeSet<(usize, usize)>,
+    /// Unused pages that are writable already. The zone has never been used past their start.
+    fresh: Range<usize>,
 }
 
 impl Gaps {

@@ -40,7 +40,8 @@ impl Extent {
 pub fn zone_of(section: &Section) -> Option<Zone> {
     match section.kind {
         kind if kind.has(SectionFlags::THREAD_LOCAL) => None,
-        kind if kind.has(SectionFlags::EXECUTABLE) => Some(Zone::Code),
+        // Most small modules have no other constants, and so take one page.
+        kind if kind.has(SectionFlags::EXECUTABLE) || kind.role == SectionRole::Unwind => Some(Zone::Code),
         kind if kind.has(SectionFlags::WRITABLE) && !section.name.starts_with(b".data.rel.ro") => Some(Zone::Data),
         _ => Some(Zone::Constants),
     }

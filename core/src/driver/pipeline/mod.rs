@@ -2,6 +2,8 @@
 
 mod stages;
 
+use std::cell::Cell;
+use std::mem::take;
 use std::time::Instant;
 
 use super::Bodies;
@@ -32,7 +34,7 @@ pub(crate) struct Worker<'a, B: Bodies> {
     program: Option<&'a Program>,
     unused: &'a [bool],
     reading: B::Scratch,
-    memory: Memory,
+    memory: Box<Memory>,
     /// The pass that is running, for an internal error to name.
     pass: &'static str,
     started: Instant,
@@ -66,6 +68,14 @@ pub(crate) struct Memory {
     pub remarks: crate::ir::Remarks,
 }
 
+thread_local! {
+    /// A JIT compiles many tiny modules, for which growing the memory anew would take as long as the passes.
+    static SPARE: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
+}
+
+/// Memory that has held a larger function, in the measure of [`Bodies::size`], is not kept for another module.
+const LARGEST_SPARE: usize = 16 << 10;
+
 /// What a pass leaves behind.
 #[derive(Clone, Copy)]
 pub(crate) enum Leaves {
@@ -90,7 +100,8 @@ impl Memory {
 impl<'a, B: Bodies> Worker<'a, B> {
     pub fn new(module: &'a Module, bodies: &'a B, options: &'a Options) -> Self {
         let dumped = if cfg!(debug_assertions) { std::env::var_os("OBJWRIGHT_DUMP") } else { None };
-        let (reading, memory) = (B::Scratch::default(), Memory::default());
+        let spare = if options.is_for_jit { SPARE.try_with(Cell::take).ok().flatten() } else { None };
+        let (reading, memory) = (B::Scratch::default(), spare.unwrap_or_default());
         Worker {
             module,
             bodies,
@@ -118,7 +129,14 @@ impl<'a, B: Bodies> Worker<'a, B> {
     }
 
     pub fn finish(self) -> (Vec<Error>, Statistics) {
-        (self.memory.validate.warnings, self.memory.statistics)
+        let mut memory = self.memory;
+        let outcome = (take(&mut memory.validate.warnings), take(&mut memory.statistics));
+        let is_small = |id: FunctionId| self.bodies.size(id) <= LARGEST_SPARE;
+        if self.options.is_for_jit && self.observer.is_none() && self.module.functions.ids().all(is_small) {
+            // A thread that is ending has no use for it.
+            let _ = SPARE.try_with(|spare| spare.set(Some(memory)));
+        }
+        outcome
     }
 
     pub fn compile(&mut self, id: FunctionId) -> Result<CompiledFunction> {
@@ -244,8 +262,8 @@ impl<'a, B: Bodies> Worker<'a, B> {
             compiled.debug = Some(Box::new(it.debug.describe(context, &it.machine, &it.frame, &it.emit.marks)));
             Ok(())
         })?;
-        let Memory { function, frame, machine, .. } = &mut self.memory;
-        compiled.exceptions = std::mem::take(&mut function.exceptions);
+        let Memory { function, frame, machine, .. } = &mut *self.memory;
+        compiled.exceptions = take(&mut function.exceptions);
         compiled.frame = frame.summary(context, &machine.needs);
         Ok(compiled)
     }
@@ -298,7 +316,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
         {
             eprintln!("; after {}\n{listing}", self.pass);
         }
-        let Memory { function, checking: (flow, scratch), .. } = &mut self.memory;
+        let Memory { function, checking: (flow, scratch), .. } = &mut *self.memory;
         let outcome = match leaves {
             Leaves::TypedIr if self.options.verify => validate::validate(self.module, function, flow, scratch),
             Leaves::Ir if self.options.verify => validate::validate_structure(self.module, function, flow, scratch),

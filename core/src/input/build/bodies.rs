@@ -31,7 +31,7 @@ impl<'m> Input<'m> {
     }
 
     pub fn read_body(&self, id: FunctionId, function: &mut ir::Function) {
-        function.clone_from(&self.module.functions[id].body);
+        function.copy_from(&self.module.functions[id].body);
         if self.debug.is_none() {
             function.debug.clear();
         }
