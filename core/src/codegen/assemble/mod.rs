@@ -77,6 +77,7 @@ pub fn assemble(
         reader.sections.current = run;
         reader.write_literals().map_err(|fault| reader.out.error(reader.spot(0), fault.message))?;
     }
+    reader.define_section_names(module);
     let Reader { out: mut assembly, syntax, warnings: own_warnings, .. } = reader;
     warnings.extend(own_warnings);
     assembly.lay_out(&*syntax)?;

@@ -1,14 +1,15 @@
 //! Directives that choose the section.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assembly::{Home, NamedSection, Part, PartId, Run, SectionKey};
-use super::expression::RunId;
+use super::expression::{Meaning, Place, RunId};
 use super::fault::{Fault, Parsed};
 use super::reader::Reader;
 use super::symbols::type_word;
 use super::tokens::{Token, Tokens};
 use crate::image::{Contents, SectionFlags, SectionKind, SectionRole};
+use crate::ir::{Module, SymbolId};
 
 #[derive(Default)]
 pub struct Sections {
@@ -128,6 +129,23 @@ impl Reader {
     pub fn switch_to(&mut self, part: PartId, subsection: i64) {
         let run = self.run_of(part, subsection);
         self.sections.previous = std::mem::replace(&mut self.sections.current, run);
+    }
+
+    /// A section's name stands for its start, unless a symbol has that name.
+    pub fn define_section_names(&mut self, module: &Module) {
+        let mut symbols: Option<FxHashSet<&[u8]>> = None;
+        let all_symbols = || (0..module.symbols.count()).map(|id| &*module.symbols[SymbolId::new(id)].name).collect();
+        for part in self.out.parts.iter() {
+            let (Home::Section(section), Some(&(_, run))) = (&part.home, part.runs.first()) else { continue };
+            let Some(name) = str::from_utf8(&section.key.name).ok().and_then(|it| self.out.names.find(it)) else {
+                continue;
+            };
+            let entry = &mut self.out.names.entries[name];
+            let is_free = entry.meaning == Meaning::Undefined && entry.attributes.binding.is_none();
+            if is_free && !symbols.get_or_insert_with(all_symbols).contains(&*section.key.name) {
+                (entry.text, entry.meaning) = (Box::default(), Meaning::Label(Place { run, ..Place::default() }));
+            }
+        }
     }
 
     /// Has `write` append to another section.

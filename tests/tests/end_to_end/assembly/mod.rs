@@ -52,6 +52,27 @@ fn directives_make_what_gnu_as_makes() {
     }
 }
 
+/// It refers to sections by their names, and leaves the line table to the assembler.
+#[test]
+fn a_compilers_assembly_keeps_its_debug_information() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("in.c"), "int puts(const char *);\nint main(void) {\n  puts(\"hello\");\n}\n")
+        .unwrap();
+    for target in Target::ALL {
+        for version in ["-gdwarf-4", "-gdwarf-5"] {
+            let mut clang = Command::new("clang-19");
+            clang.current_dir(&folder).arg(format!("--target={}", target.triple()));
+            let module = as_module(target, &clang.args([version, "-O2", "-S", "in.c", "-o-"]).succeeds());
+            let object = objwright::compile(module.as_bytes(), &Options::default()).unwrap().object;
+            fs::write(folder.path().join("in.o"), object).unwrap();
+            assert_eq!(link_and_run(target, folder.path(), "in.o"), "hello\n");
+            let dump = |word| Command::new("llvm-dwarfdump-19").current_dir(&folder).args([word, "program"]).succeeds();
+            assert!(dump("--verify").contains("No errors"));
+            assert!(dump("--debug-line").contains("      3      3 "), "{target:?} {version}");
+        }
+    }
+}
+
 #[test]
 fn included_files_are_found_in_the_include_folders() {
     let folder = tempfile::tempdir().unwrap();
