@@ -229,6 +229,9 @@ impl Inliner {
             .parameters
             .iter()
             .any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
+        // The callee may have kept a call only for want of processor features that the caller has.
+        let (own, other) = (&setting.header.attributes, &setting.module.functions[body.id].attributes);
+        let has_other_features = own.cpu != other.cpu || own.features != other.features;
         let is_straight = body.blocks.len() == 1 && body[body.terminator(Block::ENTRY)].opcode == Opcode::Return;
         body.blocks.ids().skip(1).for_each(|block| copier.declare_block(body, cursor.function, block));
         if !is_straight {
@@ -245,7 +248,7 @@ impl Inliner {
                 }
                 let copy = copier.translate(body, cursor.function, value);
                 if matches!(copy.opcode, Opcode::Call | Opcode::Invoke)
-                    && gains_constant(body, value, cursor.function, &copy)
+                    && (has_other_features || gains_constant(body, value, cursor.function, &copy))
                 {
                     cursor.function.calls[copy.call()].flags -= CallFlags::DECLINED;
                 }

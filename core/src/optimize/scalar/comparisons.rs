@@ -1,6 +1,7 @@
 //! Rules for comparisons of integers and pointers, and for joining two of them.
 
 use super::Simplifier;
+use super::ranges::MOST_DEPTH;
 use crate::ir::{Flags, Instruction, Opcode, Predicate, Type, Value};
 use crate::optimize::evaluate::{holds, is_number, mask, signed};
 
@@ -262,18 +263,15 @@ impl Simplifier<'_> {
 
     /// `And` or `Or` of two conditions.
     pub(super) fn join_conditions(&mut self, opcode: Opcode, left: Value, right: Value) -> Option<Value> {
-        let (first, second, is_and) = (self.at(left), self.at(right), opcode == Opcode::And);
-        if (first.opcode, second.opcode) != (Opcode::Compare, Opcode::Compare) {
-            return None;
+        let is_and = opcode == Opcode::And;
+        // One side matters only where the other does not settle the result.
+        for (kept, other) in [(left, right), (right, left)] {
+            if let Some(outcome) = self.outcome_given(other, (kept, is_and), MOST_DEPTH) {
+                return Some(if outcome == is_and { kept } else { self.truth(outcome) });
+            }
         }
-        if first.pair() == second.pair() {
-            let sense = |test: &Instruction| if is_and { test.predicate() } else { test.predicate().inverse() };
-            return match (implies(sense(&first), sense(&second)), implies(sense(&second), sense(&first))) {
-                (Some(true), _) => Some(left),
-                (_, Some(true)) => Some(right),
-                (Some(false), _) => Some(self.truth(!is_and)),
-                _ => None,
-            };
+        if (self.at(left).opcode, self.at(right).opcode) != (Opcode::Compare, Opcode::Compare) {
+            return None;
         }
         let ((subject, one), (same, other)) = (self.interval_of(left)?, self.interval_of(right)?);
         let count = Some(mask(self.ty(subject)) + 1).filter(|_| subject == same)?;
@@ -286,5 +284,25 @@ impl Simplifier<'_> {
         }
         let shifted = self.binary_with(Opcode::Add, subject, both.start.wrapping_neg(), Flags::empty());
         Some(self.compare_with(Predicate::UnsignedLess, shifted, both.length))
+    }
+
+    /// What a condition comes to where another is known to hold, or to fail.
+    fn outcome_given(&self, condition: Value, (given, holds): (Value, bool), depth: u32) -> Option<bool> {
+        if condition == given {
+            return Some(holds);
+        }
+        let (asked, found, depth) = (self.at(condition), self.at(given), depth.checked_sub(1)?);
+        let of = |operand: Value| self.outcome_given(operand, (given, holds), depth);
+        match asked.opcode {
+            Opcode::Compare if found.opcode == Opcode::Compare && found.pair() == asked.pair() => {
+                implies(if holds { found.predicate() } else { found.predicate().inverse() }, asked.predicate())
+            }
+            Opcode::Xor if self.known(asked.right()) == Some(1) => of(asked.operand()).map(|outcome| !outcome),
+            Opcode::And | Opcode::Or => {
+                let (sides, settling) = (asked.pair().map(of), Some(asked.opcode == Opcode::Or));
+                if sides.contains(&settling) { settling } else { sides[0].and(sides[1]) }
+            }
+            _ => None,
+        }
     }
 }

@@ -98,6 +98,20 @@ fn run(function: &Function, inputs: [u64; 2], is_strict: bool, values: &mut IdVe
     }
 }
 
+/// Comparisons of two numbers, joined and negated.
+fn random_condition(random: &mut fastrand::Rng, cursor: &mut Cursor, numbers: [Value; 2], depth: u8) -> Value {
+    if depth == 0 || random.bool() {
+        return cursor.compare(Predicate::from_byte(random.u8(..10)), numbers[0], numbers[1]);
+    }
+    let opcode = [Opcode::And, Opcode::Or, Opcode::Xor][random.usize(..3)];
+    let left = random_condition(random, cursor, numbers, depth - 1);
+    let right = match opcode {
+        Opcode::Xor => cursor.constant(Type::I1, 1),
+        _ => random_condition(random, cursor, numbers, depth - 1),
+    };
+    cursor.add(Instruction::new(opcode, Type::I1, &[left, right]))
+}
+
 /// Instructions on the latest few values, with a guard or two among them.
 fn random_function(random: &mut fastrand::Rng) -> Function {
     use Opcode::*;
@@ -138,7 +152,7 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
         let predicate = Predicate::from_byte(random.u8(..10));
         let binary = |opcode| Instruction::new(opcode, ty, &operands);
         let wraps = Flags::from_bits_truncate(random.u8(..4) & random.u8(..4));
-        let instruction = match random.u8(..12) {
+        let instruction = match random.u8(..13) {
             0 | 1 => binary(WRAPPING[random.usize(..4)]).with_flags(wraps),
             2 => binary(DIVIDING[random.usize(..4)]).with_flags(if random.bool() {
                 Flags::EXACT
@@ -163,6 +177,10 @@ fn random_function(random: &mut fastrand::Rng) -> Function {
             9 if ty == Type::I1 => {
                 let arms = [(); 2].map(|()| pick(random, &mut cursor, &pool, Type::I8));
                 Instruction::new(Select, Type::I8, &[left, arms[0], arms[1]])
+            }
+            12 => {
+                let sides = [(); 2].map(|()| random_condition(random, &mut cursor, [pool[0], pool[1]], 2));
+                Instruction::new(if random.bool() { And } else { Or }, Type::I1, &sides)
             }
             _ => match [Type::I1, Type::integer(4), Type::I8, Type::I16][random.usize(..4)] {
                 to if to.bits() < ty.bits() => Instruction::new(Truncate, to, &[left]).with_flags(wraps),

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use iced_x86::{
     Code, Decoder, DecoderOptions, Encoder, Formatter, GasFormatter, Instruction, IntelFormatter, MemorySizeOptions,
-    OpCodeOperandKind as Kind, OpKind, Register, RoundingControl,
+    Mnemonic, OpCodeOperandKind as Kind, OpKind, Register, RoundingControl,
 };
 use objwright_core::codegen::assemble::{Encoded, Names, Statement, Token, Tokens};
 use objwright_core::target::backend_of;
@@ -125,6 +125,10 @@ fn meaning(bytes: &[u8]) -> String {
 }
 
 fn describe(instruction: &Instruction) -> String {
+    // It reads 16 bits of its register, whatever the size.
+    if instruction.mnemonic() == Mnemonic::Lkgs && instruction.op0_register().is_gpr() {
+        return format!("lkgs {:?}", instruction.op0_register().full_register());
+    }
     let (mut formatter, mut text) = (IntelFormatter::new(), format!("{:?} ", instruction.encoding()));
     formatter.options_mut().set_rip_relative_addresses(true);
     formatter.options_mut().set_memory_size_options(MemorySizeOptions::Always);

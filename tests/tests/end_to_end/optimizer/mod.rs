@@ -45,3 +45,13 @@ fn cc_has_llvm_lower_coroutines() {
         Task later() { work(); co_return; }";
     assert!(assembly_of("task.cpp", source, &["-O2", "-std=c++20"]).contains("later"));
 }
+
+/// Rust's libraries reach their vector intrinsics through wrappers that have no features of their own.
+#[test]
+fn a_call_that_needs_features_is_inlined_once_its_wrapper_is() {
+    let source = r#"__attribute__((target("avx2"))) static inline int intrinsic(int x) { return x * 77; }
+        static inline int wrapper(int x) { return intrinsic(x) + intrinsic(x >> 1); }
+        __attribute__((target("avx2"))) int kernel(int x) { return wrapper(x); }"#;
+    let assembly = assembly_of("in.c", source, &["-O2", "--target=x86_64-linux-gnu"]);
+    assert!(assembly.contains("imul") && !assembly.contains("intrinsic"), "{assembly}");
+}
