@@ -22,7 +22,7 @@ pub fn text(bench: &mut Bench) {
         let jobs = bench.clang_jobs(FrontEnd::new(target, IrLevel::O2), "-O2");
         let rows: Vec<Figures> = jobs.into_iter().map(|job| figures(bench, job, text_bytes)).collect();
         let title = format!("-O2 .text size, {}", target.architecture());
-        bench.report.table(&title, "llc -O2", "bytes", Goal::AtMost(1.1), &rows);
+        bench.report.table(&title, "llc -O2", "bytes", Goal::AtMost(1.05), &rows);
     }
 }
 

@@ -35,7 +35,10 @@ pub struct Bench {
 
 type Table = fn(&mut Bench);
 
+/// Those that measure memory come first, since no child's peak is counted below what this process holds.
 const TABLES: &[(&str, Table)] = &[
+    ("relink", relink::cost),
+    ("optimizer-compile", optimizer::compile_cost),
     ("compile-O2", compile_cost::optimised),
     ("compile-O0", compile_cost::unoptimised),
     ("compile-g", compile_cost::with_debug_info),
@@ -49,11 +52,9 @@ const TABLES: &[(&str, Table)] = &[
     ("instructions", instructions::executed),
     ("text", code_size::text),
     ("frames", code_size::frames),
-    ("optimizer-compile", optimizer::compile_cost),
     ("optimizer-run", optimizer::run_time),
     ("optimizer-text", optimizer::text),
     ("optimizer-threads", optimizer::threads),
-    ("relink", relink::cost),
     ("cargo-release", cargo::release),
     ("cargo-dev", cargo::dev),
 ];

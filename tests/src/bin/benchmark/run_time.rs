@@ -41,7 +41,7 @@ fn table(bench: &mut Bench, title: &str, ir_level: IrLevel, level: &'static str,
 }
 
 pub fn optimised(bench: &mut Bench) {
-    let rows = table(bench, "-O2 run time", IrLevel::O2, "-O2", 1.1);
+    let rows = table(bench, "-O2 run time", IrLevel::O2, "-O2", 1.02);
     let slowest = rows.iter().max_by(|a, b| (a.ours / a.peer).total_cmp(&(b.ours / b.peer)));
     bench.report.summarise("-O2 run time, worst program", "llc -O2", Goal::AtMost(1.2), slowest);
 }
