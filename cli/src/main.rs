@@ -6,7 +6,6 @@ mod fallback;
 mod files;
 mod host;
 mod jobserver;
-
 mod response_files;
 
 use std::process::ExitCode;

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+/// Divides the limits on what a short input may ask for. A fuzzer would spend its time and memory just under them.
+pub const LIMIT_DIVISOR: u64 = if cfg!(fuzzing) { 128 } else { 1 };
+
 /// A byte offset in the input; in a built function, the number of the step.
 pub type Position = u32;
 

@@ -13,9 +13,7 @@ use objwright_core::triple::Platform;
 use objwright_dwarf::{Pointers, append_exception_table};
 use rustc_hash::FxHashMap;
 
-const VERSION: u8 = 1;
-/// The handler is called both to find a catch and to unwind.
-const HAS_HANDLER: u8 = 3 << 3;
+const HAS_HANDLER: u8 = UnwindCode::HANDLER_CATCHES | UnwindCode::HANDLER_CLEANS_UP;
 const RBP: u8 = 5;
 
 pub fn add_unwind_tables(builder: &mut ImageBuilder, functions: &[CompiledFunction]) -> Result<()> {
@@ -97,7 +95,12 @@ fn describe(prologue: &[(u32, FrameStep)], has_handler: bool) -> Result<Vec<u8>>
         // The last step comes first.
         codes.splice(0..0, [size].into_iter().chain(code.bytes()));
     }
-    let header = [VERSION | if has_handler { HAS_HANDLER } else { 0 }, size, (codes.len() / 2) as u8, frame_register];
+    let header = [
+        UnwindCode::VERSION | if has_handler { HAS_HANDLER } else { 0 },
+        size,
+        (codes.len() / 2) as u8,
+        frame_register,
+    ];
     codes.resize(codes.len().next_multiple_of(4), 0);
     Ok([&header[..], &codes].concat())
 }

@@ -10,7 +10,7 @@ use crate::triple::Target;
 use rustc_hash::FxHashMap;
 
 /// The most that an object's sections may hold together, since code reaches data through 32-bit offsets.
-pub const MAX_CONTENTS: u64 = (1 << 31) - 1;
+pub const MAX_CONTENTS: u64 = (1 << 31) / crate::error::LIMIT_DIVISOR - 1;
 /// The largest section that takes no room in the file: all of a process's addresses.
 pub const MAX_ZEROED_SECTION: u64 = 1 << 47;
 

@@ -12,6 +12,11 @@ pub enum UnwindCode {
 }
 
 impl UnwindCode {
+    /// The first byte of the record that holds the codes is the version, with a flag for each time its handler is called.
+    pub const VERSION: u8 = 1;
+    pub const HANDLER_CATCHES: u8 = 1 << 3;
+    pub const HANDLER_CLEANS_UP: u8 = 2 << 3;
+
     /// What follows the offset of the instruction's end.
     pub fn bytes(self) -> Vec<u8> {
         let head = |operation: u8, detail: u8| operation | detail << 4;

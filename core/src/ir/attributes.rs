@@ -131,6 +131,11 @@ impl Request {
 }
 
 impl Attributes {
+    /// Whether both name the same processor and features, in the same words.
+    pub fn has_features_of(&self, other: &Attributes) -> bool {
+        self.cpu == other.cpu && self.features == other.features
+    }
+
     pub fn request(&self, wanted: Request) -> Option<&Arc<str>> {
         self.requests.iter().rfind(|(request, _)| *request == wanted).map(|(_, value)| value)
     }

@@ -1,6 +1,8 @@
 //! Directives that lay down data, leave room or align.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 
 use super::assembly::{Filler, GapKind, Pending};
 use super::expression::{Expression, Meaning, Node, Operator, Term};
@@ -205,32 +207,37 @@ impl Reader {
         }
     }
 
-    /// The contents of the file that the next string names.
-    pub fn read_file(&mut self, tokens: &mut Tokens) -> Parsed<Vec<u8>> {
+    /// The contents of the file that the next string names. If `takes_range`, a start and a length may follow.
+    pub fn read_file(&mut self, tokens: &mut Tokens, takes_range: bool) -> Parsed<Vec<u8>> {
         let start = *tokens;
-        let path = String::from_utf8_lossy(&tokens.string()?).into_owned();
-        let unreadable = |cause: &dyn std::fmt::Display| start.fault(format!("cannot read {path:?}: {cause}"));
-        let elsewhere = || self.include_folders.iter().map(|folder| folder.join(&path)).find(|it| it.exists());
-        let found =
-            Some(PathBuf::from(&path)).filter(|it| it.exists()).or_else(elsewhere).unwrap_or(PathBuf::from(&path));
-        let facts = std::fs::metadata(&found).map_err(|error| unreadable(&error))?;
+        let name = String::from_utf8_lossy(&tokens.string()?).into_owned();
+        let unreadable = |cause: &dyn std::fmt::Display| start.fault(format!("cannot read {name:?}: {cause}"));
+        let folders = [Path::new("")].into_iter().chain(self.include_folders.iter().map(AsRef::as_ref));
+        let path = folders.map(|folder| folder.join(&name)).find(|it| it.exists()).unwrap_or(name.as_str().into());
+        let facts = path.metadata().map_err(|error| unreadable(&error))?;
         if !facts.is_file() {
             return Err(unreadable(&"it is not a regular file"));
         }
-        if facts.len() + self.run().bytes.len() as u64 > MAX_CONTENTS {
-            return Err(self.past_limit(format!("{path:?} takes the object past the limit of {MAX_CONTENTS} bytes")));
+        let (skipped, count) =
+            if takes_range { (self.optional(tokens)?, self.optional(tokens)?) } else { (None, None) };
+        let skipped = skipped.unwrap_or(0) as u64;
+        let rest = facts.len().checked_sub(skipped);
+        let count = rest.and_then(|rest| Some(count.map_or(rest, |it| it as u64)).filter(|&count| count <= rest));
+        let count = count.ok_or_else(|| Fault::new(0, format!("the file has only {} bytes", facts.len())))?;
+        self.included += count;
+        if self.included > MAX_CONTENTS {
+            return Err(self.past_limit(format!("{name:?} takes the object past the limit of {MAX_CONTENTS} bytes")));
         }
-        std::fs::read(&found).map_err(|error| unreadable(&error))
+        let mut bytes = vec![0; count as usize];
+        let read = |mut file: File| file.seek(SeekFrom::Start(skipped)).and_then(|_| file.read_exact(&mut bytes));
+        File::open(path).and_then(read).map_err(|error| unreadable(&error))?;
+        Ok(bytes)
     }
 
     fn include_bytes(&mut self, tokens: &mut Tokens) -> Parsed<()> {
-        let bytes = self.read_file(tokens)?;
-        let (skipped, count) = (self.optional(tokens)?.unwrap_or(0), self.optional(tokens)?);
-        let rest = bytes.get(skipped as usize..);
-        let wanted = rest.and_then(|rest| count.map_or(Some(rest), |count| rest.get(..count as usize)));
-        let wanted = wanted.ok_or_else(|| Fault::new(0, format!("the file has only {} bytes", bytes.len())))?;
+        let bytes = self.read_file(tokens, true)?;
         self.mark(EntryKind::DataStart);
-        self.run().bytes.extend(wanted);
+        self.run().bytes.extend(bytes);
         Ok(())
     }
 

@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::image::EntryKind;
 
 /// The bytes that macros, repetitions and included files may add to one module's assembly.
-const MOST_EXPANDED: usize = 128 << 20;
+const MOST_EXPANDED: usize = (128 << 20) / crate::error::LIMIT_DIVISOR as usize;
 const MOST_NESTED_EXPANSIONS: usize = 256;
 
 pub struct Reader {
@@ -45,6 +45,8 @@ pub struct Reader {
     /// Where the statement starts; within an expansion, where the outermost was asked for.
     statement: Spot,
     expanded: usize,
+    /// The bytes that have been read from other files.
+    pub included: u64,
     is_past_limit: bool,
     encoded: Encoded,
 }
@@ -77,6 +79,7 @@ impl Reader {
             include_folders: include_folders.to_vec(),
             statement: Spot::default(),
             expanded: 0,
+            included: 0,
             is_past_limit: false,
             encoded: Encoded::default(),
         }

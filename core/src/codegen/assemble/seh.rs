@@ -10,10 +10,6 @@ use super::symbols::type_word;
 use super::tokens::Tokens;
 use crate::image::{Class, Contents, UnwindCode};
 
-const VERSION: u8 = 1;
-const CATCHES: u8 = 1 << 3;
-const CLEANS_UP: u8 = 2 << 3;
-
 /// From `.seh_proc` to `.seh_endproc`.
 pub struct Procedure {
     pub spot: Spot,
@@ -115,8 +111,8 @@ impl Reader {
             tokens.expect(b',')?;
             let start = *tokens;
             flags |= match type_word(tokens)?.as_str() {
-                "except" => CATCHES,
-                "unwind" => CLEANS_UP,
+                "except" => UnwindCode::HANDLER_CATCHES,
+                "unwind" => UnwindCode::HANDLER_CLEANS_UP,
                 _ => return Err(start.fault("expected `@unwind` or `@except`")),
             };
         }
@@ -186,7 +182,7 @@ impl Reader {
 
         self.align(4, u64::MAX, Filler::ZEROS);
         let description = self.label_here();
-        self.run().bytes.push(VERSION | procedure.handler.map_or(0, |(_, flags)| flags));
+        self.run().bytes.push(UnwindCode::VERSION | procedure.handler.map_or(0, |(_, flags)| flags));
         self.put_distance(procedure.start, prologue_end)?;
         self.run().bytes.extend([slots, procedure.frame]);
         for (end, bytes) in codes {

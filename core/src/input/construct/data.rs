@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::ir::{Data, DataRelocation, Opcode, Referent, SymbolId, Type, Types};
 
 /// How many bytes a module's initializers may take beyond the size of its file. Only zeros before other data can.
-pub const MAX_DATA_BYTES: u64 = 1 << 29;
+pub const MAX_DATA_BYTES: u64 = (1 << 29) / crate::error::LIMIT_DIVISOR;
 
 /// `plus - minus + addend`: all that a relocation can express.
 #[derive(Clone, Copy, Default)]

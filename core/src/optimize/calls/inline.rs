@@ -231,7 +231,7 @@ impl Inliner {
             .any(|it| it.flags.contains(ParameterFlags::BY_VALUE));
         // The callee may have kept a call only for want of processor features that the caller has.
         let (own, other) = (&setting.header.attributes, &setting.module.functions[body.id].attributes);
-        let has_other_features = own.cpu != other.cpu || own.features != other.features;
+        let has_other_features = !own.has_features_of(other);
         let is_straight = body.blocks.len() == 1 && body[body.terminator(Block::ENTRY)].opcode == Opcode::Return;
         body.blocks.ids().skip(1).for_each(|block| copier.declare_block(body, cursor.function, block));
         if !is_straight {

@@ -81,7 +81,7 @@ fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'stati
             .any(|it| it.ty.is_vector() && it.ty.total_bits() > 128)
     };
     let (own, other) = (&setting.header.attributes, &header.attributes);
-    let is_alike = own.cpu == other.cpu && own.features == other.features;
+    let is_alike = own.has_features_of(other);
     let [our_features, their_features] =
         [setting.id, site.id].map(|id| if is_alike { 0 } else { (setting.features_of)(id) });
     Some(match (caller.exceptions.personality, body.exceptions.personality) {

@@ -37,10 +37,6 @@ impl X86Assembler {
         let clears = if is_wide { upper_halves::places_to_clear(function) } else { Vec::new() };
         X86Assembler { clears }
     }
-
-    fn writer<'w, 'a>(&'w mut self, emitter: &'w mut Emitter<'a>) -> Writer<'w, 'a> {
-        Writer { emitter }
-    }
 }
 
 impl Assembler for X86Assembler {
@@ -56,12 +52,12 @@ impl Assembler for X86Assembler {
         following: &[Instruction],
     ) -> Result<()> {
         match instruction.operation {
-            Operation::Target => self.writer(emitter).target_instruction(instruction),
+            Operation::Target => Writer { emitter }.target_instruction(instruction),
             Operation::Call | Operation::TailCall if emitter.context.features.contains(Features::THUNKED_CALLS) => {
-                self.writer(emitter).check_thunk_register(instruction)?;
-                self.writer(emitter).shared_instruction(instruction, following)
+                Writer { emitter }.check_thunk_register(instruction)?;
+                Writer { emitter }.shared_instruction(instruction, following)
             }
-            _ => self.writer(emitter).shared_instruction(instruction, following),
+            _ => Writer { emitter }.shared_instruction(instruction, following),
         }
         Ok(())
     }
@@ -69,12 +65,12 @@ impl Assembler for X86Assembler {
     #[inline]
     fn prepare_transfer(&mut self, emitter: &mut Emitter, index: u32) {
         if self.clears.binary_search(&index).is_ok() {
-            self.writer(emitter).put(Code::VEX_Vzeroupper, &[]);
+            Writer { emitter }.put(Code::VEX_Vzeroupper, &[]);
         }
     }
 
     fn step(&mut self, emitter: &mut Emitter, step: FrameStep) -> Result<()> {
-        self.writer(emitter).step(step);
+        Writer { emitter }.step(step);
         Ok(())
     }
 
@@ -82,40 +78,40 @@ impl Assembler for X86Assembler {
     fn landing(&mut self, emitter: &mut Emitter, landing: Landing) {
         let is_exempt = landing == Landing::Entry && emitter.context.has(FunctionFlags::NO_CONTROL_FLOW_CHECK);
         if emitter.context.module.flags.protect_branches && landing != Landing::JumpTable && !is_exempt {
-            self.writer(emitter).put(Code::Endbr64, &[]);
+            Writer { emitter }.put(Code::Endbr64, &[]);
         }
     }
 
     fn trap(&mut self, emitter: &mut Emitter) {
-        self.writer(emitter).put(Code::Ud2, &[]);
+        Writer { emitter }.put(Code::Ud2, &[]);
     }
 
     fn call_bare(&mut self, emitter: &mut Emitter, callee: SymbolId) {
-        self.writer(emitter).through_linker(&[hardening::CALL], RelocationTarget::Symbol(callee));
+        Writer { emitter }.through_linker(&[hardening::CALL], RelocationTarget::Symbol(callee));
     }
 
     fn clear(&mut self, emitter: &mut Emitter, registers: RegisterSet) {
-        self.writer(emitter).clear(registers);
+        Writer { emitter }.clear(registers);
     }
 
     fn check_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
-        self.writer(emitter).check_stack(check);
+        Writer { emitter }.check_stack(check);
     }
 
     fn grow_stack(&mut self, emitter: &mut Emitter, check: &StackCheck) {
-        self.writer(emitter).grow_stack(check);
+        Writer { emitter }.grow_stack(check);
     }
 
     fn leave_shifted(&mut self, emitter: &mut Emitter, exit: &Instruction) -> Result<()> {
         if emitter.context.features.contains(Features::THUNKED_CALLS) {
-            self.writer(emitter).check_thunk_register(exit)?;
+            Writer { emitter }.check_thunk_register(exit)?;
         }
-        self.writer(emitter).leave_shifted(exit);
+        Writer { emitter }.leave_shifted(exit);
         Ok(())
     }
 
     fn call_patch_target(&mut self, emitter: &mut Emitter, target: PatchTarget) -> Result<()> {
-        self.writer(emitter).call_patch_target(target);
+        Writer { emitter }.call_patch_target(target);
         Ok(())
     }
 
