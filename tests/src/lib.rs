@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmark share.
 
 pub mod abi;
+pub mod bitstream;
 mod cache;
 mod debugger;
 pub mod fuzz;

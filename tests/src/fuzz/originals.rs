@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use objwright_tests::operations::Operations;
-use objwright_tests::programs::{CLANG, FrontEnd, IrLevel};
-use objwright_tests::{Target, cached_compile, hunt, workspace_root};
+use crate::operations::Operations;
+use crate::programs::{CLANG, FrontEnd, IrLevel};
+use crate::{Target, cached_compile, hunt, workspace_root};
 
 pub const SOURCES: [(&str, &str); 3] = [
-    ("stepping.c", include_str!("../debugging/stepping.c")),
-    ("types.c", include_str!("../debugging/types.c")),
-    ("types.cpp", include_str!("../debugging/types.cpp")),
+    ("stepping.c", include_str!("../../tests/end_to_end/debugging/stepping.c")),
+    ("types.c", include_str!("../../tests/end_to_end/debugging/types.c")),
+    ("types.cpp", include_str!("../../tests/end_to_end/debugging/types.cpp")),
 ];
 
 /// Each family is as likely as any other, however many modules it has.
@@ -59,4 +59,11 @@ fn with_debug_information() -> Vec<String> {
         }
     }
     modules
+}
+
+/// A module that holds only this assembly.
+pub fn as_module(target: Target, assembly: &str) -> String {
+    let escape = |line: &str| line.replace('\\', "\\5C").replace('"', "\\22");
+    let lines: String = assembly.lines().map(|line| format!("module asm \"{}\"\n", escape(line))).collect();
+    format!("target triple = \"{}\"\n{lines}", target.triple())
 }

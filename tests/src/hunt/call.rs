@@ -16,8 +16,10 @@ pub struct Convention {
     pub needs_plain_frames: bool,
 }
 
+const EVERY_TARGET: &[Target] = &[Target::X86_64, Target::AArch64, Target::Windows];
+
 const fn everywhere(keyword: &'static str) -> Convention {
-    Convention { keyword, targets: &Target::ALL, jumps: true, needs_plain_frames: false }
+    Convention { keyword, targets: EVERY_TARGET, jumps: true, needs_plain_frames: false }
 }
 
 const fn preserving(keyword: &'static str, targets: &'static [Target]) -> Convention {
@@ -25,7 +27,7 @@ const fn preserving(keyword: &'static str, targets: &'static [Target]) -> Conven
 }
 
 const fn demanding(keyword: &'static str) -> Convention {
-    Convention { needs_plain_frames: true, ..everywhere(keyword) }
+    Convention { targets: &Target::ALL, needs_plain_frames: true, ..everywhere(keyword) }
 }
 
 const GHC: Convention = Convention { targets: &[Target::X86_64], ..demanding("ghccc") };
@@ -36,9 +38,9 @@ pub const CONVENTIONS: &[Convention] = &[
     everywhere("fastcc"),
     everywhere("swiftcc"),
     // WebKit's, which `opt` prints by number.
-    everywhere("cc12"),
-    preserving("preserve_mostcc", &Target::ALL),
-    preserving("preserve_allcc", &Target::ALL),
+    Convention { targets: &Target::ALL, ..everywhere("cc12") },
+    preserving("preserve_mostcc", EVERY_TARGET),
+    preserving("preserve_allcc", EVERY_TARGET),
     preserving("cxx_fast_tlscc", &Target::ALL),
     preserving("win64cc", &Target::ALL),
     preserving("coldcc", &[Target::X86_64]),
@@ -46,17 +48,19 @@ pub const CONVENTIONS: &[Convention] = &[
     Convention { targets: &[Target::AArch64], ..everywhere("aarch64_vector_pcs") },
     demanding("tailcc"),
     demanding("swifttailcc"),
-    Convention { jumps: false, ..demanding("preserve_nonecc") },
+    Convention { targets: EVERY_TARGET, jumps: false, ..demanding("preserve_nonecc") },
     GHC,
 ];
 
 impl Convention {
     /// GHC takes the frame pointer, which a frame needs to hold a wide value or to invoke a callee that pops.
+    /// With AVX, a convention that preserves every vector register cannot pass a wide one.
     pub fn usable_together(case: &mut Case, types: &[Type]) -> Vec<&'static Convention> {
-        let has_ghc =
-            GHC.targets.contains(&case.target) && types.iter().all(|ty| ty.total_bits() <= 128) && case.one_in(2);
+        let is_narrow = types.iter().all(|ty| ty.total_bits() <= 128);
+        let has_ghc = GHC.targets.contains(&case.target) && is_narrow && case.one_in(2);
         let clashes = |it: &Convention| if has_ghc { it.keyword.ends_with("tailcc") } else { *it == GHC };
-        CONVENTIONS.iter().filter(|it| it.targets.contains(&case.target) && !clashes(it)).collect()
+        let is_allowed = |it: &Convention| is_narrow || it.keyword != "preserve_allcc";
+        CONVENTIONS.iter().filter(|it| it.targets.contains(&case.target) && !clashes(it) && is_allowed(it)).collect()
     }
 }
 
@@ -98,14 +102,17 @@ impl Signature {
         }
         let choices = if case.one_in(3) { &usable[..2] } else { usable };
         let convention = if case.one_in(3) { caller.convention } else { case.pick(choices) };
-        let mut parameters: Vec<Parameter> = (0..case.pick(&[1, 2, 3, 5, 8, 11, 18]))
+        let mut parameters: Vec<Parameter> = (0..case.pick(&[1, 1, 2, 2, 3, 5, 8, 11, 18]))
             .map(|_| {
-                let shape = if case.one_in(8) { Shape::pointer() } else { Shape::generate(case, types, 12) };
+                let shape = if case.one_in(5) { Shape::pointer() } else { Shape::generate(case, types, 12) };
                 Parameter::new(case, shape)
             })
             .collect();
         let shape = Shape::generate(case, types, 4);
         let mut result = if case.one_in(3) { caller.result.clone() } else { Some(Parameter::new(case, shape)) };
+        if let Some(first) = parameters.iter_mut().find(|it| it.shape.is_pointer()).filter(|_| case.one_in(3)) {
+            first.attribute = "noalias";
+        }
         if *convention == GHC {
             parameters.iter_mut().chain(&mut result).for_each(|parameter| parameter.attribute = "");
         }
@@ -133,11 +140,13 @@ impl Routine<'_> {
         let signature = &self.signatures[callee];
         let mut argument = |parameter: &Parameter| match parameter.shape.is_pointer() && is_tail {
             true => "@memory".to_owned(),
+            // No other pointer leads into it.
+            false if parameter.attribute == "noalias" => "%lent".to_owned(),
             false => self.whole(&parameter.shape, 0),
         };
         let arguments: Vec<String> = signature.parameters.iter().map(&mut argument).collect();
         let mut name = routine_name(callee);
-        if self.case.one_in(4) {
+        if self.case.one_in(8) {
             self.case.line(format!("store volatile ptr {name}, ptr %brief0"));
             name = self.untyped("load volatile ptr, ptr %brief0".to_owned());
         }
@@ -215,11 +224,15 @@ impl Routine<'_> {
 
     /// Returns, by a tail call if one fits.
     pub fn leave(&mut self) {
-        self.publish_sum();
+        if !self.is_small || self.case.one_in(3) {
+            self.publish_sum();
+        }
         let own = self.signature();
-        let callee = self.callee().filter(|&callee| self.signatures[callee].result == own.result);
+        let fits = |it: &Signature| it.result == own.result && it.parameters.iter().all(|it| it.attribute != "noalias");
+        let callee = self.callee().filter(|&callee| fits(&self.signatures[callee]));
         let call = callee.map(|callee| {
-            let copies = own.parameters.iter().any(|parameter| parameter.attribute.starts_with("byval"));
+            let copies = own.parameters.iter().any(|parameter| parameter.attribute.starts_with("byval"))
+                || self.case.target == Target::Windows && self.types.iter().any(|ty| ty.lanes > 0 || ty.bits > 64);
             let is_alike = self.signatures[callee] == *own;
             let marker = match own.convention {
                 convention if is_alike && convention.jumps && !copies && self.case.random.bool() => "musttail",
@@ -234,7 +247,13 @@ impl Routine<'_> {
         };
         let value = match call {
             Some(call) => self.untyped(call),
-            None => self.whole(&result.shape, 2),
+            None => {
+                let sum = self.case.emit(Type::integer(64), "load i64, ptr %sum");
+                self.lanes.extend(self.is_small.then_some(sum));
+                let value = self.whole(&result.shape, 2);
+                self.lanes.clear();
+                value
+            }
         };
         self.case.line(format!("ret {} {value}", result.shape.text));
     }

@@ -1,16 +1,14 @@
-// Runs both builds of each program on the same memory. Prints the number of the first that differs, and how.
-#include <signal.h>
+// Runs each program of a module on several inputs, and prints a checksum for each as it ends.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/time.h>
-#include <unistd.h>
 
-enum { ROUNDS = 12, SIZE = 256 };
+enum { ROUNDS = 12, SIZE = 256, ARRAYS_SIZE = 8192 };
 
 extern "C" {
-extern void (*const ours[])(), (*const theirs[])();
-alignas(16) unsigned char memory[SIZE];
+alignas(16) unsigned char memory[SIZE], arrays[ARRAYS_SIZE];
+alignas(16) uint32_t typed[2][16];
+unsigned char *stash[8];
 uint64_t checksum;
 
 void may_throw(uint32_t number) {
@@ -27,57 +25,50 @@ uint64_t scramble(uint64_t number) {
     number = (number ^ number >> 31) * 0xd6e8feb86659fd93u + 1;
     return number ^ number >> 29;
 }
+
+uint64_t digest(const unsigned char *bytes, uint64_t length) {
+    uint64_t sum = 0;
+    while (length--) sum = sum * 1000003 + *bytes++;
+    return sum;
 }
 
-static int number;
-static const char *side;
+// It reads `from` after it has written some of `to`, which shows if they have wrongly become one place.
+void derive(unsigned char *to, const unsigned char *from) {
+    for (int index = 0; index < 64; index++) to[index] = from[63 - index] + index;
+}
 
-static void stop(int signal) {
-    printf("%d %s build got the signal \"%s\"\n", number, side, strsignal(signal));
-    fflush(stdout);
-    _exit(0);
+void touch_stashed(uint32_t routine) {
+    checksum += digest(stash[routine], 64);
+    for (int index = 0; index < 64; index++) stash[routine][index] += index + 1;
 }
 
 // Words favour the edges: small numbers of either sign, and single bits.
-static void fill(int round) {
-    for (int index = 0; index < SIZE / 8; index++) {
-        uint64_t random = scramble(scramble(round * SIZE + index)), small = (random >> 8) % 5 - 2;
+static void fill(void *bytes, int size, int round) {
+    for (int index = 0; index < size / 8; index++) {
+        uint64_t random = scramble(scramble(round * size + index)), small = (random >> 8) % 5 - 2;
         uint64_t words[] = {small, (1ull << (random >> 16) % 64) + small % 2, random >> (random >> 8) % 64, random};
-        memcpy(memory + index * 8, &words[round % 2 ? 3 : random % 4], 8);
+        memcpy((char *)bytes + index * 8, &words[round % 2 ? 3 : random % 4], 8);
     }
 }
 
-static uint64_t run(const char *name, void (*program)(), int round) {
-    side = name;
-    fill(round);
-    checksum = 0;
-    try {
-        program();
-    } catch (uint32_t thrown) {
-        checksum += thrown;
-    }
-    for (unsigned char byte : memory) checksum = scramble(checksum + byte);
-    return checksum;
-}
-
-int main() {
-    static char signal_stack[1 << 16];
-    stack_t stack = {signal_stack, 0, sizeof signal_stack};
-    sigaltstack(&stack, nullptr);
-    struct sigaction action = {};
-    action.sa_handler = stop;
-    action.sa_flags = SA_ONSTACK;
-    const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGVTALRM};
-    for (int signal : signals) sigaction(signal, &action, nullptr);
-
-    for (number = 0; ours[number]; number++) {
-        itimerval limit = {{0, 0}, {5, 0}};
-        setitimer(ITIMER_VIRTUAL, &limit, nullptr);
+void run_programs(void (*const programs[])()) {
+    for (; *programs; programs++) {
+        checksum = 0;
         for (int round = 0; round < ROUNDS; round++) {
-            uint64_t expected = run("llc's", theirs[number], round);
-            if (run("our", ours[number], round) == expected) continue;
-            printf("%d the results differ in round %d\n", number, round);
-            return 0;
+            fill(memory, SIZE, round);
+            fill(arrays, ARRAYS_SIZE, round);
+            fill(typed, sizeof typed, round);
+            try {
+                (*programs)();
+            } catch (uint32_t thrown) {
+                checksum += thrown;
+            }
+            checksum = scramble(checksum + digest(memory, SIZE));
+            checksum = scramble(checksum + digest(arrays, ARRAYS_SIZE));
+            checksum = scramble(checksum + digest((unsigned char *)typed, sizeof typed));
         }
+        printf("%llx\n", (unsigned long long)checksum);
+        fflush(stdout);
     }
+}
 }

@@ -92,10 +92,13 @@ impl Routine<'_> {
     }
 
     fn operand(&mut self, ty: Type) -> Value {
+        if let Some(lane) = self.case.random.choice(&self.lanes).cloned().filter(|_| !self.case.one_in(5)) {
+            return self.convert(&lane, ty);
+        }
         let earlier = self.recent.iter().filter(|value| value.ty == ty).cloned().collect::<Vec<Value>>();
         let found = match self.case.random.u32(..12) {
             0 => Some(self.constant(ty)),
-            1 | 2 if fits_memory(ty) => {
+            1 | 2 if fits_memory(ty) && self.lanes.is_empty() => {
                 let place = self.place();
                 Some(self.case.emit(ty, format!("load {ty}, {place}")))
             }
@@ -122,6 +125,7 @@ impl Routine<'_> {
             _ if ty.is_float() => self.float_operation(ty, depth),
             _ if ty.bits == 1 && self.case.random.bool() => self.comparison(ty.lanes, depth),
             8 | 9 if ty.bits > 3 => self.intrinsic(ty, depth),
+            10 | 11 if ty.bits > 3 && ty.bits <= 64 && ty.total_bits() <= 128 => self.promised(ty, depth),
             _ => self.integer_operation(ty, depth),
         };
         self.recent.push(value.clone());
@@ -134,7 +138,7 @@ impl Routine<'_> {
             .vector(ty.lanes)
     }
 
-    fn second(&mut self, ty: Type, depth: u32) -> Value {
+    pub fn second(&mut self, ty: Type, depth: u32) -> Value {
         match self.case.random.u32(..5) {
             0 | 1 => self.constant(ty),
             2 => self.operand(ty),
@@ -165,7 +169,7 @@ impl Routine<'_> {
         self.compare(&left, &right)
     }
 
-    fn compare(&mut self, left: &Value, right: &Value) -> Value {
+    pub fn compare(&mut self, left: &Value, right: &Value) -> Value {
         let (operation, predicates) = match left.ty.is_float() {
             true => ("fcmp", "oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une"),
             false => ("icmp", "eq ne eq ne slt sle sgt sge ult ule ugt uge"),
@@ -212,7 +216,7 @@ impl Routine<'_> {
         }
     }
 
-    fn shift_amount(&mut self, ty: Type) -> Value {
+    pub fn shift_amount(&mut self, ty: Type) -> Value {
         if !self.case.one_in(3) {
             let any = self.case.random.u32(..ty.bits);
             return Case::constant(ty, self.case.pick(&[1, 2, 3, ty.bits / 2, ty.bits - 1, any, any, any]).into());

@@ -7,14 +7,21 @@
 mod bytes;
 mod call;
 mod expression;
+mod loops;
+mod objects;
 mod program;
+mod promises;
+mod route;
 mod routine;
 mod shape;
 mod statement;
 mod trial;
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use program::Program;
+use route::{Configuration, Route};
 use trial::Trial;
 
 use crate::Target;
@@ -24,60 +31,65 @@ const PASSES: &[&str] = &[
     "verify",
     "mem2reg",
     "mem2reg,early-cse,simplifycfg",
-    "mem2reg",
+    "verify",
     "sroa,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),gvn,simplifycfg",
 ];
 
 /// The most candidates that one build tries while shrinking.
 const CANDIDATES: usize = 8;
 
+/// What was tried and found right.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub programs: usize,
+    pub functions: usize,
+    /// Programs that llc cannot compile, or whose build by llc crashes.
+    pub left_out: usize,
+    /// Builds of a program, by their route.
+    pub builds: BTreeMap<Route, usize>,
+    pub builds_with_avx: usize,
+    pub optimized_builds: usize,
+}
+
 /// The IR of one program.
 pub fn module(target: Target, seed: u64) -> String {
-    trial::written(&[Program::generate(target, Rng::with_seed(seed))])
+    program::written(&[Program::generate(target, Rng::with_seed(seed))])
 }
 
-/// Tries a module of `count` programs. Gives the number of functions in it, or the report of a shrunk failure.
-pub fn hunt(target: Target, seed: u64, count: usize) -> Result<usize, String> {
+/// Tries a module of `count` programs. The error is the report of a shrunk failure.
+pub fn hunt(target: Target, seed: u64, count: usize, tally: &mut Tally) -> Result<(), String> {
     let mut random = Rng::with_seed(seed);
-    let configurations = configurations(target, &mut random);
-    let programs: Vec<Program> = (0..count).map(|_| Program::generate(target, random.fork())).collect();
-    compare(target, seed, &configurations, programs)
+    let (configurations, passes) = (route::configurations(target, &mut random), PASSES[seed as usize % PASSES.len()]);
+    let mut programs: Vec<Program> = (0..count).map(|_| Program::generate(target, random.fork())).collect();
+    loop {
+        let trial = Trial::new(target, passes, &programs);
+        if let Err(number) = trial.reference() {
+            programs.remove(number);
+            tally.left_out += 1;
+            assert!(programs.len() * 4 > count * 3, "llc fails on too many programs of seed {seed}");
+            continue;
+        }
+        for configuration in &configurations {
+            if let Some((number, symptom)) = trial.first_failure(configuration) {
+                let place = format!("seed {seed}, program {number}, {}, {configuration}", target.triple());
+                let smallest = smallest_failure(target, passes, configuration, &programs[number]);
+                return Err(format!("{place}: {symptom}\n{smallest}"));
+            }
+            let (flags, built) = (&configuration.flags, programs.len());
+            *tally.builds.entry(configuration.route).or_default() += built;
+            tally.builds_with_avx += if flags.contains("+avx") { built } else { 0 };
+            tally.optimized_builds += if flags.contains("-O2") || flags.contains("-Os") { built } else { 0 };
+        }
+        tally.programs += programs.len();
+        tally.functions += trial.module.matches("\ndefine ").count() - 1;
+        return Ok(());
+    }
 }
 
-fn compare(target: Target, seed: u64, configurations: &[String], programs: Vec<Program>) -> Result<usize, String> {
-    let passes = PASSES[seed as usize % PASSES.len()];
-    let trial = Trial::new(target, passes, &programs);
-    if let Some(number) = trial.beyond_llc() {
-        println!("seed {seed}: llc crashes on program {number}, which is left out");
-        return compare(target, seed, configurations, [&programs[..number], &programs[number + 1..]].concat());
-    }
-    for flags in configurations {
-        let Some((number, _)) = trial.first_failure(flags) else { continue };
-        let first_failure = |programs: &[Program]| Trial::new(target, passes, programs).first_failure(flags);
-        let smallest = [shrink(programs[number].clone(), |programs| Some(first_failure(programs)?.0))];
-        let shrunk = Trial::new(target, passes, &smallest);
-        let (_, symptom) = shrunk.first_failure(flags).or_else(|| trial.first_failure(flags)).unwrap();
-        let place = format!("seed {seed}, program {number}, --target {} {flags}", target.triple());
-        return Err(format!("{place}: {symptom}\n{}", shrunk.module));
-    }
-    Ok(trial.module.matches("\ndefine ").count())
-}
-
-/// Both levels as they come, and each allocator short of registers.
-fn configurations(target: Target, random: &mut Rng) -> [String; 4] {
-    let features = match target {
-        Target::X86_64 | Target::Windows => ["+sse2", "+sse4.2,+popcnt,+lzcnt,+bmi,+bmi2"],
-        Target::AArch64 => ["+neon", "+neon,+lse"],
-    };
-    let mut varied = |level: &str, allocator: &str| {
-        let registers = random.choice([4, 4, 5, 6, 8, 11]).unwrap();
-        let frame = random.choice(["all", "non-leaf", "none"]).unwrap();
-        let features = random.choice(features).unwrap();
-        format!("{level} --regalloc {allocator} --registers {registers} --frame-pointer {frame} --features={features}")
-    };
-    let (coloring, scanning) = (varied("-O1", "coloring"), varied("-O2", "linear-scan"));
-    let unoptimized = [varied("-O0", "coloring"), varied("-O0", "linear-scan"), "-O0".to_owned(), "-O0".to_owned()];
-    ["-O2".to_owned(), random.choice(unoptimized).unwrap(), coloring, scanning]
+fn smallest_failure(target: Target, passes: &str, configuration: &Configuration, program: &Program) -> String {
+    let first_failure =
+        |programs: &[Program]| Some(Trial::new(target, passes, programs).first_failure(configuration)?.0);
+    Trial::new(target, passes, &[shrink(program.clone(), first_failure)]).module
 }
 
 /// Drops ever shorter runs of statements for as long as the program still fails.

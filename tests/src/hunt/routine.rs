@@ -16,6 +16,14 @@ pub struct Routine<'a> {
     pub variables: Vec<Shape>,
     /// Values of the present statement that dominate the rest of it.
     pub recent: Vec<Value>,
+    /// In a loop over arrays, what this trip has loaded. An expression is then made of little else.
+    pub lanes: Vec<Value>,
+    /// What pointers may lead into.
+    pub objects: Vec<String>,
+    /// It is short enough to be inlined anywhere, and has no effect that its statements do not ask for.
+    pub is_small: bool,
+    /// `alloca`s that statements have asked for.
+    slots: String,
     /// Blocks are `%b0` and on. The last is the exit.
     pub block: usize,
     pub last_block: usize,
@@ -23,9 +31,22 @@ pub struct Routine<'a> {
 }
 
 impl<'a> Routine<'a> {
-    pub fn new(case: Case, types: &'a [Type], signatures: &'a [Signature]) -> Routine<'a> {
-        let (pieces, variables, recent) = Default::default();
-        Routine { case, types, signatures, pieces, variables, recent, block: 0, last_block: 0, finished: 0 }
+    pub fn new(mut case: Case, types: &'a [Type], signatures: &'a [Signature]) -> Routine<'a> {
+        Routine {
+            is_small: case.number > 0 && case.one_in(3),
+            case,
+            types,
+            signatures,
+            pieces: Vec::new(),
+            variables: Vec::new(),
+            recent: Vec::new(),
+            lanes: Vec::new(),
+            objects: vec!["@memory".into(), "%local".into()],
+            slots: String::new(),
+            block: 0,
+            last_block: 0,
+            finished: 0,
+        }
     }
 
     pub fn signature(&self) -> &'a Signature {
@@ -33,11 +54,11 @@ impl<'a> Routine<'a> {
     }
 
     pub fn write(&mut self) {
-        self.last_block = self.case.pick(&[1, 1, 2, 3, 4, 6, 9]);
+        self.last_block = if self.is_small { 1 } else { self.case.pick(&[1, 1, 2, 3, 4, 6, 9]) };
         self.entry();
         for block in 0..self.last_block {
             self.start_block(block);
-            for _ in 0..self.case.pick(&[0, 1, 1, 2, 3, 5]) {
+            for _ in 0..self.case.pick(&[0, 1, 1, 2, 3, 5][..if self.is_small { 4 } else { 6 }]) {
                 self.statement();
                 self.finish(Some(String::new()));
             }
@@ -49,11 +70,25 @@ impl<'a> Routine<'a> {
             self.observe(variable);
             self.finish(Some(String::new()));
         }
+        for object in self.objects.clone().iter().skip(1).map(String::as_str).chain(["%lent"]) {
+            if self.case.random.bool() && !self.is_small {
+                self.digest(object);
+                self.finish(Some(String::new()));
+            }
+        }
         self.leave();
         self.finish(Some(self.plain_return()));
         self.shared_pad();
         self.case.line("}");
         self.finish(None);
+        self.pieces[0].text += &self.slots;
+    }
+
+    /// An `alloca` in the entry block.
+    pub fn slot(&mut self, ty: impl std::fmt::Display) -> String {
+        let name = format!("%slot{}", self.slots.len());
+        self.slots += &format!("  {name} = alloca {ty}, align 8\n");
+        name
     }
 
     /// Ends a piece.
@@ -82,7 +117,9 @@ impl<'a> Routine<'a> {
         let signature = self.signature();
         self.variables = signature.parameters.iter().map(|parameter| parameter.shape.clone()).collect();
         let given = self.variables.len();
-        for _ in 0..self.case.pick(&[2, 3, 4, 6, 9, if given == 0 { 24 } else { 2 }]) {
+        for _ in
+            0..self.case.pick(&[2, 3, 4, 6, 9, if given == 0 { 24 } else { 2 }][..if self.is_small { 1 } else { 6 }])
+        {
             self.variables.push(Shape::generate(&mut self.case, self.types, 12));
         }
         self.variables.push(Shape::pointer());
@@ -90,12 +127,17 @@ impl<'a> Routine<'a> {
         let names: Vec<String> = (0..given).map(|index| format!("%p{index}")).collect();
         let head = signature.call(&routine_name(self.case.number), &names);
         let attributes = self.case.pick(&["", "", "", "uwtable", "optsize", "\"frame-pointer\"=\"all\""]);
-        self.case.line(format!("define {head} {attributes} personality ptr @__gxx_personality_v0 {{"));
+        let inlining = self.case.pick(&["", "", "", "inlinehint", "alwaysinline", "noinline", "mustprogress"]);
+        let linkage = if given == 0 { "" } else { self.case.pick(&["", "dso_local", "internal", "internal"]) };
+        self.case
+            .line(format!("define {linkage} {head} {attributes} {inlining} personality ptr @__gxx_personality_v0 {{"));
         let fuel = self.case.random.u32(1..if given == 0 { 24 } else { 6 });
         self.case.line(format!("%fuel = alloca i32\n  store i32 {fuel}, ptr %fuel"));
         self.case.line("%sum = alloca i64\n  store i64 0, ptr %sum");
         self.case.line("%brief0 = alloca [40 x i8], align 8\n  %brief1 = alloca [64 x i8], align 16");
         self.case.line("%union = alloca [24 x i8], align 8\n  store [3 x i64] zeroinitializer, ptr %union");
+        self.case.line("%lent = alloca [16 x i64], align 16");
+        self.fill("%lent", &Case::constant(Type::integer(8), 9), &Case::constant(Type::integer(64), 128));
         for (index, shape) in self.variables.iter().enumerate() {
             let nothing = if shape.is_pointer() { "@memory" } else { "zeroinitializer" };
             let mut initial = names.get(index).map_or(nothing, String::as_str).to_owned();
@@ -109,6 +151,10 @@ impl<'a> Routine<'a> {
         self.finish(None);
         self.local_memory();
         self.finish(Some("  %local = getelementptr i8, ptr @memory, i64 0\n".to_owned()));
+        if !self.is_small {
+            self.own_objects();
+            self.finish(None);
+        }
         for variable in given..self.variables.len() {
             self.initialize(variable);
             self.finish(Some(String::new()));
@@ -121,7 +167,7 @@ impl<'a> Routine<'a> {
     fn local_memory(&mut self) {
         let is_plain = self.signatures[self.case.number..].iter().any(|it| it.convention.needs_plain_frames);
         let alignment = if is_plain { 16 } else { self.case.pick(&[16, 16, 16, 64]) };
-        match self.case.random.u32(..8) {
+        match self.case.random.u32(if self.is_small { 7..8 } else { 0..8 }) {
             0 if !is_plain => {
                 let byte = self.case.emit(Type::integer(8), "load i8, ptr @memory");
                 let extra = self.case.cast("zext", &byte, Type::integer(64));

@@ -13,7 +13,7 @@ pub fn fits_memory(ty: Type) -> bool {
 impl Routine<'_> {
     pub fn statement(&mut self) {
         let variable = self.case.random.usize(..self.variables.len());
-        match self.case.random.u32(..27) {
+        match self.case.random.u32(..38) {
             0..=3 => self.call(),
             4 | 5 => self.observe(variable),
             6 | 7 => self.rotate(variable),
@@ -25,6 +25,11 @@ impl Routine<'_> {
             16 => self.store_pieces(),
             17 => self.join_bytes(),
             18 => self.pun(),
+            19..=22 => self.array_loop(),
+            23..=25 => self.expose(),
+            26 => self.typed_accesses(),
+            27 => self.read_constant(),
+            28 | 29 => self.ladder(),
             _ => self.assign(variable, 3),
         }
     }
@@ -161,7 +166,10 @@ impl Routine<'_> {
     }
 
     pub fn pointer(&mut self) -> String {
-        let base = self.case.pick(&["@memory", "%local"]);
+        if self.case.one_in(10) {
+            return self.obscure_pointer();
+        }
+        let base = self.object();
         let offset = match self.case.random.u32(..4) {
             0 => Case::constant(Type::integer(64), self.case.random.i64(0..128)),
             1 => self.small(Type::integer(64), 127),
@@ -174,7 +182,7 @@ impl Routine<'_> {
     }
 
     /// A variable's low bits.
-    fn small(&mut self, ty: Type, mask: i64) -> Value {
+    pub fn small(&mut self, ty: Type, mask: i64) -> Value {
         let value = self.read(|ty| ty.lanes == 0 && !ty.is_float()).unwrap_or_else(|| Case::constant(ty, 5));
         let value = self.resize(&value, ty);
         self.case.binary("and", &value, &Case::constant(ty, mask))
@@ -183,7 +191,7 @@ impl Routine<'_> {
     /// The operands of an access of up to 32 bytes, with its alignment.
     pub fn place(&mut self) -> String {
         if self.case.one_in(3) {
-            let (base, alignment) = (self.case.pick(&["@memory", "%local"]), self.case.pick(&[4, 8, 8, 16]));
+            let (base, alignment) = (self.object(), self.case.pick(&[4, 8, 8, 16]));
             let offset = alignment * self.case.random.u32(..6);
             return format!(
                 "ptr {}, align {alignment}",
@@ -211,7 +219,7 @@ impl Routine<'_> {
     }
 
     /// Plainly, or as an update that another store may come into.
-    fn store(&mut self) {
+    pub fn store(&mut self) {
         let (ty, place) = (self.memory_type(), self.place());
         let mut value = self.expression(ty, 1);
         if self.case.random.bool() {
@@ -244,6 +252,10 @@ impl Routine<'_> {
             return self.copy("memmove", &to, &from, &length);
         }
         let byte = self.expression(Type::integer(8), 0);
+        self.fill(&to, &byte, &length);
+    }
+
+    pub fn fill(&mut self, to: &str, byte: &Value, length: &Value) {
         self.case.declarations.push("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".to_owned());
         self.case.line(format!("call void @llvm.memset.p0.i64(ptr {to}, {byte}, {length}, i1 false)"));
     }

@@ -1,54 +1,47 @@
-//! Builds a module of programs with both back ends and runs the builds side by side.
+//! Builds a module of programs with both back ends, and compares what the builds print.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::call::CONVENTIONS;
-use super::program::Program;
+use super::program::{Program, written};
+use super::route::{Configuration, Route};
+use crate::fuzz::originals::as_module;
 use crate::{Run, Target, cached_compile, objwright, with_time_limit};
 
-const RUNTIME: &str = "
-@memory = external global [256 x i8], align 16
-@checksum = external global i64
-declare void @may_throw(i32)
-declare i64 @scramble(i64)
-declare ptr @__cxa_begin_catch(ptr)
-declare void @__cxa_end_catch()
-declare i32 @__gxx_personality_v0(...)
-";
+const PERSONALITY: &str = "@__gxx_personality_v0";
+const WINDOWS_PERSONALITY: &str = "@__gxx_personality_seh0";
 
 pub struct Trial<'a> {
     target: Target,
     passes: &'a str,
     programs: &'a [Program],
     folder: TempDir,
-    reference: OnceCell<Option<usize>>,
+    /// The checksums of llc's build, or the first program on which llc or its build crashes.
+    reference: OnceCell<Result<Vec<String>, usize>>,
     /// What objwright is given.
     pub module: String,
 }
 
-/// The programs as one module, before `opt` has seen it.
-pub fn written(programs: &[Program]) -> String {
-    let mut text: String = programs.iter().enumerate().map(|(number, program)| program.text(number)).collect();
-    let entries: String = (0..programs.len()).map(|number| format!("ptr @ours{number}_0, ")).collect();
-    text += &format!("@ours = constant [{} x ptr] [{entries}ptr null]{RUNTIME}", programs.len() + 1);
-    let declarations: BTreeSet<&String> = programs.iter().flat_map(|program| &program.declarations).collect();
-    text.extend(declarations.into_iter().map(|declaration| format!("{declaration}\n")));
-    text
+fn program_named(message: &str) -> Option<usize> {
+    message.split("ours").find_map(|rest| rest.split_once('_')?.0.parse().ok())
 }
 
-fn program_named(message: &str, prefix: &str) -> Option<usize> {
-    message.split(prefix).find_map(|rest| rest.split_once('_')?.0.parse().ok())
+fn driver(target: Target, name: &str, flag: &str) -> PathBuf {
+    let mut compiler = target.tool("g++");
+    compiler.args([flag, "-O1", "-fPIC"]);
+    cached_compile(name, compiler, "driver.cpp", include_str!("driver.cpp"))
 }
 
 impl<'a> Trial<'a> {
     pub fn new(target: Target, passes: &'a str, programs: &'a [Program]) -> Trial<'a> {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("written.ll"), written(programs)).unwrap();
+        let personality = if target == Target::Windows { WINDOWS_PERSONALITY } else { PERSONALITY };
+        fs::write(folder.path().join("written.ll"), written(programs).replace(PERSONALITY, personality)).unwrap();
         let mut opt = Command::new("opt-19");
         opt.current_dir(&folder).args(["-S", "written.ll", "-mtriple", &target.triple(), "-passes"]);
         let module = opt.arg(format!("function({passes}),strip-dead-prototypes")).succeeds();
@@ -56,64 +49,98 @@ impl<'a> Trial<'a> {
         Trial { target, passes, programs, folder, reference: OnceCell::new(), module }
     }
 
-    /// The first program on which llc crashes.
-    pub fn beyond_llc(&self) -> Option<usize> {
-        *self.reference.get_or_init(|| self.compile_reference())
+    pub fn reference(&self) -> Result<&[String], usize> {
+        self.reference.get_or_init(|| self.run_reference()).as_deref().map_err(|&number| number)
     }
 
-    /// The first program that objwright fails to compile or gets wrong under `flags`, and how.
-    pub fn first_failure(&self, flags: &str) -> Option<(usize, String)> {
-        if let Some(message) = self.compile(flags) {
-            let named = program_named(&message, "ours");
-            let fails_alone = |&number: &usize| {
-                Trial::new(self.target, self.passes, &self.programs[number..=number]).compile(flags).is_some()
-            };
-            return Some((named.or_else(|| (0..self.programs.len()).find(fails_alone)).unwrap_or(0), message));
+    /// The first program that objwright fails to compile or gets wrong, and how.
+    pub fn first_failure(&self, configuration: &Configuration) -> Option<(usize, String)> {
+        let expected = self.reference().ok()?;
+        let checksums = match self.run_ours(configuration) {
+            Ok(checksums) => checksums,
+            Err(message) => {
+                let fails = |trial: &Trial| trial.first_failure(configuration).is_some();
+                return Some((program_named(&message).unwrap_or_else(|| self.first_alone(fails)), message));
+            }
+        };
+        let number = (0..expected.len()).find(|&number| checksums.get(number) != expected.get(number))?;
+        Some((number, if number < checksums.len() { "the results differ" } else { "it crashes or hangs" }.into()))
+    }
+
+    /// The first program that `fails` in a module of its own.
+    fn first_alone(&self, fails: impl Fn(&Trial) -> bool) -> usize {
+        let fails_alone = |program| fails(&Trial::new(self.target, self.passes, std::slice::from_ref(program)));
+        self.programs.iter().take_while(|_| self.programs.len() > 1).position(fails_alone).unwrap_or(0)
+    }
+
+    /// Gives its messages if it fails.
+    fn step(&self, mut command: Command, words: &str) -> Result<(), String> {
+        let output = with_time_limit(command.current_dir(&self.folder).args(words.split(' ')), 600).finish();
+        let message = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        if output.status.success() { Ok(()) } else { Err(format!("{}: {message}", output.status)) }
+    }
+
+    fn run_ours(&self, Configuration { route, flags }: &Configuration) -> Result<Vec<String>, String> {
+        let compile = |words: &str| self.step(objwright(), &format!("compile --verify -j1 {flags} {words}"));
+        let assemble = |name: &str| {
+            let assembly = fs::read_to_string(self.folder.path().join(name)).unwrap();
+            fs::write(self.folder.path().join("assembly.ll"), as_module(self.target, &assembly)).unwrap();
+            compile("assembly.ll -o ours.o")
+        };
+        match route {
+            Route::Object => compile("ours.ll")?,
+            Route::Bitcode => self.step(Command::new("llvm-as-19"), "ours.ll").and_then(|()| compile("ours.bc"))?,
+            Route::PrintedIr => {
+                compile("--emit=ir ours.ll -o printed.ll").and_then(|()| compile("printed.ll -o ours.o"))?
+            }
+            Route::PrintedAssembly => {
+                compile("--emit=asm ours.ll")?;
+                self.step(self.target.tool("as"), "ours.s -o ours.o")?;
+            }
+            Route::OwnAssembler => compile("--emit=asm ours.ll").and_then(|()| assemble("ours.s"))?,
+            Route::LlcAssembly => assemble("theirs.s")?,
+            Route::Jit => {
+                let mut run = objwright();
+                run.current_dir(&self.folder).args(["run", "ours.ll"]).args(flags.split(' '));
+                return Ok(printed_lines(run.arg("--load").arg(driver(self.target, "hunt.so", "-shared"))));
+            }
         }
-        if self.beyond_llc().is_some() {
-            return None;
+        // What has been through assembly no longer says which convention each function has.
+        if matches!(route, Route::Object | Route::Bitcode | Route::PrintedIr) {
+            self.step(objwright(), "check ours.o")?;
         }
-        let mut compiler = self.target.tool("g++");
-        compiler.args(["-c", "-O1"]);
-        let driver = cached_compile("hunt.o", compiler, "driver.cpp", include_str!("driver.cpp"));
-        let mut link = self.target.tool("g++");
-        link.current_dir(&self.folder).args(["ours.o", "theirs.o"]).arg(driver).args(["-o", "compare"]).succeeds();
-        let output = with_time_limit(&self.target.program(&self.folder.path().join("compare")), 600).succeeds();
-        let (number, symptom) = output.trim_end().split_once(' ')?;
-        Some((number.parse().unwrap(), symptom.to_owned()))
+        self.link_and_run(self.target, "ours.o")
     }
 
-    /// Gives the message if it fails, or if the checker faults the object.
-    fn compile(&self, flags: &str) -> Option<String> {
-        let mut compile = objwright();
-        compile.current_dir(&self.folder).args(["compile", "--verify", "-j1", "ours.ll", "-o", "ours.o"]);
-        compile.args(flags.split(' '));
-        let mut check = objwright();
-        check.current_dir(&self.folder).args(["check", "ours.o"]);
-        [compile, check].iter().find_map(|command| {
-            let output = with_time_limit(command, 600).finish();
-            let message = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            (!output.status.success()).then(|| format!("{}: {message}", output.status))
-        })
+    fn link_and_run(&self, target: Target, input: &str) -> Result<Vec<String>, String> {
+        let mut link = target.tool("g++");
+        link.arg(driver(target, "hunt.o", "-c")).args((target == Target::Windows).then_some("-static"));
+        self.step(link, &format!("{input} -o program"))?;
+        Ok(printed_lines(&target.program(&self.folder.path().join("program"))))
     }
 
-    /// llc's build uses C's convention and ordinary calls throughout, since it has faults of its own in the others.
-    fn compile_reference(&self) -> Option<usize> {
-        let text =
-            self.module.replace("@ours", "@theirs").replace("musttail call", "call").replace("tail call", "call");
+    /// llc's build is for Linux, with C's convention and ordinary calls throughout, since it has faults of its own in
+    /// the others.
+    fn run_reference(&self) -> Result<Vec<String>, usize> {
+        let target = if self.target == Target::Windows { Target::X86_64 } else { self.target };
+        let lines = self.module.split_inclusive('\n').filter(|line| !line.starts_with("target "));
+        let text = lines.collect::<String>().replace(WINDOWS_PERSONALITY, PERSONALITY);
+        let text = text.replace("musttail call", "call").replace("tail call", "call");
         let plain = |text: String, keyword: &str| text.replace(&format!(" {keyword} "), " ");
         let text = CONVENTIONS.iter().map(|convention| convention.keyword).fold(text, plain);
         fs::write(self.folder.path().join("theirs.ll"), text).unwrap();
-        let mut llc = Command::new("llc-19");
-        llc.args(["-O0", "-fast-isel=false", "-global-isel=false", "-filetype=obj", "-relocation-model=pic"]);
-        let output = llc.current_dir(&self.folder).arg("theirs.ll").env("LLVM_DISABLE_SYMBOLIZATION", "1").finish();
-        let message = String::from_utf8_lossy(&output.stderr);
-        let crashes_alone = |&number: &usize| {
-            self.programs.len() == 1
-                || Trial::new(self.target, self.passes, &self.programs[number..=number]).beyond_llc().is_some()
-        };
-        let named =
-            || program_named(&message, "on function '@theirs").or_else(|| (0..self.programs.len()).find(crashes_alone));
-        (!output.status.success()).then(|| named().unwrap_or_else(|| panic!("llc: {message}")))
+        let mut llc = Command::new("env");
+        llc.args(["LLVM_DISABLE_SYMBOLIZATION=1", "llc-19", "-mtriple", &target.triple()]);
+        let words = "-O0 -fast-isel=false -global-isel=false -relocation-model=pic -asm-verbose=false theirs.ll";
+        if let Err(message) = self.step(llc, words) {
+            return Err(program_named(&message).unwrap_or_else(|| self.first_alone(|it| it.reference().is_err())));
+        }
+        let checksums = self.link_and_run(target, "theirs.s").unwrap();
+        if checksums.len() == self.programs.len() { Ok(checksums) } else { Err(checksums.len()) }
     }
+}
+
+/// Up to where the program ends, in whatever way.
+fn printed_lines(program: &Command) -> Vec<String> {
+    String::from_utf8_lossy(&with_time_limit(program, 20).finish().stdout).lines().map(Into::into).collect()
 }

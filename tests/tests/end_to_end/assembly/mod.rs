@@ -8,13 +8,8 @@ use std::process::Command;
 
 use goblin::elf::Elf;
 use objwright::{ErrorKind, Options};
+use objwright_tests::fuzz::originals::as_module;
 use objwright_tests::{Run, Target, objwright, with_time_limit};
-
-pub fn as_module(target: Target, assembly: &str) -> String {
-    let escape = |line: &str| line.replace('\\', "\\5C").replace('"', "\\22");
-    let lines: String = assembly.lines().map(|line| format!("module asm \"{}\"\n", escape(line))).collect();
-    format!("target triple = \"{}\"\n{lines}", target.triple())
-}
 
 fn section(object: &[u8], name: &str) -> Vec<u8> {
     let elf = Elf::parse(object).unwrap();

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use objwright_tests::bitstream::Writer;
 use objwright_tests::{Run, objwright};
 
 const MODULE: u64 = 8;
@@ -10,77 +11,16 @@ const CONSTANTS: u64 = 11;
 const FUNCTION: u64 = 12;
 const TYPES: u64 = 17;
 const STRINGS: u64 = 23;
-/// Of the number that opens each entry of a block.
-const WIDTH: u32 = 4;
-
-#[derive(Default)]
-struct Writer {
-    bits: Vec<bool>,
-}
-
-impl Writer {
-    fn fixed(&mut self, value: u64, width: u32) {
-        self.bits.extend((0..width).map(|bit| value >> bit & 1 == 1));
-    }
-
-    fn variable(&mut self, mut value: u64, width: u32) {
-        let more = 1 << (width - 1);
-        while value >= more {
-            self.fixed(value % more + more, width);
-            value /= more;
-        }
-        self.fixed(value, width);
-    }
-
-    fn align(&mut self) {
-        self.bits.resize(self.bits.len().next_multiple_of(32), false);
-    }
-
-    /// The code, then the fields.
-    fn record(&mut self, record: &[u64]) {
-        self.record_claiming(record, record.len() as u64 - 1);
-    }
-
-    fn record_claiming(&mut self, record: &[u64], count: u64) {
-        self.fixed(3, WIDTH);
-        [record[0], count].iter().chain(&record[1..]).for_each(|&field| self.variable(field, 6));
-    }
-
-    fn block_within(&mut self, width: u32, id: u64, fill: impl FnOnce(&mut Writer)) {
-        let mut inner = Writer::default();
-        fill(&mut inner);
-        inner.fixed(0, WIDTH);
-        inner.align();
-        self.fixed(1, width);
-        self.variable(id, 8);
-        self.variable(WIDTH.into(), 4);
-        self.align();
-        self.fixed(inner.bits.len() as u64 / 32, 32);
-        self.bits.extend(inner.bits);
-    }
-
-    fn block(&mut self, id: u64, records: &[Vec<u64>]) {
-        self.block_within(WIDTH, id, |block| records.iter().for_each(|record| block.record(record)));
-    }
-}
 
 /// A file whose one name is `f`.
 fn file(fill: impl FnOnce(&mut Writer)) -> Vec<u8> {
-    let mut file = Writer::default();
-    file.fixed(0xdec0_4342, 32);
-    file.block_within(2, MODULE, |module| {
+    let mut file = Writer::file();
+    file.block_with(MODULE, |module| {
         module.record(&[1, 2]);
         fill(module);
     });
-    file.block_within(2, STRINGS, |strings| {
-        // An abbreviation of the literal 1 and a blob, then its one use.
-        for (value, width) in [(2, WIDTH), (2, 5), (1, 1), (1, 8), (0, 1), (5, 3), (4, WIDTH), (1, 6)] {
-            strings.fixed(value, width);
-        }
-        strings.align();
-        strings.fixed(b'f'.into(), 32);
-    });
-    file.bits.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit))).collect()
+    file.block_with(STRINGS, |strings| strings.record_with_blob(&[1], b"f"));
+    file.bytes
 }
 
 /// `i64 @f()`, with these constants of that type. Value 0 is `@f`.
@@ -89,7 +29,7 @@ fn function(constants: Vec<Vec<u64>>, instructions: &[&[u64]]) -> Vec<u8> {
         module.block(TYPES, &[vec![1, u64::MAX], vec![7, 64], vec![21, 0, 0]]);
         module.record(&[8, 0, 1, 1, 0, 0, 0]);
         module.block(CONSTANTS, &[vec![vec![1, 0]], constants].concat());
-        module.block_within(WIDTH, FUNCTION, |body| {
+        module.block_with(FUNCTION, |body| {
             body.record(&[1, u64::MAX]);
             instructions.iter().for_each(|record| body.record(record));
         });

@@ -5,12 +5,14 @@ use std::fs;
 use fastrand::Rng;
 
 use objwright::{ErrorKind, OptLevel, Options};
-use objwright_tests::fuzz::{Fuzzer, Verdict};
-
-use crate::bitcode::{file_tests, front_end_samples};
+use objwright_tests::fuzz::bitcode::{file_tests, front_end_samples};
+use objwright_tests::fuzz::{Fuzzer, Verdict, records};
 
 /// Most damage is to one field, since a shift of the bits that follow is caught at once.
 fn damaged(original: &[u8], random: &mut Rng) -> Vec<u8> {
+    if random.bool() {
+        return records::damaged(original, random).expect("the original is sound");
+    }
     let mut bytes = original.to_vec();
     for _ in 0..random.choice([1, 1, 1, 2, 4]).unwrap() {
         let at = random.usize(4..bytes.len());

@@ -1,15 +1,13 @@
 //! Damaged IR gives a sound object or an ordinary error.
 
 mod bitcode;
-mod damage;
-pub mod originals;
 mod requests;
 
-use damage::Original;
 use fastrand::Rng;
 use objwright::check::{Checker, Severity};
 use objwright::{Allocator, Architecture, FramePointer, OptLevel, Options, RelocationModel};
-use objwright_tests::fuzz::{Fuzzer, Verdict};
+use objwright_tests::fuzz::tokens::Original;
+use objwright_tests::fuzz::{Fuzzer, Verdict, originals};
 
 fn options(original: &Original, random: &mut Rng) -> Options {
     let mut options = Options::default();

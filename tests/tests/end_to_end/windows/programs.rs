@@ -1,5 +1,6 @@
 use std::fs;
 
+use objwright_tests::fuzz::originals::as_module;
 use objwright_tests::{Run, Target};
 
 use super::{ASSEMBLERS, Folder, GNU, MSVC};
@@ -67,7 +68,7 @@ fn exceptions_pass_through_frames_that_assembly_describes() {
     {
         folder.run(&format!("{compiler} -O2 -S own.cpp"));
         let assembly = String::from_utf8(folder.read("own.s")).unwrap();
-        fs::write(folder.0.path().join("own.ll"), crate::assembly::as_module(Target::Windows, &assembly)).unwrap();
+        fs::write(folder.0.path().join("own.ll"), as_module(Target::Windows, &assembly)).unwrap();
         folder.compile("own.ll", GNU);
         assert_eq!(folder.link_and_run(inputs), "1 2 1.5 2\n");
     }
