@@ -1,7 +1,8 @@
 //! The bytes of a section as gimli writes them, and their way into an image.
 
 use gimli::LittleEndian;
-use gimli::write::{Address, EndianVec, RelocateWriter, Relocation, RelocationTarget};
+use gimli::leb128::write::Leb128;
+use gimli::write::{Address, RelocateWriter, Relocation, RelocationTarget, Writer};
 use objwright_core::error::{Error, Result};
 use objwright_core::image::{EntryId, EntryKind, FixupKind, FixupTarget, Image, Place, SectionId};
 
@@ -22,9 +23,9 @@ pub fn address_of_target((target, addend): (FixupTarget, i64)) -> Address {
 }
 
 /// Addresses in it come from [`address_of`] and [`address_of_entry`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SectionData {
-    pub bytes: EndianVec<LittleEndian>,
+    pub bytes: Bytes,
     /// Those with an `eh_pe` encoding are relative to their own place; the others are absolute.
     pub relocations: Vec<Relocation>,
 }
@@ -61,14 +62,100 @@ impl SectionData {
     }
 }
 
-impl Default for SectionData {
-    fn default() -> SectionData {
-        SectionData { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
+/// gimli's own ways to write, without the errors that a vector never has.
+impl SectionData {
+    #[inline]
+    pub fn put(&mut self, bytes: &[u8]) {
+        self.write(bytes).expect("a vector takes any bytes");
+    }
+
+    #[inline]
+    pub fn put_unsigned(&mut self, number: u64) {
+        if number < 0x80 { self.put(&[number as u8]) } else { self.put(Leb128::unsigned(number).bytes()) }
+    }
+
+    pub fn put_signed(&mut self, number: i64) {
+        self.put(Leb128::signed(number).bytes());
+    }
+
+    pub fn put_address(&mut self, address: Address) {
+        self.write_address(address, 8).expect("any address fits eight bytes");
+    }
+
+    pub fn put_offset(&mut self, section: gimli::SectionId, offset: usize) {
+        self.write_offset(offset, section, 4).expect("the offset is left to a relocation");
+    }
+
+    pub fn put_all(&mut self, other: &SectionData) {
+        let start = self.len();
+        self.relocations.extend(other.relocations.iter().map(|it| Relocation { offset: start + it.offset, ..*it }));
+        self.put(other.bytes.slice());
+    }
+
+    #[inline]
+    pub fn patch(&mut self, offset: usize, word: u32) {
+        self.write_at(offset, &word.to_le_bytes()).expect("the word has been written before");
+    }
+
+    /// Leaves room for the length of what follows, and tells where.
+    pub fn begin_length(&mut self) -> usize {
+        self.put(&[0; 4]);
+        self.len() - 4
+    }
+
+    /// A section too long for this is refused when it joins the image.
+    pub fn end_length(&mut self, start: usize) {
+        self.patch(start, (self.len() - start - 4) as u32);
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.relocations.clear();
+    }
+}
+
+/// gimli's `EndianVec` cannot be emptied and used again.
+#[derive(Clone, Debug, Default)]
+pub struct Bytes(Vec<u8>);
+
+impl Bytes {
+    pub fn slice(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl Writer for Bytes {
+    type Endian = LittleEndian;
+
+    fn endian(&self) -> LittleEndian {
+        LittleEndian
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> gimli::write::Result<()> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn write_at(&mut self, offset: usize, bytes: &[u8]) -> gimli::write::Result<()> {
+        let place = self.0.get_mut(offset..offset + bytes.len()).ok_or(gimli::write::Error::OffsetOutOfBounds)?;
+        place.copy_from_slice(bytes);
+        Ok(())
     }
 }
 
 impl RelocateWriter for SectionData {
-    type Writer = EndianVec<LittleEndian>;
+    type Writer = Bytes;
 
     fn writer(&self) -> &Self::Writer {
         &self.bytes

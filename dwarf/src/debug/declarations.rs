@@ -1,7 +1,6 @@
 //! The entries of functions, global variables, namespaces and imports.
 
 use gimli::DwTag;
-use gimli::write::{AttributeValue as Value, Expression, UnitEntryId};
 use objwright_core::codegen::debug::{append_fragment, global_formula};
 use objwright_core::error::Result;
 use objwright_core::image::debug::Term;
@@ -9,6 +8,8 @@ use objwright_core::ir::debug::{
     Fragment, GlobalVariable, Head, List, Node, NodeFlags, NodeId, NodeKind, Number, Operand, Subprogram,
 };
 
+use super::formula::with_unsigned;
+use super::tree::{Entry, Value};
 use super::unit::UnitWriter;
 
 fn tag_of(node: &Node) -> DwTag {
@@ -33,7 +34,7 @@ pub fn stated_tag(tag: u16) -> DwTag {
 
 impl UnitWriter<'_, '_> {
     /// Makes a reserved entry the description of a node.
-    pub fn fill(&mut self, id: NodeId, entry: UnitEntryId, parent: Option<UnitEntryId>) -> Result<()> {
+    pub fn fill(&mut self, id: NodeId, entry: Entry, parent: Option<Entry>) -> Result<()> {
         let (node, blank) = (self.shared.nodes.read(id)?, Head::default());
         let head = node.head().unwrap_or(&blank);
         let declaration = match &node {
@@ -43,10 +44,10 @@ impl UnitWriter<'_, '_> {
         };
         let parent = match parent {
             Some(parent) => parent,
-            None if declaration != NodeId::NONE && node.kind() == NodeKind::Subprogram => self.unit.root(),
+            None if declaration != NodeId::NONE && node.kind() == NodeKind::Subprogram => Entry::ROOT,
             None => self.parent_in(head.scope)?,
         };
-        self.unit.add_reserved(entry, parent, tag_of(&node));
+        self.tree.place(entry, parent, tag_of(&node));
         if declaration == NodeId::NONE {
             self.set_common(entry, head)?;
         } else {
@@ -77,10 +78,10 @@ impl UnitWriter<'_, '_> {
         Ok(())
     }
 
-    fn fill_subprogram(&mut self, id: NodeId, node: &Subprogram, entry: UnitEntryId) -> Result<()> {
+    fn fill_subprogram(&mut self, id: NodeId, node: &Subprogram, entry: Entry) -> Result<()> {
         let nodes = self.shared.nodes;
         if self.inlined.contains(&id) {
-            self.set(entry, gimli::DW_AT_inline, Value::Inline(gimli::DW_INL_inlined));
+            self.set(entry, gimli::DW_AT_inline, Value::Unsigned(gimli::DW_INL_inlined.0.into()));
         }
         let types = match node.ty.get() {
             Some(ty) => nodes.list(nodes.subroutine_type(ty)?.types)?,
@@ -97,7 +98,7 @@ impl UnitWriter<'_, '_> {
             return self.add_parameter_types(entry, &types);
         }
         if let [_, .., NodeId::NONE] = types[..] {
-            self.unit.add(entry, gimli::DW_TAG_unspecified_parameters);
+            self.tree.add(entry, gimli::DW_TAG_unspecified_parameters);
         }
         for id in nodes.list(node.retained)? {
             if nodes.kind(id) == NodeKind::Import {
@@ -107,28 +108,28 @@ impl UnitWriter<'_, '_> {
         Ok(())
     }
 
-    fn set_virtuality(&mut self, node: &Subprogram, entry: UnitEntryId) {
+    fn set_virtuality(&mut self, node: &Subprogram, entry: Entry) {
         let virtuality = match () {
             () if node.head.flags.contains(NodeFlags::PURE_VIRTUAL) => gimli::DW_VIRTUALITY_pure_virtual,
             () if node.head.flags.contains(NodeFlags::VIRTUAL) => gimli::DW_VIRTUALITY_virtual,
             () => return,
         };
-        self.set(entry, gimli::DW_AT_virtuality, Value::Virtuality(virtuality));
+        self.set(entry, gimli::DW_AT_virtuality, Value::Unsigned(virtuality.0.into()));
         self.set_reference(entry, gimli::DW_AT_containing_type, node.containing_type);
         if node.virtual_index < u32::MAX {
             // Debuggers know only this spelling, never the shorter one for small numbers.
-            let index = gimli::leb128::write::Leb128::unsigned(node.virtual_index.into());
-            let place = Expression::raw([&[gimli::DW_OP_constu.0], index.bytes()].concat());
-            self.set(entry, gimli::DW_AT_vtable_elem_location, Value::Exprloc(place));
+            self.shared.expression.clear();
+            with_unsigned(&mut self.shared.expression, gimli::DW_OP_constu, node.virtual_index.into());
+            self.set_expression(entry, gimli::DW_AT_vtable_elem_location);
         }
     }
 
     /// `types` starts with the result.
-    pub fn add_parameter_types(&mut self, entry: UnitEntryId, types: &[NodeId]) -> Result<()> {
+    pub fn add_parameter_types(&mut self, entry: Entry, types: &[NodeId]) -> Result<()> {
         for (index, &ty) in types.iter().enumerate().skip(1) {
             let is_named = ty != NodeId::NONE;
             let tag = if is_named { gimli::DW_TAG_formal_parameter } else { gimli::DW_TAG_unspecified_parameters };
-            let parameter = self.unit.add(entry, tag);
+            let parameter = self.tree.add(entry, tag);
             self.set_reference(parameter, gimli::DW_AT_type, ty);
             if index == 1 && is_named && !self.is_c {
                 let is_this =
@@ -139,7 +140,7 @@ impl UnitWriter<'_, '_> {
         Ok(())
     }
 
-    fn fill_global(&mut self, id: NodeId, node: &GlobalVariable, entry: UnitEntryId) -> Result<()> {
+    fn fill_global(&mut self, id: NodeId, node: &GlobalVariable, entry: Entry) -> Result<()> {
         let (nodes, ty) = (self.shared.nodes, node.ty);
         self.set_reference(entry, gimli::DW_AT_type, ty);
         self.set_flag(entry, gimli::DW_AT_external, !node.head.flags.contains(NodeFlags::LOCAL));
@@ -156,18 +157,18 @@ impl UnitWriter<'_, '_> {
             let value = Operand::Number(Number::new(value.into(), 64));
             return self.set_constant(entry, gimli::DW_AT_const_value, value, ty);
         }
-        if let Some(location) = self.shared.expression(&terms).filter(|_| !terms.is_empty()) {
-            self.set(entry, gimli::DW_AT_location, Value::Exprloc(location));
+        if !terms.is_empty() && self.shared.encode_formula(&terms).is_some() {
+            self.set_expression(entry, gimli::DW_AT_location);
         }
         Ok(())
     }
 
-    fn add_template_parameters(&mut self, parent: UnitEntryId, list: NodeId, may_hold_packs: bool) -> Result<()> {
+    fn add_template_parameters(&mut self, parent: Entry, list: NodeId, may_hold_packs: bool) -> Result<()> {
         let nodes = self.shared.nodes;
         for id in nodes.list(list)?.into_iter().filter_map(NodeId::get) {
             let node = nodes.template_parameter(id)?;
             let (tag, ty, value) = (stated_tag(node.tag), node.ty, node.value);
-            let entry = self.unit.add(parent, tag);
+            let entry = self.tree.add(parent, tag);
             self.set_text(entry, gimli::DW_AT_name, &node.name);
             self.set_reference(entry, gimli::DW_AT_type, ty);
             self.set_constant(entry, gimli::DW_AT_const_value, value, ty)?;

@@ -6,11 +6,12 @@
 mod code;
 mod declarations;
 mod formula;
-
+mod lists;
+mod tree;
 mod types;
 mod unit;
 
-use gimli::write::{Address, Dwarf, RelocationTarget, Sections, Writer};
+use gimli::write::{Address, LineStringTable, Sections, StringTable};
 use objwright_core::error::{Error, Result};
 use objwright_core::image::debug::{Description, ScopeId};
 use objwright_core::image::{CompiledFunction, Isa};
@@ -18,6 +19,7 @@ use objwright_core::ir::debug::{NodeId, Nodes};
 use objwright_core::ir::{Module, SymbolId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::lists::Lists;
 use crate::SectionData;
 
 /// Where the object's writer has put things.
@@ -44,11 +46,16 @@ struct Shared<'a> {
     module: &'a Module,
     nodes: Nodes<'a>,
     placement: Placement<'a>,
-    dwarf: Dwarf,
+    version: u16,
+    sections: Sections<SectionData>,
+    strings: StringTable,
+    line_strings: LineStringTable,
+    ranges: Lists,
+    locations: Lists,
+    /// The one that was encoded last.
+    expression: SectionData,
     /// The symbol that each `DIGlobalVariableExpression` is attached to.
     symbols: FxHashMap<NodeId, SymbolId>,
-    /// The numbers in the addresses of thread-local variables.
-    thread_locals: FxHashSet<usize>,
 }
 
 pub fn debug_sections<'a>(
@@ -69,8 +76,20 @@ pub fn debug_sections<'a>(
         .iter()
         .filter(|it| !placement.unused[it.symbol.index()])
         .flat_map(|it| it.debug.iter().map(|&id| (id, it.symbol)));
-    let (symbols, thread_locals) = (attachments.collect(), FxHashSet::default());
-    let mut shared = Shared { module, nodes, placement, dwarf: Dwarf::new(), symbols, thread_locals };
+    let version = module.flags.dwarf_version.unwrap_or(4).clamp(4, 5);
+    let mut shared = Shared {
+        module,
+        nodes,
+        symbols: attachments.collect(),
+        placement,
+        version,
+        sections: Sections::default(),
+        strings: StringTable::default(),
+        line_strings: LineStringTable::default(),
+        ranges: Lists::of_ranges(version),
+        locations: Lists::of_locations(version),
+        expression: SectionData::default(),
+    };
     let (is_alone, mut seen) = (by_unit.len() == 1, FxHashSet::default());
     for &id in nodes.units().iter().filter(|&&id| seen.insert(id)) {
         let node = nodes.unit(id)?;
@@ -79,20 +98,13 @@ pub fn debug_sections<'a>(
             unit::write(&mut shared, &node, functions, is_alone).map_err(|error| nodes.locate(id, error))?;
         }
     }
-    let mut sections = Sections::new(SectionData::default());
-    shared.dwarf.write(&mut sections).map_err(unwritable)?;
-    make_offsets_constants(&mut sections.debug_info, &shared.thread_locals).map_err(unwritable)?;
-    Ok(sections)
-}
-
-/// gimli relocates only the operand of `DW_OP_addr`, to which a debugger would add the module's load address.
-fn make_offsets_constants(info: &mut SectionData, thread_locals: &FxHashSet<usize>) -> gimli::write::Result<()> {
-    for relocation in &info.relocations {
-        if matches!(relocation.target, RelocationTarget::Symbol(number) if thread_locals.contains(&number)) {
-            info.bytes.write_at(relocation.offset - 1, &[gimli::DW_OP_const8u.0])?;
-        }
+    let mut sections = shared.sections;
+    shared.strings.write(&mut sections.debug_str).map_err(unwritable)?;
+    shared.line_strings.write(&mut sections.debug_line_str).map_err(unwritable)?;
+    for lists in [shared.ranges, shared.locations] {
+        *sections.get_mut(lists.id).expect("gimli knows the sections of lists") = lists.section;
     }
-    Ok(())
+    Ok(sections)
 }
 
 fn unwritable(error: gimli::write::Error) -> Error {
