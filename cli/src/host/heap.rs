@@ -18,9 +18,8 @@ const LARGEST: usize = 128 << 10;
 const CLASSES: usize = class_of(LARGEST) + 1;
 /// A thread takes this much fresh memory at a time, and passes on a list of free blocks that has grown so long.
 const BATCH: usize = 32 << 10;
+/// Clearing one costs no more than the forty faults on small pages that the smallest compilation would take.
 const HUGE_PAGE: usize = 2 << 20;
-/// Clearing a huge page costs about as much as faulting in this much by small ones.
-const SMALL_START: usize = 512 << 10;
 const REGION: usize = 16 << 20;
 
 /// Sizes go up by 16 bytes to 128, and then by four steps to each doubling.
@@ -62,18 +61,17 @@ impl Fresh {
         Some(block)
     }
 
-    fn map(is_first: bool) -> Option<Fresh> {
+    fn map() -> Option<Fresh> {
         let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        let small = if is_first { SMALL_START } else { 0 };
         // SAFETY: a new mapping disturbs nothing, and the advice, which no result depends on, stays inside it.
         unsafe {
-            let mapping = libc::mmap(null_mut(), small + HUGE_PAGE + REGION, protection, flags, -1, 0);
+            let mapping = libc::mmap(null_mut(), HUGE_PAGE + REGION, protection, flags, -1, 0);
             if mapping == libc::MAP_FAILED {
                 return None;
             }
-            let huge = mapping.map_addr(|address| (address + small).next_multiple_of(HUGE_PAGE));
+            let huge = mapping.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
             libc::madvise(huge, REGION, libc::MADV_HUGEPAGE);
-            Some(Fresh { start: huge.byte_sub(small).cast(), size: small + REGION })
+            Some(Fresh { start: huge.cast(), size: REGION })
         }
     }
 }
@@ -95,7 +93,7 @@ fn depot() -> MutexGuard<'static, Depot> {
 impl Depot {
     fn take_fresh(&mut self, size: usize) -> Option<*mut u8> {
         self.fresh.take(size).or_else(|| {
-            self.fresh = Fresh::map(self.fresh.start.is_null())?;
+            self.fresh = Fresh::map()?;
             self.fresh.take(size)
         })
     }
@@ -201,7 +199,8 @@ struct Heap;
 // SAFETY: a block has the size of its class and is aligned to `ALIGNMENT`, and it is in one list or with one user. Which
 // allocator has a block follows from its layout, which the caller repeats.
 unsafe impl GlobalAlloc for Heap {
-    #[inline]
+    // Inlined into every destructor, these would make the program a quarter longer.
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match class_for(layout) {
             Some(class) => CACHE.with(|cache| cache.take(class)),
@@ -210,6 +209,7 @@ unsafe impl GlobalAlloc for Heap {
         }
     }
 
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         unsafe {
             if class_for(layout).is_none() {
@@ -223,7 +223,7 @@ unsafe impl GlobalAlloc for Heap {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match class_for(layout) {
             Some(class) => CACHE.with(|cache| unsafe { cache.put(block.cast(), class) }),
@@ -231,6 +231,7 @@ unsafe impl GlobalAlloc for Heap {
         }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());

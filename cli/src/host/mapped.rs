@@ -10,10 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::SystemTime;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 
 use super::temporaries;
 use crate::diagnostics::{self, Severity};
+
+/// Most of a file this short will be read, and one call maps it sooner than a fault for each part.
+const MOST_MAPPED_AT_ONCE: u64 = 4 << 20;
 
 /// By the address of the mapping. No holder of the lock touches a mapping, so `on_bus_error` can take it.
 static WATCHED: Mutex<BTreeMap<usize, Watched>> = Mutex::new(BTreeMap::new());
@@ -44,9 +47,13 @@ impl Mapped {
         static HANDLERS: Once = Once::new();
         HANDLERS.call_once(install_handlers);
         let (identity, length, modified) = ((metadata.dev(), metadata.ino()), metadata.len(), metadata.modified()?);
+        let mut options = MmapOptions::new();
+        if length <= MOST_MAPPED_AT_ONCE {
+            options.populate();
+        }
         // SAFETY: sound while no other process changes the file; if one does, whatever was computed is thrown away.
         // Our own outputs replace files by renaming, which leaves a mapped input as it was.
-        let map = unsafe { Mmap::map(file) }?;
+        let map = unsafe { options.map(file) }?;
         watched().insert(map.as_ptr().addr(), Watched { path: path.into(), identity, length, modified });
         Ok(Mapped(map))
     }

@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::ir::FunctionId;
 use crate::options::Options;
 
-/// A thread pays for itself from about this many bytes of function bodies.
-pub const BYTES_PER_THREAD: usize = 96 << 10;
+/// A thread costs about a millisecond of CPU time, which is a tenth of what twice this many bytes of bodies take.
+pub const BYTES_PER_THREAD: usize = 256 << 10;
 const THREAD_STACK: usize = 8 << 20;
 
 /// How many threads help with these functions.

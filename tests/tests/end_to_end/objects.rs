@@ -38,12 +38,12 @@ fn more_sections_than_a_symbol_can_number() {
 fn runtime_symbols_do_not_depend_on_the_threads() {
     let folder = tempfile::tempdir().unwrap();
     let function = |number: usize| {
-        let name = ["sin", "cos", "exp", "log", "exp2", "log2", "log10"][number * 7 / 3000];
+        let name = ["sin", "cos", "exp", "log", "exp2", "log2", "log10"][number * 7 / 16000];
         format!(
             "define double @f{number}(double %x) {{\n%r = call double @llvm.{name}.f64(double %x)\nret double %r\n}}\n"
         )
     };
-    let mut text: String = (0..3000).map(function).collect();
+    let mut text: String = (0..16000).map(function).collect();
     text.extend(
         ["sin", "cos", "exp", "log", "exp2", "log2", "log10"]
             .map(|name| format!("declare double @llvm.{name}.f64(double)\n")),

@@ -60,7 +60,8 @@ fn lua_from_the_typed_pointers_of_clang_14() {
 #[test]
 fn objects_are_the_same_at_any_thread_count() {
     let folder = tempfile::tempdir().unwrap();
-    for (program, target) in [Program::Lua, Program::Stl].into_iter().flat_map(|p| Target::ALL.map(|t| (p, t))) {
+    // Only a large file is given threads.
+    for (program, target) in [(Program::Sqlite, Target::X86_64), (Program::Stl, Target::AArch64)] {
         for (ir_level, level) in [(IrLevel::Raw, "-O2"), (IrLevel::O0, "-O0")] {
             let [one, two, many] = ["-j1", "-j2", "-j7"].map(|threads| -> Vec<Vec<u8>> {
                 let objects = program.compile(FrontEnd::new(target, ir_level), &[level, threads], folder.path());

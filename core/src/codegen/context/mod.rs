@@ -40,9 +40,9 @@ impl<'a> Context<'a> {
         options: &'a Options,
         machine: &'static Machine,
         id: FunctionId,
+        features: Features,
     ) -> Result<Context<'a>> {
         let header = &module.functions[id];
-        let features = (machine.features)(&header.attributes, options)?;
         let optimize = options.level != OptLevel::O0 && !header.attributes.flags.contains(FunctionFlags::OPTIMIZE_NONE);
         let signature = &header.signature;
         let lacking = header.attributes.flags & (FunctionFlags::TARGET_HARDENING - machine.own_hardening);

@@ -95,7 +95,9 @@ pub fn explain(
     options: &Options,
     has_listings: bool,
 ) -> Result<Explanation> {
-    let context = &Context::new(module, options, crate::target::backend_of(module.target).machine, id)?;
+    let machine = crate::target::backend_of(module.target).machine;
+    let features = (machine.features)(&module.functions[id].attributes, options)?;
+    let context = &Context::new(module, options, machine, id, features)?;
     let symbol = &module.symbols[context.header.symbol];
     // Bitcode has no text to show, and so no names.
     let written = if let Input::Text(source) = source { Some(&**source) } else { None };

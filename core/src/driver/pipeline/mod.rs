@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::Bodies;
 use crate::codegen::complaints::complain;
-use crate::codegen::context::Context;
+use crate::codegen::context::{Context, Features, Machine};
 use crate::codegen::debug::Describer;
 use crate::codegen::frame::{Frame, Plan, Wrapper};
 use crate::codegen::layout::{Layout, Tails};
@@ -18,7 +18,7 @@ use crate::error::{Error, Result, catch_panic};
 use crate::image::CompiledFunction;
 use crate::ir::analysis::ControlFlow;
 use crate::ir::debug::Nodes;
-use crate::ir::{Function, FunctionId, Module, validate};
+use crate::ir::{Attributes, Function, FunctionId, Module, validate};
 use crate::optimize::{Optimizer, Program};
 use crate::options::{Allocator, Options};
 use crate::statistics::Statistics;
@@ -33,6 +33,8 @@ pub(crate) struct Worker<'a, B: Bodies> {
     /// What the optimiser knows of the module, once it has read it, and the definitions that it has found unused.
     program: Option<&'a Program>,
     unused: &'a [bool],
+    /// Those of the last function, which the next most likely shares.
+    features: Option<(&'a Attributes, Features)>,
     reading: B::Scratch,
     memory: Box<Memory>,
     /// The pass that is running, for an internal error to name.
@@ -108,6 +110,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
             options,
             program: None,
             unused: &[],
+            features: None,
             reading,
             memory,
             pass: "",
@@ -151,14 +154,25 @@ impl<'a, B: Bodies> Worker<'a, B> {
             self.started = Instant::now();
         }
         let symbol = &self.module.symbols[self.module.functions[id].symbol];
-        let outcome = catch_panic(|| work(self, &Context::new(module, options, machine, id)?))
-            .unwrap_or_else(|cause| Err(internal_error(self.module, id, self.pass, &cause)));
+        let outcome = catch_panic(|| {
+            let features = self.features_of(machine, id)?;
+            work(self, &Context::new(module, options, machine, id, features)?)
+        })
+        .unwrap_or_else(|cause| Err(internal_error(self.module, id, self.pass, &cause)));
         let outcome = outcome.map_err(|error| self.memory.function.origins.locate(error));
         if outcome.is_err() {
             // A pass that stopped halfway may have left its scratch memory in any state.
             (self.reading, self.memory) = Default::default();
         }
         outcome.map_err(|error| error.or_at(symbol.position))
+    }
+
+    fn features_of(&mut self, machine: &Machine, id: FunctionId) -> Result<Features> {
+        let attributes = &self.module.functions[id].attributes;
+        match self.features {
+            Some((known, features)) if known.has_features_of(attributes) => Ok(features),
+            _ => Ok(self.features.insert((attributes, (machine.features)(attributes, self.options)?)).1),
+        }
     }
 
     fn read(&mut self, context: &Context, id: FunctionId) -> Result<()> {

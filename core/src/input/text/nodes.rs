@@ -114,6 +114,9 @@ impl DebugSource for Source<'_> {
     }
 
     fn decode_location(&self, id: NodeId) -> Result<Option<Location>> {
+        if let Some(location) = self.printed_location(id) {
+            return Ok(Some(location));
+        }
         let (name, mut lexer) = self.open(id);
         if name == b"DILocation" && lexer.eat(b'(') { self.location_fields(&mut lexer).map(Some) } else { Ok(None) }
     }
@@ -132,6 +135,20 @@ impl<'t> Source<'t> {
         lexer.eat_word("distinct");
         lexer.eat(b'!');
         (lexer.word(), lexer)
+    }
+
+    /// A short cut through a sound location as LLVM prints it, which most nodes are.
+    #[inline]
+    fn printed_location(&self, id: NodeId) -> Option<Location> {
+        let mut lexer = Lexer { text: self.text, at: self.position(id)? as usize };
+        lexer.eat_word("distinct");
+        let line = number_after(&mut lexer, b"!DILocation(line: ")?;
+        let column = number_after(&mut lexer, b", column: ").unwrap_or(0);
+        let scope = NodeId(number_after(&mut lexer, b", scope: !")?);
+        let inlined_at = number_after(&mut lexer, b", inlinedAt: !").map(NodeId);
+        let is_defined = |id: NodeId| self.metadata.position(id).is_some();
+        let is_sound = lexer.peek() == b')' && is_defined(scope) && inlined_at.is_none_or(is_defined);
+        is_sound.then_some(Location { line, column, scope, inlined_at: inlined_at.unwrap_or(NodeId::NONE) })
     }
 
     fn each_operand(&self, lexer: &mut Lexer<'t>, close: u8, mut visit: impl FnMut(Field<'t>)) -> Result<()> {
@@ -188,6 +205,15 @@ impl<'t> Source<'t> {
             _ => uncommon_field(lexer),
         }
     }
+}
+
+/// Passes exactly `phrase` and a number of up to nine digits, or nothing.
+#[inline(always)]
+fn number_after<const N: usize>(lexer: &mut Lexer, phrase: &[u8; N]) -> Option<u32> {
+    let start = lexer.at + N;
+    let (number, end) = (lexer.text.get(lexer.at..start) == Some(phrase)).then(|| lexer.digits(start))?;
+    (1..=9).contains(&(end - start)).then(|| lexer.at = end)?;
+    Some(number as u32)
 }
 
 /// The next `key:` of a node, or `None` at its end.

@@ -102,12 +102,8 @@ struct Effect {
     absence: Features,
 }
 
-/// A table by name, since each function looks up dozens.
-#[derive(Default)]
-struct Index {
-    processors: FxHashMap<&'static str, Features>,
-    features: FxHashMap<&'static str, Effect>,
-}
+/// The features by name, since a list may have a hundred.
+type Index = FxHashMap<&'static str, Effect>;
 
 impl Table {
     fn with_implied(&self, features: Features) -> Features {
@@ -121,13 +117,9 @@ impl Table {
     }
 
     fn index(&self) -> Index {
-        let mut index = Index::default();
-        for &(features, names) in self.processors {
-            let features = self.with_implied(features);
-            index.processors.extend(names.split(' ').map(|name| (name, features)));
-        }
+        let mut index = Index::with_capacity_and_hasher(400, Default::default());
         let mut add = |names: &'static str, on: Option<Features>, off: Option<Features>| {
-            index.features.extend(names.split(' ').map(|name| (name, Effect { on, off, absence: NONE })))
+            index.extend(names.split(' ').map(|name| (name, Effect { on, off, absence: NONE })))
         };
         for &(name, flag, _) in self.features {
             add(name, Some(self.with_implied(flag)), Some(self.with_implying(flag)));
@@ -140,19 +132,22 @@ impl Table {
         add(self.harmless, Some(NONE), Some(NONE));
         for &(absence, names) in self.withdrawn {
             let effect = Effect { on: Some(NONE), off: Some(NONE), absence };
-            index.features.extend(names.split(' ').map(|name| (name, effect)));
+            index.extend(names.split(' ').map(|name| (name, effect)));
         }
         index
     }
 }
 
-fn table(architecture: Architecture) -> (&'static Table, &'static Index) {
-    static INDEXES: [OnceLock<Index>; 2] = [const { OnceLock::new() }; 2];
-    let table = match architecture {
+fn table(architecture: Architecture) -> &'static Table {
+    match architecture {
         Architecture::X86_64 => &x86_64::TABLE,
         Architecture::AArch64 => &aarch64::TABLE,
-    };
-    (table, INDEXES[architecture as usize].get_or_init(|| table.index()))
+    }
+}
+
+fn index(architecture: Architecture) -> &'static Index {
+    static INDEXES: [OnceLock<Index>; 2] = [const { OnceLock::new() }; 2];
+    INDEXES[architecture as usize].get_or_init(|| table(architecture).index())
 }
 
 impl Features {
@@ -167,23 +162,25 @@ impl Features {
 
     /// What a processor has. `native` is the one that is running.
     pub fn of_cpu(architecture: Architecture, cpu: &str) -> Result<Features> {
-        let (table, index) = table(architecture);
+        let table = table(architecture);
         let found = match cpu {
             "" => Some(NONE),
             "native" => (table.detect)(),
-            _ => index.processors.get(cpu).copied(),
+            _ => {
+                let row = table.processors.iter().find(|(_, names)| names.split(' ').any(|name| name == cpu));
+                row.map(|&(features, _)| table.with_implied(features))
+            }
         };
         found.ok_or_else(|| Error::unsupported(format!("`{cpu}` is not a known processor of this target")))
     }
 
     /// Applies a list such as `+popcnt,-bmi`.
     pub fn apply(mut self, architecture: Architecture, list: &str) -> Result<Features> {
-        let known = &table(architecture).1.features;
         for item in list.split(',').filter(|item| !item.is_empty()) {
             let name = item.trim_start_matches(['+', '-']);
-            let effect = known.get(name);
+            let effect = index(architecture).get(name);
             // IR that serves both targets names the other's features too, which ask nothing of this one.
-            let is_known_to = |other: Architecture| table(other).1.features.contains_key(name);
+            let is_known_to = |other: Architecture| index(other).contains_key(name);
             if effect.is_none() && [Architecture::X86_64, Architecture::AArch64].into_iter().any(is_known_to) {
                 continue;
             }
@@ -199,6 +196,6 @@ impl Features {
 
     /// LLVM's names for these features.
     pub fn names(self, architecture: Architecture) -> impl Iterator<Item = &'static str> {
-        table(architecture).0.features.iter().filter(move |entry| self.contains(entry.1)).map(|entry| entry.0)
+        table(architecture).features.iter().filter(move |entry| self.contains(entry.1)).map(|entry| entry.0)
     }
 }

@@ -38,6 +38,12 @@ impl BackEnd {
         command.arg(source).arg("-o").arg(object);
         command
     }
+
+    /// As in a clean build, the object is not there before: to replace a file, the file system first flushes the new one.
+    pub fn cost(self, level: &str, target: Target, source: &Path, object: &Path) -> Cost {
+        _ = std::fs::remove_file(object);
+        measure(&mut self.command(level, target, source, object)).0
+    }
 }
 
 /// The level that runs each side's optimiser too. LLVM's then runs with its back end in one process, which is clang.
@@ -74,9 +80,7 @@ impl Builds {
             let object = self.scratch().join("timed.o");
             let mut totals = [Cost::default(); 2];
             for source in job.program.ir(job.front_end) {
-                let compile = |back_end: &BackEnd| {
-                    measure(&mut back_end.command(job.level, job.front_end.target, &source, &object)).0
-                };
+                let compile = |back_end: &BackEnd| back_end.cost(job.level, job.front_end.target, &source, &object);
                 let [ours, theirs] = best_of(self.runs, BackEnd::BOTH, compile);
                 totals = [totals[0].then(ours), totals[1].then(theirs)];
             }

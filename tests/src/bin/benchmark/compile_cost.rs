@@ -69,12 +69,13 @@ pub fn from_bitcode(bench: &mut Bench) {
 pub fn memory(bench: &mut Bench) {
     for target in bench.targets.clone() {
         for (ir_level, level) in [(IrLevel::O2, "-O2"), (IrLevel::O0, "-O0")] {
-            let job =
-                crate::builds::Job { program: Program::Sqlite, front_end: FrontEnd::new(target, ir_level), level };
-            let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.memory);
+            let mut rows: Vec<Figures> = Vec::new();
+            for job in bench.clang_jobs(FrontEnd::new(target, ir_level), level) {
+                let [ours, peer] = bench.builds.compile_costs(job).map(|cost| cost.memory);
+                rows.push(Figures { subject: job.program.name(), ours, peer });
+            }
             let title = format!("{level} peak memory, {}", target.architecture());
-            let row = Figures { subject: job.program.name(), ours, peer };
-            bench.report.table(&title, &format!("llc {level}"), "MiB", Goal::AtMost(0.25), &[row]);
+            bench.report.table(&title, &format!("llc {level}"), "MiB", Goal::AtMost(0.25), &rows);
         }
     }
 }

@@ -41,7 +41,7 @@ pub fn start_up(bench: &mut Bench) {
     let source = bench.builds.scratch().join("ten-lines.ll");
     fs::write(&source, TEN_LINES).unwrap();
     let object = source.with_extension("o");
-    let compile = |back_end: &BackEnd| measure(&mut back_end.command("-O2", Target::host(), &source, &object)).0;
+    let compile = |back_end: &BackEnd| back_end.cost("-O2", Target::host(), &source, &object);
     let [ours, peer] = best_of(bench.runs * 10, BackEnd::BOTH, compile).map(|cost| cost.wall * 1e3);
     let row = Figures { subject: "ten lines".into(), ours, peer };
     bench.report.table(

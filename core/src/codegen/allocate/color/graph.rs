@@ -15,6 +15,7 @@ crate::id! {
 
 /// A node with more neighbours than this is not searched; its edges to others like it are in a hash set.
 const MOST_SEARCHED: usize = 48;
+const MARKS_PER_SEARCH: usize = 16;
 const NO_PREFERENCE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +101,9 @@ pub struct Graph {
     /// While `lists` is filled, where each node's next neighbour goes.
     cursors: IdVec<Node, u32>,
     large_edges: FxHashSet<[Node; 2]>,
+    /// Each neighbour of `marker` has it as its mark. No edge is ever removed, so an old mark is never wrong.
+    marks: IdVec<Node, Node>,
+    marker: Node,
 }
 
 impl Vertex {
@@ -190,6 +194,8 @@ impl Graph {
     pub fn finish(&mut self) {
         self.lists.resize(2 * self.earlier.len(), Node::NONE);
         self.cursors.clear();
+        self.marks.reset(self.vertices.len(), Node::NONE);
+        self.marker = Node::NONE;
         let mut start: u32 = 0;
         for node in self.vertices.ids() {
             let (vertex, piece) = (&mut self.vertices[node], &mut self.pieces[node]);
@@ -259,9 +265,23 @@ impl Graph {
         }
     }
 
+    /// Makes `are_adjacent` quick for this node as its second, if that pays for asking about each neighbour of `other`.
+    #[inline]
+    pub fn mark_neighbors(&mut self, node: Node, other: Node) {
+        let neighbors = &self.lists[self.pieces[node].neighbors.range()];
+        if self.marker != node && neighbors.len() <= MARKS_PER_SEARCH * self.pieces[other].neighbors.len() {
+            neighbors.iter().for_each(|&neighbor| self.marks[neighbor] = node);
+            self.marker = node;
+        }
+    }
+
     /// Both must be in the graph.
     #[inline]
     pub fn are_adjacent(&self, first: Node, second: Node) -> bool {
+        if second == self.marker { self.marks[first] == second } else { self.search_for_edge(first, second) }
+    }
+
+    fn search_for_edge(&self, first: Node, second: Node) -> bool {
         if self.vertices[first].is_large && self.vertices[second].is_large {
             return self.large_edges.contains(&[first.min(second), first.max(second)]);
         }
@@ -281,6 +301,9 @@ impl Graph {
     }
 
     fn append(&mut self, node: Node, neighbor: Node) {
+        if node == self.marker {
+            self.marks[neighbor] = node;
+        }
         let piece = &mut self.pieces[node];
         if piece.neighbors.end == piece.limit {
             let start = self.lists.len();

@@ -123,7 +123,9 @@ impl Reducer {
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.retain(|&affinity| {
             let mut nodes = affinity.nodes.map(|node| graph.find_and_shorten(node));
-            nodes.sort_by_key(|&node| graph.neighbors(node).len());
+            if graph.neighbors(nodes[0]).len() > graph.neighbors(nodes[1]).len() {
+                nodes.reverse();
+            }
             let [small, large] = nodes;
             let verdict = judge(graph, small, large);
             if let Verdict::Wait = verdict {
@@ -151,6 +153,7 @@ impl Reducer {
 
     fn merge(&mut self, graph: &mut Graph, kept: Node, merged: Node) {
         self.in_graph -= 1;
+        graph.mark_neighbors(kept, merged);
         for index in 0..graph.neighbors(merged).len() {
             let neighbor = graph.neighbors(merged)[index];
             if !graph.vertices[neighbor].is_in_graph() {
@@ -213,8 +216,8 @@ fn give_up(graph: &mut Graph, affinity: Affinity) {
     }
 }
 
-fn judge(graph: &Graph, small: Node, large: Node) -> Verdict {
-    let (first, second) = (&graph.vertices[small], &graph.vertices[large]);
+fn judge(graph: &mut Graph, small: Node, large: Node) -> Verdict {
+    let (first, second) = (graph.vertices[small], graph.vertices[large]);
     let allowed = first.allowed & second.allowed;
     if small == large
         || !first.is_in_graph()
@@ -228,6 +231,7 @@ fn judge(graph: &Graph, small: Node, large: Node) -> Verdict {
     if first.degree + second.degree < choices {
         return Verdict::Coalesce;
     }
+    graph.mark_neighbors(large, small);
     let threatens = |&&node: &&Node| {
         let vertex = &graph.vertices[node];
         vertex.state == State::Significant && !(vertex.allowed & allowed).is_empty()
