@@ -25,12 +25,29 @@ pub fn find(text: &[u8], at: usize, stops: impl Fn(u8) -> bool) -> usize {
         for mark in &mut marks {
             *mark = if stops(*mark) { 0xff } else { 0 };
         }
-        match u128::from_le_bytes(marks) {
-            0 => rest = later,
-            marks => return text.len() - rest.len() + marks.trailing_zeros() as usize / 8,
+        match first_marked(marks) {
+            None => rest = later,
+            Some(index) => return text.len() - rest.len() + index,
         }
     }
     text.len() - rest.len() + rest.iter().take_while(|&&byte| !stops(byte)).count()
+}
+
+/// Each byte is all zeros or all ones.
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn first_marked(marks: [u8; 16]) -> Option<usize> {
+    std::num::NonZero::new(u128::from_le_bytes(marks)).map(|marks| marks.trailing_zeros() as usize / 8)
+}
+
+/// Here the portable form goes through memory, which makes a word take twice as long.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn first_marked(marks: [u8; 16]) -> Option<usize> {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+    // SAFETY: every x86-64 processor has SSE2, and the load covers exactly the array.
+    let bits = unsafe { _mm_movemask_epi8(_mm_loadu_si128(marks.as_ptr().cast())) };
+    (bits != 0).then(|| bits.trailing_zeros() as usize)
 }
 
 /// The value and count of the decimal digits that open eight bytes. The value is meaningless if there are none.
