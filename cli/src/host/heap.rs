@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 static HEAP: Heap = Heap;
 
 const ALIGNMENT: usize = 16;
-/// A larger block comes from the system, which can grow it in place and take it back.
+/// Of the blocks that have classes.
 const LARGEST: usize = 128 << 10;
 const CLASSES: usize = class_of(LARGEST) + 1;
 /// A thread takes this much fresh memory at a time, and passes on a list of free blocks that has grown so long.
@@ -33,8 +33,41 @@ const fn size_of_class(class: usize) -> usize {
     if class < 8 { (class + 1) * ALIGNMENT } else { (class % 4 + 5) << (class / 4 + 3) }
 }
 
-fn class_for(layout: Layout) -> Option<usize> {
-    (layout.size() <= LARGEST && layout.align() <= ALIGNMENT).then(|| class_of(layout.size()))
+/// Where a block comes from.
+#[derive(PartialEq)]
+enum Source {
+    Class(usize),
+    /// It can grow a block in place, and take it back.
+    System,
+    /// A mapping of its own, of this length, in huge pages.
+    Mapping(usize),
+}
+
+#[inline]
+fn source_of(layout: Layout) -> Source {
+    match layout.size() {
+        _ if layout.align() > ALIGNMENT => Source::System,
+        size @ ..=LARGEST => Source::Class(class_of(size)),
+        size @ HUGE_PAGE.. => Source::Mapping(size.next_multiple_of(HUGE_PAGE)),
+        _ => Source::System,
+    }
+}
+
+/// Fresh zeros, or null.
+fn map_huge(length: usize) -> *mut u8 {
+    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping disturbs nothing, and the advice, which no result depends on, stays inside it.
+    unsafe {
+        let mapping = or_null(libc::mmap(null_mut(), length, protection, flags, -1, 0));
+        if !mapping.is_null() {
+            libc::madvise(mapping.cast(), length, libc::MADV_HUGEPAGE);
+        }
+        mapping
+    }
+}
+
+fn or_null(mapping: *mut libc::c_void) -> *mut u8 {
+    if mapping == libc::MAP_FAILED { null_mut() } else { mapping.cast() }
 }
 
 /// What a free block holds. Whoever holds a list owns all its blocks, which are of one class.
@@ -62,17 +95,8 @@ impl Fresh {
     }
 
     fn map() -> Option<Fresh> {
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new mapping disturbs nothing, and the advice, which no result depends on, stays inside it.
-        unsafe {
-            let mapping = libc::mmap(null_mut(), HUGE_PAGE + REGION, protection, flags, -1, 0);
-            if mapping == libc::MAP_FAILED {
-                return None;
-            }
-            let huge = mapping.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-            libc::madvise(huge, REGION, libc::MADV_HUGEPAGE);
-            Some(Fresh { start: huge.cast(), size: REGION })
-        }
+        let mapping = Some(map_huge(HUGE_PAGE + REGION)).filter(|it| !it.is_null())?;
+        Some(Fresh { start: mapping.map_addr(|address| address.next_multiple_of(HUGE_PAGE)), size: REGION })
     }
 }
 
@@ -202,18 +226,21 @@ unsafe impl GlobalAlloc for Heap {
     // Inlined into every destructor, these would make the program a quarter longer.
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        match class_for(layout) {
-            Some(class) => CACHE.with(|cache| cache.take(class)),
+        match source_of(layout) {
+            Source::Class(class) => CACHE.with(|cache| cache.take(class)),
+            Source::Mapping(length) => map_huge(length),
             // SAFETY: the caller's promises are passed on, here and below.
-            None => unsafe { System.alloc(layout) },
+            Source::System => unsafe { System.alloc(layout) },
         }
     }
 
     #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         unsafe {
-            if class_for(layout).is_none() {
-                return System.alloc_zeroed(layout);
+            match source_of(layout) {
+                Source::Class(_) => {}
+                Source::Mapping(length) => return map_huge(length),
+                Source::System => return System.alloc_zeroed(layout),
             }
             let block = self.alloc(layout);
             if !block.is_null() {
@@ -225,9 +252,10 @@ unsafe impl GlobalAlloc for Heap {
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        match class_for(layout) {
-            Some(class) => CACHE.with(|cache| unsafe { cache.put(block.cast(), class) }),
-            None => unsafe { System.dealloc(block, layout) },
+        match source_of(layout) {
+            Source::Class(class) => CACHE.with(|cache| unsafe { cache.put(block.cast(), class) }),
+            Source::Mapping(length) => _ = unsafe { libc::munmap(block.cast(), length) },
+            Source::System => unsafe { System.dealloc(block, layout) },
         }
     }
 
@@ -235,9 +263,12 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            match (class_for(layout), class_for(wanted)) {
-                (None, None) => return System.realloc(block, layout, size),
+            match (source_of(layout), source_of(wanted)) {
+                (Source::System, Source::System) => return System.realloc(block, layout, size),
                 (old, new) if old == new => return block,
+                (Source::Mapping(old), Source::Mapping(new)) => {
+                    return or_null(libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE));
+                }
                 _ => {}
             }
             let moved = self.alloc(wanted);
@@ -260,6 +291,18 @@ mod tests {
             let class = class_of(size);
             assert!(size_of_class(class) >= size && size_of_class(class).is_multiple_of(ALIGNMENT), "{size}");
             assert!(class == 0 || size_of_class(class - 1) < size, "{size}");
+        }
+    }
+
+    #[test]
+    fn a_block_keeps_its_bytes_from_source_to_source() {
+        let mut bytes: Vec<u8> = Vec::new();
+        for size in [100, LARGEST, LARGEST + 1, HUGE_PAGE, 5 * HUGE_PAGE + 1, HUGE_PAGE + 1, HUGE_PAGE - 1, 100] {
+            bytes.extend((bytes.len()..size).map(|index| (index % 251) as u8));
+            bytes.truncate(size);
+            bytes.shrink_to_fit();
+            assert!(bytes.iter().enumerate().all(|(index, &byte)| usize::from(byte) == index % 251), "{size}");
+            assert!(vec![0u8; size].iter().all(|&byte| byte == 0));
         }
     }
 

@@ -84,6 +84,8 @@ fn faults_point_into_the_text() {
     let cases = [
         ("nop\n  movl %eax, %bogus", "line 2 of the assembly:\n    movl %eax, %bogus\n               ^", Unsupported),
         ("inc (%rax)", "needs a suffix", Unsupported),
+        ("str (%bx,%rbx)", "all of 64 bits or all of 32", Unsupported),
+        ("movl (%rax,%ebx), %eax", "all of 64 bits or all of 32", Unsupported),
         ("a:\na:", "`a` is already defined", Unsupported),
         ("jmp 1f", "no label of this number follows", Unsupported),
         (".byte 2f-1f\n1: .zero 300\n2:", "does not fit", Unsupported),

@@ -50,6 +50,17 @@ impl Memory {
         self.base == Named::None && self.index == Named::None
     }
 
+    /// Whether the base and the index can make an address together. `(%dx)` is a port.
+    fn has_fitting_registers(&self) -> bool {
+        let is_address = |register: Named| register.is_gpr32() || register.is_gpr64();
+        match (self.base, self.index) {
+            (Named::None | Named::DX | Named::EIP | Named::RIP, Named::None) => true,
+            (Named::None, index) => is_address(index) || index.is_vector_register(),
+            (base, index) if index == Named::None || index.is_vector_register() => is_address(base),
+            (base, index) => base.is_gpr32() && index.is_gpr32() || base.is_gpr64() && index.is_gpr64(),
+        }
+    }
+
     pub fn set_scale(&mut self, scale: i64, column: u32) -> Parsed<()> {
         if !matches!(scale, 1 | 2 | 4 | 8) {
             return Err(Fault::new(column, "a scale must be 1, 2, 4 or 8"));
@@ -87,6 +98,9 @@ impl Request {
             0 => self.column = column,
             MOST_ARGUMENTS => return Err(Fault::new(column, "no instruction has so many operands")),
             _ => {}
+        }
+        if matches!(&argument, Argument::Memory(memory) if !memory.has_fitting_registers()) {
+            return Err(Fault::new(column, "an address takes general registers, all of 64 bits or all of 32"));
         }
         self.arguments.push(argument);
         Ok(())
