@@ -54,12 +54,16 @@ pub const CONVENTIONS: &[Convention] = &[
 
 impl Convention {
     /// GHC takes the frame pointer, which a frame needs to hold a wide value or to invoke a callee that pops.
-    /// With AVX, a convention that preserves every vector register cannot pass a wide one.
+    /// With AVX, a convention that preserves every vector register cannot pass a wide one, nor can a jump that pops.
     pub fn usable_together(case: &mut Case, types: &[Type]) -> Vec<&'static Convention> {
         let is_narrow = types.iter().all(|ty| ty.total_bits() <= 128);
         let has_ghc = GHC.targets.contains(&case.target) && is_narrow && case.one_in(2);
         let clashes = |it: &Convention| if has_ghc { it.keyword.ends_with("tailcc") } else { *it == GHC };
-        let is_allowed = |it: &Convention| is_narrow || it.keyword != "preserve_allcc";
+        let is_allowed = |it: &Convention| {
+            is_narrow
+                || case.target == Target::AArch64
+                || !["preserve_allcc", "coldcc", "tailcc", "swifttailcc"].contains(&it.keyword)
+        };
         CONVENTIONS.iter().filter(|it| it.targets.contains(&case.target) && !clashes(it) && is_allowed(it)).collect()
     }
 }

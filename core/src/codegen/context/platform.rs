@@ -15,6 +15,8 @@ pub struct PlatformRules {
     pub long_bits: u32,
     /// The compiler's runtime takes and returns an `i128` as it would a vector.
     pub runtime_takes_vectors: bool,
+    /// The runtime has conversions for `half`, and all its versions pass that type as we do.
+    pub runtime_converts_half: bool,
 }
 
 /// Which symbols may lie in another module.

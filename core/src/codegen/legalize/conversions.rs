@@ -16,7 +16,7 @@ fn signed_carrier(is_signed: bool, ty: Type, float: Type) -> Option<Type> {
 impl Legalizer<'_> {
     pub(super) fn convert_float(&mut self, value: Value, to: Type) -> Value {
         use Opcode::*;
-        let from = self.type_of(value);
+        let (from, has_routines) = (self.type_of(value), self.context.machine().platform.runtime_converts_half);
         match (from, to) {
             (Type::BFLOAT, Type::FLOAT) => {
                 let bits = self.bits_of(value);
@@ -29,6 +29,13 @@ impl Legalizer<'_> {
                 self.cast(FloatExtend, single, to)
             }
             (_, Type::BFLOAT) => self.round_to_bfloat(value),
+            (Type::HALF, _) if !has_routines => self.widen_half(value),
+            (Type::FLOAT, Type::HALF) if !has_routines => self.narrow_to_half(value),
+            (_, Type::HALF) if !has_routines => {
+                let (_, bits) = self.round_to_odd_float(value);
+                let single = self.bitcast(bits, Type::FLOAT);
+                self.cast(FloatTruncate, single, to)
+            }
             _ => {
                 let verb = if from.bits() < to.bits() { "extend" } else { "trunc" };
                 self.call(&format!("__{verb}{}{}2", mode(from), mode(to)), to, &[value])
@@ -36,7 +43,8 @@ impl Legalizer<'_> {
         }
     }
 
-    fn round_to_bfloat(&mut self, value: Value) -> Value {
+    /// The nearest `float`, and the bits of one from which a narrower type can be rounded.
+    fn round_to_odd_float(&mut self, value: Value) -> (Value, Value) {
         use Opcode::*;
         let from = self.type_of(value);
         let single = if from == Type::FLOAT { value } else { self.cast(FloatTruncate, value, Type::FLOAT) };
@@ -52,6 +60,12 @@ impl Legalizer<'_> {
             bits = self.binary(Subtract, bits, went_up);
             bits = self.binary(Or, bits, is_inexact);
         }
+        (single, bits)
+    }
+
+    fn round_to_bfloat(&mut self, value: Value) -> Value {
+        use Opcode::*;
+        let (single, bits) = self.round_to_odd_float(value);
         let kept = self.binary_with(ShiftRightLogical, bits, 16u8);
         let is_odd = self.binary_with(And, kept, 1u8);
         let bias = self.binary_with(Add, is_odd, 0x7fffu16);

@@ -13,6 +13,7 @@ mod casts;
 mod conversions;
 mod emit;
 mod float;
+mod half;
 mod integer;
 mod layout;
 mod lower;

@@ -16,6 +16,7 @@ pub const LINUX_RULES: PlatformRules = PlatformRules {
     call_guard: None,
     long_bits: 64,
     runtime_takes_vectors: false,
+    runtime_converts_half: true,
 };
 
 pub struct Linux;

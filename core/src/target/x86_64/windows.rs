@@ -43,6 +43,7 @@ const GNU_RULES: PlatformRules = PlatformRules {
     }),
     long_bits: 32,
     runtime_takes_vectors: true,
+    runtime_converts_half: false,
 };
 
 const MSVC_RULES: PlatformRules = PlatformRules {

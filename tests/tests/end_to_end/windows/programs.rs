@@ -5,6 +5,31 @@ use objwright_tests::{Run, Target};
 
 use super::{ASSEMBLERS, Folder, GNU, MSVC};
 
+/// MinGW's libgcc takes a `half` in another register than compiler-rt does.
+#[test]
+fn halves_convert_as_on_linux() {
+    let source = r#"#include <stdio.h>
+        #include <string.h>
+        static unsigned long long sum;
+        #define ADD(type, value) { type it = value; unsigned long long bits = 0; memcpy(&bits, &it, sizeof it); sum = sum * 1000003 + bits; }
+        int main(void) {
+          for (unsigned n = 0; n < 1 << 16; n++) { _Float16 half; memcpy(&half, &n, 2); ADD(float, half) ADD(double, half) }
+          printf("%llx\n", sum);
+          for (unsigned n = 0; n < 1 << 20; n++) for (int step = -1; step < 2; step++) {
+            unsigned bits = (n << 12) + step; float single; memcpy(&single, &bits, 4);
+            ADD(_Float16, single) ADD(_Float16, single * (1 + step * 0x1p-40)) ADD(_Float16, single * (1 - step * 0x1p-60L))
+          }
+          printf("%llx\n", sum);
+        }"#;
+    let folder = Folder::with(&[("half.c", source)]);
+    Target::X86_64.tool("gcc").current_dir(&folder.0).args(["half.c", "-o", "linux"]).succeeds();
+    let expected = Target::X86_64.program(&folder.0.path().join("linux")).succeeds();
+    for flags in ["-O0", "-O2 -mf16c"] {
+        folder.compile("half.c", &format!("{GNU} {flags}"));
+        assert_eq!(folder.link_and_run("half.o"), expected, "{flags}");
+    }
+}
+
 #[test]
 fn exceptions_cross_our_frames_and_gccs() {
     let shared = r#"#include <cstdio>
