@@ -105,6 +105,26 @@ impl Routine<'_> {
         }
     }
 
+    pub fn atomic_access(&mut self) {
+        let (ty, object) = (Type::integer(self.case.pick(&[8, 16, 32, 64])), self.object());
+        let offset = 8 * self.case.random.u32(..6);
+        let address = self.untyped(format!("getelementptr i8, ptr {object}, i64 {offset}"));
+        let (value, order) = (self.expression(ty, 0), self.case.pick(&["monotonic", "seq_cst"]));
+        let old = match self.case.pick(&["load", "store", "cmpxchg", "xchg", "add", "sub", "nand", "or", "max", "umin"])
+        {
+            "load" => self.case.emit(ty, format!("load atomic {ty}, ptr {address} {order}, align 8")),
+            "store" => return self.case.line(format!("store atomic {value}, ptr {address} {order}, align 8")),
+            "cmpxchg" => {
+                let present = self.case.emit(ty, format!("load {ty}, ptr {address}"));
+                let expected = if self.case.one_in(3) { self.expression(ty, 0) } else { present };
+                let pair = self.untyped(format!("cmpxchg ptr {address}, {expected}, {value} {order} monotonic"));
+                self.case.emit(ty, format!("extractvalue {{ {ty}, i1 }} {pair}, 0"))
+            }
+            operation => self.case.emit(ty, format!("atomicrmw {operation} ptr {address}, {value} {order}")),
+        };
+        self.keep(&old);
+    }
+
     pub fn read_constant(&mut self) {
         let (name, bits) = (self.case.pick(&["unwritten", "table"]), self.case.pick(&[8, 16, 32, 64]));
         let (ty, offset) = (Type::integer(bits), self.case.random.u32(..=32 - bits / 8));

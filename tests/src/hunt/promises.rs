@@ -24,6 +24,9 @@ impl Routine<'_> {
         let right = if operation.contains("sh") { self.shift_amount(ty) } else { self.second(ty, 0) };
         let promising = self.case.binary(&format!("{operation} {promise}"), &left, &right);
         let plain = self.case.binary(operation, &left, &right);
+        if ty.lanes == 0 && self.lanes.is_empty() && self.case.one_in(3) {
+            self.check_frozen(&promising, &left);
+        }
         let (actual, expected) = match promise {
             "exact" => (self.case.binary("shl", &plain, &right), left),
             "disjoint" => (self.case.binary("and", &left, &right), Case::zero(ty)),
@@ -37,6 +40,19 @@ impl Routine<'_> {
         self.recent.push(plain);
         let other = self.second(ty, 0);
         self.case.select(&holds, &promising, &other)
+    }
+
+    /// A frozen value may be anything, but it compares as a copy of it does that the optimiser cannot trace.
+    fn check_frozen(&mut self, value: &Value, other: &Value) {
+        let (ty, slot) = (value.ty, self.slot(value.ty));
+        let frozen = self.case.emit(ty, format!("freeze {value}"));
+        self.case.line(format!("store volatile {frozen}, ptr {slot}"));
+        let copy = self.case.emit(ty, format!("load volatile {ty}, ptr {slot}"));
+        let other = if self.case.random.bool() { other.clone() } else { Case::zero(ty) };
+        let test = self.case.pick(&["icmp eq", "icmp slt", "icmp sgt", "icmp ult", "icmp ugt"]);
+        let [one, another] = [frozen, copy].map(|side| self.case.binary(test, &side, &other));
+        let differ = self.case.binary("xor", &one, &another);
+        self.add_to_sum(&differ);
     }
 
     /// Tests one value against nearby numbers, each test under the branch on the one before.
@@ -63,7 +79,12 @@ impl Routine<'_> {
             let next = self.new_label();
             let mut sides = [&next, &label];
             self.case.random.shuffle(&mut sides);
+            let is_true_next = sides[0] == &next;
             self.case.line(format!("br {holds}, label %{}end, label %{}end\n{next}end:", sides[0], sides[1]));
+            if is_true_next && self.case.one_in(4) {
+                let call = self.case.intrinsic("void", "assume", &[&holds]);
+                self.case.line(call);
+            }
         }
         self.add_to_sum(&value);
         self.recent.truncate(dominating);

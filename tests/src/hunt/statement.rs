@@ -13,7 +13,7 @@ pub fn fits_memory(ty: Type) -> bool {
 impl Routine<'_> {
     pub fn statement(&mut self) {
         let variable = self.case.random.usize(..self.variables.len());
-        match self.case.random.u32(..38) {
+        match self.case.random.u32(..39) {
             0..=3 => self.call(),
             4 | 5 => self.observe(variable),
             6 | 7 => self.rotate(variable),
@@ -30,6 +30,7 @@ impl Routine<'_> {
             26 => self.typed_accesses(),
             27 => self.read_constant(),
             28 | 29 => self.ladder(),
+            30 => self.atomic_access(),
             _ => self.assign(variable, 3),
         }
     }
