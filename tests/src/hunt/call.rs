@@ -142,8 +142,11 @@ impl Routine<'_> {
     /// A tail call's pointers must not lead into the frame that it leaves.
     fn call_text(&mut self, callee: usize, is_tail: bool) -> String {
         let signature = &self.signatures[callee];
+        let is_outer = |it: &Parameter| it.shape.is_pointer() && !it.attribute.starts_with("byval");
+        let given = self.signature().parameters.iter().enumerate().filter(|(_, parameter)| is_outer(parameter));
+        let outer: Vec<String> = given.map(|(index, _)| format!("%p{index}")).chain(["@memory".into()]).collect();
         let mut argument = |parameter: &Parameter| match parameter.shape.is_pointer() && is_tail {
-            true => "@memory".to_owned(),
+            true => self.case.random.choice(&outer).unwrap().clone(),
             // No other pointer leads into it.
             false if parameter.attribute == "noalias" => "%lent".to_owned(),
             false => self.whole(&parameter.shape, 0),
@@ -242,9 +245,9 @@ impl Routine<'_> {
                 convention if is_alike && convention.jumps && !copies && self.case.random.bool() => "musttail",
                 // This would have to be a jump, which more stack arguments forbid.
                 convention if *convention == GHC && !is_alike => "",
-                _ => "tail",
+                _ => self.case.pick(&["tail", "tail", ""]),
             };
-            format!("{marker} call {}", self.call_text(callee, true))
+            format!("{marker} call {}", self.call_text(callee, !marker.is_empty()))
         });
         let Some(result) = &own.result else {
             return self.case.line(format!("{}\n  ret void", call.unwrap_or_default()));

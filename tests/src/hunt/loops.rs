@@ -111,6 +111,19 @@ impl Routine<'_> {
         }
     }
 
+    /// C widens lanes to compute with them, and narrows the result.
+    fn as_in_c(&mut self, to: Type) -> Value {
+        let wide = Type::integer(self.case.pick(&[32, 32, 64]));
+        let mut value = self.expression(wide, 0);
+        for _ in 0..self.case.random.u32(1..4) {
+            let operation = self.case.pick(&["add", "sub", "mul", "xor", "and", "shl", "lshr", "ashr"]);
+            let amount = Case::constant(wide, self.case.random.i64(1..17));
+            let right = if operation.contains("sh") { amount } else { self.second(wide, 0) };
+            value = self.case.binary(operation, &value, &right);
+        }
+        self.resize(&value, to)
+    }
+
     fn loop_step(&mut self, arrays: &[Array], counter: &Value, course: &Course, (slot, total_type): (&str, Type)) {
         let kind = self.case.random.u32(..12);
         if kind == 0 {
@@ -127,7 +140,8 @@ impl Routine<'_> {
             self.lanes.push(lane);
         }
         let (array, depth) = (self.case.random.choice(arrays).unwrap(), self.case.pick(&[0, 0, 1, 1, 2]));
-        let value = self.expression(if kind < 5 { total_type } else { array.element }, depth);
+        let ty = if kind < 5 { total_type } else { array.element };
+        let value = if !ty.is_float() && self.case.one_in(3) { self.as_in_c(ty) } else { self.expression(ty, depth) };
         self.lanes.clear();
         if kind < 5 {
             let mut sides = [self.case.emit(total_type, format!("load {total_type}, ptr {slot}")), value];

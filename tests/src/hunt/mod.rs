@@ -7,6 +7,7 @@
 mod bytes;
 mod call;
 mod expression;
+mod lending;
 mod loops;
 mod objects;
 mod program;

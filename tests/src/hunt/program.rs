@@ -46,6 +46,7 @@ pub struct Piece {
 pub struct Program {
     /// The first is the entry, and each calls only later ones.
     routines: Vec<Vec<Piece>>,
+    helpers: String,
     pub declarations: BTreeSet<String>,
 }
 
@@ -73,19 +74,19 @@ impl Program {
         for _ in 0..case.pick(&[0, 1, 1, 2, 2, 3, 5]) {
             signatures.push(Signature::generate(&mut case, &types, &conventions, signatures.last().unwrap()));
         }
-        let mut declarations = BTreeSet::new();
+        let (helpers, mut declarations) = (super::lending::helpers(&mut case), BTreeSet::new());
         let generate = |index: usize| {
             let mut routine = Routine::new(Case::new(target, index, case.random.fork()), &types, &signatures);
             routine.write();
             declarations.extend(routine.case.declarations);
             routine.pieces
         };
-        Program { routines: (0..signatures.len()).map(generate).collect(), declarations }
+        Program { routines: (0..signatures.len()).map(generate).collect(), helpers, declarations }
     }
 
     pub fn text(&self, number: usize) -> String {
         let pieces = self.routines.iter().flatten();
-        let texts = [OWN_VARIABLES].into_iter().chain(pieces.map(|piece| piece.text.as_str()));
+        let texts = [OWN_VARIABLES, &self.helpers].into_iter().chain(pieces.map(|piece| piece.text.as_str()));
         texts.collect::<String>().replace("NUMBER", &number.to_string())
     }
 

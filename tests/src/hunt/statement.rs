@@ -13,7 +13,7 @@ pub fn fits_memory(ty: Type) -> bool {
 impl Routine<'_> {
     pub fn statement(&mut self) {
         let variable = self.case.random.usize(..self.variables.len());
-        match self.case.random.u32(..39) {
+        match self.case.random.u32(..43) {
             0..=3 => self.call(),
             4 | 5 => self.observe(variable),
             6 | 7 => self.rotate(variable),
@@ -31,6 +31,7 @@ impl Routine<'_> {
             27 => self.read_constant(),
             28 | 29 => self.ladder(),
             30 => self.atomic_access(),
+            31..=34 => self.lend(),
             _ => self.assign(variable, 3),
         }
     }

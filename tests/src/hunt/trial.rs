@@ -44,7 +44,7 @@ impl<'a> Trial<'a> {
         fs::write(folder.path().join("written.ll"), written(programs).replace(PERSONALITY, personality)).unwrap();
         let mut opt = Command::new("opt-19");
         opt.current_dir(&folder).args(["-S", "written.ll", "-mtriple", &target.triple(), "-passes"]);
-        let module = opt.arg(format!("function({passes}),strip-dead-prototypes")).succeeds();
+        let module = opt.arg(format!("function({passes}),globaldce")).succeeds();
         fs::write(folder.path().join("ours.ll"), &module).unwrap();
         Trial { target, passes, programs, folder, reference: OnceCell::new(), module }
     }
