@@ -1,6 +1,7 @@
 //! x86-64, with SSE2 and whatever else the function's features allow.
 
 mod assembly;
+mod catalogue;
 mod conventions;
 mod costs;
 mod encode;

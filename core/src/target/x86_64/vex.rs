@@ -1,21 +1,23 @@
 //! The VEX forms of the SSE instructions, which a function with AVX uses throughout.
 //!
-//! A VEX form has the opcode of the instruction that it replaces, so iced-x86's opcode information pairs them.
+//! A VEX form has the opcode of the instruction that it replaces, so the catalogue pairs them.
 
 use std::sync::LazyLock;
 
-use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeInfo, OpCodeOperandKind as Kind, OpCodeTableKind};
+use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeOperandKind as Kind, OpCodeTableKind};
 use rustc_hash::FxHashMap;
 
+use super::catalogue::CodeInfo;
+
 /// From the opcode of a fused multiply-add that overwrites a factor to that of the one that overwrites the addend.
-const TO_ACCUMULATING: u32 = 0x20;
+const TO_ACCUMULATING: u16 = 0x20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Encoding {
     table: OpCodeTableKind,
     prefix: MandatoryPrefix,
-    opcode: u32,
-    group: i32,
+    opcode: u16,
+    group: i8,
     has_w: bool,
     is_256: bool,
 }
@@ -36,34 +38,34 @@ struct Index {
 /// Built when the first function with AVX is compiled.
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let mut by_encoding: FxHashMap<Encoding, Forms> = FxHashMap::default();
-    for form in Code::values().map(Code::op_code).filter(|it| it.encoding() == EncodingKind::VEX && it.mode64()) {
-        let (forms, code) = (by_encoding.entry(encoding_of(form)).or_default(), Some(form.code()));
-        if !form.op_kinds().contains(&Kind::mem) {
+    for form in CodeInfo::all().iter().filter(|it| it.code.encoding() == EncodingKind::VEX && it.exists_in_64_bits) {
+        let (forms, code) = (by_encoding.entry(encoding_of(form)).or_default(), Some(form.code));
+        if !form.operands().contains(&Kind::mem) {
             forms.on_registers = code;
         }
-        if form.memory_size().size() != 0 {
+        if form.memory.size() != 0 {
             forms.on_memory = code;
         }
     }
-    let narrow = |form: &OpCodeInfo| {
-        let is_sse = matches!(form.encoding(), EncodingKind::Legacy | EncodingKind::VEX)
-            && form.op_kinds().iter().any(|&kind| vector_width(kind) == Some(16));
+    let narrow = |form: &CodeInfo| {
+        let is_sse = matches!(form.code.encoding(), EncodingKind::Legacy | EncodingKind::VEX)
+            && form.operands().iter().any(|&kind| vector_width(kind) == Some(16));
         by_encoding.get(&encoding_of(form)).copied().filter(|_| is_sse).unwrap_or_default()
     };
-    let narrow = Code::values().map(Code::op_code).map(narrow).collect();
+    let narrow = CodeInfo::all().iter().map(narrow).collect();
     Index { by_encoding, narrow }
 });
 
-fn encoding_of(form: &OpCodeInfo) -> Encoding {
-    let is_legacy = form.encoding() == EncodingKind::Legacy;
-    let prefix = form.mandatory_prefix();
+fn encoding_of(form: &CodeInfo) -> Encoding {
+    let is_legacy = form.code.encoding() == EncodingKind::Legacy;
+    let prefix = form.prefix;
     Encoding {
-        table: form.table(),
+        table: form.table,
         prefix: if prefix == MandatoryPrefix::None { MandatoryPrefix::PNP } else { prefix },
-        opcode: form.op_code(),
-        group: form.group_index(),
-        has_w: if is_legacy { form.operand_size() == 64 } else { form.w() != 0 },
-        is_256: !is_legacy && form.l() != 0,
+        opcode: form.opcode,
+        group: form.group,
+        has_w: if is_legacy { form.operand_size == 64 } else { form.has_w },
+        is_256: !is_legacy && form.is_long,
     }
 }
 
@@ -87,21 +89,21 @@ pub fn of(code: Code, names_memory: bool) -> Option<Code> {
 
 /// The 256-bit form of an instruction on xmm registers.
 pub fn widened(code: Code) -> Option<Code> {
-    find(Encoding { is_256: true, ..encoding_of(of(code, false)?.op_code()) })
+    find(Encoding { is_256: true, ..encoding_of(CodeInfo::of(of(code, false)?)) })
 }
 
 fn find(encoding: Encoding) -> Option<Code> {
     INDEX.by_encoding.get(&encoding)?.on_registers
 }
 
-fn further_on(code: Code, distance: u32) -> Code {
-    let own = encoding_of(code.op_code());
+fn further_on(code: Code, distance: u16) -> Code {
+    let own = encoding_of(CodeInfo::of(code));
     find(Encoding { opcode: own.opcode + distance, ..own }).expect("every fused multiply-add has all its variants")
 }
 
 /// The variant of a `vfmadd132` that negates the product, the addend or both.
 pub fn with_signs(fused: Code, negates_product: bool, negates_addend: bool) -> Code {
-    further_on(fused, 4 * u32::from(negates_product) + 2 * u32::from(negates_addend))
+    further_on(fused, 4 * u16::from(negates_product) + 2 * u16::from(negates_addend))
 }
 
 /// The `231` form of a `132` one.
@@ -117,7 +119,7 @@ mod tests {
     fn a_vex_form_has_the_name_of_its_sse_instruction() {
         let mut count = 0;
         for code in Code::values().filter(|code| code.encoding() == EncodingKind::Legacy) {
-            let names_memory = code.op_code().op_kinds().contains(&Kind::mem);
+            let names_memory = CodeInfo::of(code).operands().contains(&Kind::mem);
             if let Some(vex) = of(code, names_memory) {
                 let name = |code: Code| format!("{:?}", code.mnemonic()).to_lowercase();
                 assert_eq!(name(vex), format!("v{}", name(code)));

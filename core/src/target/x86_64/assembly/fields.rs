@@ -24,7 +24,7 @@ pub fn write(chosen: &Chosen, request: &Request, names: &mut Names, out: &mut En
     out.bytes.extend(&chosen.bytes);
     let has_rex = out.bytes[opcode] & 0xf0 == 0x40;
     match request.rex {
-        Some(_) if !matches!(chosen.form.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW) => {
+        Some(_) if !matches!(chosen.form.code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW) => {
             return Err(Fault::new(0, "this instruction cannot have a REX prefix"));
         }
         Some(rex) if has_rex => out.bytes[opcode] |= rex,
@@ -39,7 +39,7 @@ pub fn write(chosen: &Chosen, request: &Request, names: &mut Names, out: &mut En
         (offsets.immediate_offset2(), offsets.immediate_size2()),
     ]
     .into_iter();
-    for (&kind, &argument) in chosen.form.op_kinds().iter().zip(&chosen.arguments) {
+    for (&kind, &argument) in chosen.form.operands().iter().zip(&chosen.arguments) {
         match (kind, argument) {
             (
                 Kind::br64_1 | Kind::br64_4 | Kind::xbegin_4,
@@ -77,7 +77,7 @@ impl Writer<'_> {
         if !matches!(target.specifier, None | Some(Specifier::Plt)) {
             return Err(self.misplaced_specifier());
         }
-        let (bytes, code) = (&self.chosen.bytes, self.chosen.form.code());
+        let (bytes, code) = (&self.chosen.bytes, self.chosen.form.code);
         let size = self.chosen.offsets.immediate_size();
         if !stays_long && (code.is_jmp_near() || code.is_jcc_near()) {
             self.out.short_form.extend(&self.out.bytes[..self.start]);
@@ -136,11 +136,11 @@ impl Writer<'_> {
         use Mnemonic::*;
         let form = self.chosen.form;
         let linker_may_rewrite = !self.chosen.offsets.has_immediate()
-            && form.operand_size() >= 32
-            && match form.mnemonic() {
+            && form.operand_size >= 32
+            && match form.code.mnemonic() {
                 Call | Jmp | Test => true,
                 Mov | Adc | Add | And | Cmp | Or | Sbb | Sub | Xor => {
-                    matches!(form.op0_kind(), Kind::r32_reg | Kind::r64_reg)
+                    matches!(form.operands(), [Kind::r32_reg | Kind::r64_reg, ..])
                 }
                 _ => false,
             };

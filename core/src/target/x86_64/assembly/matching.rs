@@ -1,13 +1,14 @@
 //! Finds the form that an instruction means: each form of its mnemonic is tried, and the best that encodes is kept.
 
 use iced_x86::{
-    Code, ConstantOffsets, CpuidFeature, Encoder, EncodingKind, Instruction, Mnemonic, OpCodeInfo,
-    OpCodeOperandKind as Kind, OpKind, Register as Named, RoundingControl,
+    Code, ConstantOffsets, CpuidFeature, Encoder, EncodingKind, Instruction, Mnemonic, OpCodeOperandKind as Kind,
+    OpKind, Register as Named, RoundingControl,
 };
 
 use super::mnemonics::{self, Reading};
 use super::request::{Argument, Arguments, Memory, Request};
 use crate::codegen::assemble::{Expression, Fault, Parsed};
+use crate::target::x86_64::catalogue::CodeInfo;
 
 /// These take an address in rax, or in eax if that is named, and are otherwise written without operands.
 const ADDRESSED_BY_RAX: &[&str] = &[
@@ -28,7 +29,7 @@ const ADDRESSED_BY_RAX: &[&str] = &[
 
 /// A form with its operands. Values that are not known yet are zero in `bytes`.
 pub struct Chosen {
-    pub form: &'static OpCodeInfo,
+    pub form: &'static CodeInfo,
     /// One for each of the form's operands.
     pub arguments: Arguments,
     pub bytes: Vec<u8>,
@@ -69,8 +70,11 @@ pub fn choose(encoder: &mut Encoder, name: &str, request: &Request) -> Parsed<Ch
     encoder.set_prevent_vex2(request.has_long_vex);
     for reading in readings {
         attempt.reading = reading;
-        let mut fitting: Vec<Chosen> =
-            reading.forms.iter().filter_map(|code| attempt.try_form(encoder, code.op_code(), &arguments)).collect();
+        let mut fitting: Vec<Chosen> = reading
+            .forms
+            .iter()
+            .filter_map(|&code| attempt.try_form(encoder, CodeInfo::of(code), &arguments))
+            .collect();
         fitting.sort_by_key(|chosen| chosen.rank);
         if is_ambiguous(&fitting) {
             let how = if request.is_intel { "a size such as `dword ptr`" } else { "a suffix" };
@@ -132,10 +136,10 @@ fn is_ambiguous(fitting: &[Chosen]) -> bool {
     let Some(best) = fitting.first() else { return false };
     // These have a default, or sizes that do the same.
     let has_default = matches!(
-        best.form.mnemonic(),
+        best.form.code.mnemonic(),
         Nop | Bt | Bts | Btr | Btc | Cvtsi2sd | Cvtsi2ss | Vcvtsi2sd | Vcvtsi2ss | Jmp | Call | Movd | Vmovd
     );
-    let size = |chosen: &Chosen| chosen.form.memory_size().size();
+    let size = |chosen: &Chosen| chosen.form.memory.size();
     let is_rival = |other: &Chosen| {
         (other.rank.is_loose, other.rank.is_narrow) == (best.rank.is_loose, best.rank.is_narrow)
             && size(other) != size(best)
@@ -146,15 +150,15 @@ fn is_ambiguous(fitting: &[Chosen]) -> bool {
 }
 
 impl Attempt<'_> {
-    fn try_form(&mut self, encoder: &mut Encoder, form: &'static OpCodeInfo, given: &Arguments) -> Option<Chosen> {
+    fn try_form(&mut self, encoder: &mut Encoder, form: &'static CodeInfo, given: &Arguments) -> Option<Chosen> {
         let mut arguments = complete(form, given, self.reading.immediate)?;
         // The size of this one's register changes nothing, so it needs no prefix.
-        if let (Mnemonic::Lkgs, [Argument::Register(register)]) = (form.mnemonic(), &mut arguments[..]) {
+        if let (Mnemonic::Lkgs, [Argument::Register(register)]) = (form.code.mnemonic(), &mut arguments[..]) {
             *register = if register.is_gpr16() { register.full_register32() } else { *register };
         }
-        let fits = |arguments: &Arguments| form.op_kinds().iter().zip(arguments).all(|(&kind, it)| self.fits(kind, it));
+        let fits = |arguments: &Arguments| form.operands().iter().zip(arguments).all(|(&kind, it)| self.fits(kind, it));
         if !fits(&arguments) {
-            matches!(form.mnemonic(), Mnemonic::Xchg | Mnemonic::Test).then(|| arguments.swap(0, 1))?;
+            matches!(form.code.mnemonic(), Mnemonic::Xchg | Mnemonic::Test).then(|| arguments.swap(0, 1))?;
             fits(&arguments).then_some(())?;
         }
         let is_loose = self.check_form(form, &arguments)?;
@@ -166,15 +170,15 @@ impl Attempt<'_> {
             return None;
         }
         let offsets = encoder.get_constant_offsets();
-        let stores = form.op_kinds().first().is_some_and(|&kind| takes_memory(kind));
+        let stores = form.operands().first().is_some_and(|&kind| takes_memory(kind));
         let rank = Rank {
             is_loose,
-            is_narrow: form.operand_size() == 16,
+            is_narrow: form.operand_size == 16,
             encoding: encoding_rank(form),
             has_other_direction: self.request.stores.is_some_and(|wanted| wanted != stores),
             // GNU as does not turn a move round for a shorter prefix.
-            length: if form.encoding() == EncodingKind::Legacy { bytes.len() } else { 0 },
-            is_wide: form.operand_size() == 64 || form.w() != 0,
+            length: if form.code.encoding() == EncodingKind::Legacy { bytes.len() } else { 0 },
+            is_wide: form.operand_size == 64 || form.has_w,
             immediate_size: offsets.immediate_size(),
         };
         Some(Chosen { form, arguments, bytes, offsets, rank })
@@ -229,64 +233,64 @@ impl Attempt<'_> {
     }
 
     /// Checks what concerns the form as a whole. Gives `Rank::is_loose`.
-    fn check_form(&self, form: &OpCodeInfo, arguments: &Arguments) -> Option<bool> {
-        let (request, code) = (self.request, form.code());
+    fn check_form(&self, form: &CodeInfo, arguments: &Arguments) -> Option<bool> {
+        let (request, code) = (self.request, form.code);
         let memory = arguments.iter().find_map(|it| if let Argument::Memory(it) = it { Some(it) } else { None });
-        let is_transfer = matches!(form.mnemonic(), Mnemonic::Jmp | Mnemonic::Call);
+        let is_transfer = matches!(form.code.mnemonic(), Mnemonic::Jmp | Mnemonic::Call);
         let wants_far = is_transfer
             && (self.name.starts_with('l') || memory.is_some_and(|it| it.is_far || matches!(it.size, 4 | 6 | 10)));
         let is_far = code.is_jmp_far_indirect() || code.is_call_far_indirect();
-        let is_direct = matches!(form.op0_kind(), Kind::br64_1 | Kind::br64_4);
+        let is_direct = matches!(form.operands(), [Kind::br64_1 | Kind::br64_4, ..]);
         let names_eax = || request.arguments.iter().any(|it| matches!(it, Argument::Register(Named::EAX)));
         let is_rejected = is_far != wants_far
-            || ADDRESSED_BY_RAX.contains(&self.name) && names_eax() != (form.address_size() == 32)
+            || ADDRESSED_BY_RAX.contains(&self.name) && names_eax() != (form.address_size == 32)
             // The short forms come from relaxation.
             || code.is_jmp_short() || code.is_jcc_short()
             || is_transfer && !is_direct && !is_far && memory.is_some_and(|it| it.is_bare)
             // In 64-bit mode that byte does not clear the upper half.
             || code == Code::Xchg_r32_EAX && matches!(arguments[0], Argument::Register(Named::EAX))
-            || form.mnemonic() == Mnemonic::Movsxd && code != Code::Movsxd_r64_rm32 && !self.name.starts_with("movsxd")
-            || request.encoding.is_some_and(|wanted| wanted != form.encoding())
-            || (request.mask != Named::None) && !form.can_use_op_mask_register()
-            || (request.mask == Named::None) && (form.require_op_mask_register() || request.zeroes)
-            || request.zeroes && !form.can_use_zeroing_masking()
-            || request.rounding != RoundingControl::None && !form.can_use_rounding_control()
-            || request.suppresses_exceptions && !form.can_suppress_all_exceptions()
+            || form.code.mnemonic() == Mnemonic::Movsxd && code != Code::Movsxd_r64_rm32 && !self.name.starts_with("movsxd")
+            || request.encoding.is_some_and(|wanted| wanted != form.code.encoding())
+            || (request.mask != Named::None) && !form.takes_mask
+            || (request.mask == Named::None) && (form.needs_mask || request.zeroes)
+            || request.zeroes && !form.can_zero
+            || request.rounding != RoundingControl::None && !form.can_round
+            || request.suppresses_exceptions && !form.can_suppress
             || memory.is_some() && (request.suppresses_exceptions || request.rounding != RoundingControl::None)
             || !self.has_suffix_size(form, arguments);
         if is_rejected {
             return None;
         }
         let Some(memory) = memory else { return Some(false) };
-        let mut size = form.memory_size().size();
+        let mut size = form.memory.size();
         if memory.is_broadcast {
-            let element = form.broadcast_memory_size().size();
-            (form.can_broadcast() && request.copies.is_none_or(|copies| copies * element == size)).then_some(())?;
+            let element = form.broadcast.size();
+            (form.can_broadcast && request.copies.is_none_or(|copies| copies * element == size)).then_some(())?;
             size = element;
         }
         let is_exact = memory.size == 0 || size == 0 || memory.size == size;
         let has_integer = arguments.iter().any(|it| matches!(it, Argument::Register(it) if it.is_gpr()));
-        let is_tolerant = form.op_kinds().iter().any(|it| matches!(it, Kind::mem | Kind::mm_or_mem)) && !has_integer;
-        (is_exact || is_tolerant || size > 8 && has_integer && form.op_kinds().contains(&Kind::mem))
+        let is_tolerant = form.operands().iter().any(|it| matches!(it, Kind::mem | Kind::mm_or_mem)) && !has_integer;
+        (is_exact || is_tolerant || size > 8 && has_integer && form.operands().contains(&Kind::mem))
             .then_some(!is_exact)
     }
 
-    fn has_suffix_size(&self, form: &OpCodeInfo, arguments: &Arguments) -> bool {
+    fn has_suffix_size(&self, form: &CodeInfo, arguments: &Arguments) -> bool {
         use Mnemonic::*;
         let Reading { size, source_size, .. } = self.reading;
         if size == 0 && source_size == 0 {
             return true;
         }
-        let in_memory = form.memory_size().size();
-        let mut sizes = form.op_kinds().iter().zip(arguments).filter_map(|(&kind, argument)| match argument {
+        let in_memory = form.memory.size();
+        let mut sizes = form.operands().iter().zip(arguments).filter_map(|(&kind, argument)| match argument {
             _ if matches!(kind, Kind::dx | Kind::cl) => None,
             Argument::Register(register) => register.is_gpr().then(|| register.size()),
             Argument::Memory(_) => matches!(in_memory, 1 | 2 | 4 | 8).then_some(in_memory),
             Argument::Immediate(_) => None,
         });
-        let (first, mnemonic) = (sizes.next(), form.mnemonic());
+        let (first, mnemonic) = (sizes.next(), form.code.mnemonic());
         let last = sizes.next_back().or(first);
-        let operand_size = form.operand_size() as usize / 8;
+        let operand_size = form.operand_size as usize / 8;
         match mnemonic {
             _ if source_size != 0 => last == Some(source_size) && (size == 0 || first == Some(size)),
             // The two layouts of the x87 environment.
@@ -299,22 +303,23 @@ impl Attempt<'_> {
             Movzx | Movsx if self.name.len() == "movzxw".len() && size < 4 => false,
             // Here it is the size of the string's length.
             Pcmpestri | Pcmpestrm | Vpcmpestri | Vpcmpestrm => size == 4,
-            Loop | Loope | Loopne => form.address_size() as usize == 8 * size,
+            Loop | Loope | Loopne => form.address_size as usize == 8 * size,
             Call | Jmp if operand_size != 0 => operand_size == size,
             _ => match first {
                 Some(first) => first == size,
                 None => {
-                    operand_size == size || operand_size == 0 && size >= 4 && form.encoding() == EncodingKind::Legacy
+                    operand_size == size
+                        || operand_size == 0 && size >= 4 && form.code.encoding() == EncodingKind::Legacy
                 }
             },
         }
     }
 
-    fn describe(&self, form: &OpCodeInfo, arguments: &Arguments) -> Option<Instruction> {
+    fn describe(&self, form: &CodeInfo, arguments: &Arguments) -> Option<Instruction> {
         let (request, mut instruction) = (self.request, Instruction::default());
-        instruction.set_code(form.code());
+        instruction.set_code(form.code);
         let mut has_immediate = false;
-        for ((place, &kind), argument) in (0u32..).zip(form.op_kinds()).zip(arguments) {
+        for ((place, &kind), argument) in (0u32..).zip(form.operands()).zip(arguments) {
             let is_narrow = matches!(argument, Argument::Memory(memory) if memory.base.is_gpr32());
             let by_address_size = |narrow: OpKind, wide: OpKind| if is_narrow { narrow } else { wide };
             let op_kind = match (kind, argument) {
@@ -400,22 +405,22 @@ impl Attempt<'_> {
 }
 
 /// VEX is shorter than EVEX. But these came to VEX later, and older processors have only their EVEX forms.
-fn encoding_rank(form: &OpCodeInfo) -> u8 {
+fn encoding_rank(form: &CodeInfo) -> u8 {
     use CpuidFeature::{AVX_IFMA, AVX_NE_CONVERT, AVX_VNNI};
-    match form.encoding() {
+    match form.code.encoding() {
         EncodingKind::EVEX => 1,
-        _ if matches!(form.code().cpuid_features(), [AVX_VNNI | AVX_IFMA | AVX_NE_CONVERT]) => 2,
+        _ if matches!(form.code.cpuid_features(), [AVX_VNNI | AVX_IFMA | AVX_NE_CONVERT]) => 2,
         _ => 0,
     }
 }
 
 /// One argument for each of the form's operands: what was given, and what may go without saying.
-fn complete(form: &OpCodeInfo, given: &Arguments, spelled: Option<i64>) -> Option<Arguments> {
+fn complete(form: &CodeInfo, given: &Arguments, spelled: Option<i64>) -> Option<Arguments> {
     use Mnemonic::*;
-    let (kinds, mut arguments) = (form.op_kinds(), given.clone());
+    let (kinds, mut arguments) = (form.operands(), given.clone());
     arguments.extend(spelled.map(|value| Argument::Immediate(value.into())));
     let missing = kinds.len() as isize - arguments.len() as isize;
-    match (form.mnemonic(), &arguments[..], missing) {
+    match (form.code.mnemonic(), &arguments[..], missing) {
         (_, _, 0) => {}
         (Blendvps | Blendvpd | Pblendvb | Sha256rnds2, [.., Argument::Register(Named::XMM0)], -1)
         | (Hreset, [.., Argument::Register(Named::EAX)], -1)
@@ -433,7 +438,7 @@ fn complete(form: &OpCodeInfo, given: &Arguments, spelled: Option<i64>) -> Optio
             arguments = kinds.iter().map(fill).collect();
         }
         _ => {
-            let takes_accumulator = form.code().is_string_instruction() || matches!(form.mnemonic(), In | Out);
+            let takes_accumulator = form.code.is_string_instruction() || matches!(form.code.mnemonic(), In | Out);
             let (mut rest, is_bare) = (arguments.into_iter(), given.is_empty());
             let mut fill = |&kind: &Kind| match kind {
                 Kind::al if takes_accumulator => Some(Argument::Register(Named::AL)),

@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
-use iced_x86::{Code, DecoderOptions, EncodingKind, Mnemonic, OpCodeOperandKind as Kind};
+use iced_x86::Code;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+use crate::target::x86_64::catalogue;
 
 /// The names of each condition, in the processor's order.
 pub const CONDITIONS: [&str; 16] = [
@@ -62,8 +64,8 @@ const SPELLED_IMMEDIATES: &[(&str, &str, &[&str])] = &[
     ("vpcom", "lt le gt ge eq neq false true", INTEGER_TYPES),
 ];
 
-/// Built when the first instruction is read.
-static FORMS: LazyLock<FxHashMap<String, Vec<Code>>> = LazyLock::new(index);
+/// The forms of each name that has more than the catalogue gives it.
+static SPELLINGS: LazyLock<FxHashMap<String, Vec<Code>>> = LazyLock::new(spellings);
 
 /// One way to understand a mnemonic.
 #[derive(Clone, Copy, Default)]
@@ -76,50 +78,26 @@ pub struct Reading {
     pub immediate: Option<i64>,
 }
 
-fn index() -> FxHashMap<String, Vec<Code>> {
-    let mut forms: FxHashMap<String, Vec<Code>> = FxHashMap::default();
-    for code in Code::values().filter(|&code| is_offered(code)) {
-        let name = format!("{:?}", code.mnemonic()).to_ascii_lowercase().replace('_', "");
-        if code.is_string_instruction() {
-            forms.entry(name[..name.len() - 1].to_owned()).or_default().push(code);
-        }
-        forms.entry(name).or_default().push(code);
-    }
-    let mut alias = |new: String, old: &str| {
-        if let Some(codes) = forms.get(old).cloned() {
-            forms.entry(new).or_default().extend(codes);
-        }
-    };
-    for &(new, old) in ALIASES {
-        alias(new.to_owned(), old);
-    }
+fn spellings() -> FxHashMap<String, Vec<Code>> {
+    let own = |name: &str| catalogue::named(name).unwrap_or_default();
+    let gain = |&(new, old): &(&str, &str)| (new.to_owned(), [own(new), own(old)].concat());
+    let mut forms: FxHashMap<String, Vec<Code>> = ALIASES.iter().map(gain).collect();
     for (start, end) in [("j", ""), ("set", ""), ("cmov", ""), ("cmp", "xadd")] {
         for condition in CONDITIONS {
-            let names: Vec<String> = condition.split(' ').map(|it| format!("{start}{it}{end}")).collect();
-            let codes = names.iter().find_map(|name| forms.get(name)).cloned().unwrap_or_default();
-            forms.extend(names.into_iter().map(|name| (name, codes.clone())));
+            let names: Vec<String> = condition.split(' ').map(|it| [start, it, end].concat()).collect();
+            let codes = names.iter().find_map(|name| catalogue::named(name)).unwrap_or_default();
+            forms.extend(names.into_iter().map(|name| (name, codes.to_vec())));
         }
     }
     forms
-}
-
-fn is_offered(code: Code) -> bool {
-    let form = code.op_code();
-    form.is_instruction()
-        && form.mode64()
-        && form.encoding() != EncodingKind::MVEX
-        && !form.is_reserved_nop()
-        && matches!(form.decoder_option(), DecoderOptions::NONE | DecoderOptions::MPX | DecoderOptions::UDBG)
-        // An undocumented twin of `shl`.
-        && code.mnemonic() != Mnemonic::Sal
-        && !form.op_kinds().iter().any(|kind| matches!(kind, Kind::br16_1 | Kind::br16_2 | Kind::xbegin_2))
 }
 
 /// In the order in which to try them. Empty for a word that is no mnemonic.
 pub fn readings(name: &str, is_intel: bool) -> SmallVec<[Reading; 4]> {
     let mut readings: SmallVec<[Reading; 4]> = SmallVec::new();
     let mut add = |name: &str, reading: Reading| {
-        readings.extend(FORMS.get(name).map(|forms| Reading { forms, ..reading }));
+        let forms = SPELLINGS.get(name).map(Vec::as_slice).or_else(|| catalogue::named(name));
+        readings.extend(forms.map(|forms| Reading { forms, ..reading }));
     };
     let plain = Reading::default();
     add(name, plain);

@@ -15,6 +15,7 @@ use super::X86Syntax;
 use super::fields::LEGACY_PREFIXES;
 use crate::codegen::assemble::{Encoded, Names, Printing, Reference, Statement, Syntax, Token, Tokens};
 use crate::image::FixupKind;
+use crate::target::x86_64::catalogue::CodeInfo;
 
 /// These stand in for a symbol in a displacement, and in an immediate, while iced-x86 formats the rest.
 const PLACEHOLDERS: [u64; 2] = [0x7ab1_e5e1, 0x7ab1_e5e2];
@@ -95,7 +96,7 @@ impl Printer {
     ) -> Option<String> {
         let (code, length, distance) = (instruction.code(), instruction.len(), instruction.near_branch64() as i64);
         let field = if code.is_jmp_near() || code.is_jcc_near() || code.is_call_near() { 4 } else { 1 };
-        let has_prefix = length != code.op_code().op_code_len() as usize + field + usize::from(code.is_jcc_near());
+        let has_prefix = length != CodeInfo::of(code).opcode_length as usize + field + usize::from(code.is_jcc_near());
         (!has_prefix && instruction.mnemonic() != Mnemonic::Xbegin).then_some(())?;
         let (target, could_be_short) = match references {
             [] => ((printing.label)(distance)?, distance.unsigned_abs() < ALWAYS_FAR),

@@ -7,6 +7,7 @@ use super::super::opcodes::*;
 use super::super::registers::{RDX, RSP};
 use super::writer::{Argument, Memory, Writer, named, register};
 use crate::codegen::machine::{Class, Instruction, Operand, Register};
+use crate::target::x86_64::catalogue::CodeInfo;
 
 impl Writer<'_, '_> {
     pub fn target_instruction(&mut self, instruction: &Instruction) {
@@ -94,7 +95,7 @@ impl Writer<'_, '_> {
     fn two_address(&mut self, instruction: &Instruction, destination: &Operand, source: &Operand, others: &[Operand]) {
         let (code, names_memory) = (instruction.x86_code(), instruction.flags.contains(MEMORY));
         if let Some(vex) = self.vex_form(code, names_memory)
-            && vex.op_code().op_count() > code.op_code().op_count()
+            && CodeInfo::of(vex).operands().len() > CodeInfo::of(code).operands().len()
             && source.location != Register::MEMORY
         {
             return self.plain(instruction, Some(destination), &[&[*source], others].concat());

@@ -1,7 +1,8 @@
-//! Encodes the plain integer and SSE instructions, which are nearly all, from a table that `build.rs` takes from iced-x86.
+//! Encodes the plain integer, SSE and VEX instructions, which are nearly all, from a table that the build takes from iced-x86.
 
 use iced_x86::{Code, Register as Named};
 
+use super::super::forms::{LOCK, THREAD_SEGMENT};
 use super::writer::{Argument, Memory};
 
 static RECIPES: &[Option<Recipe>] = include!(concat!(env!("OUT_DIR"), "/x86_recipes.rs"));
@@ -20,11 +21,13 @@ pub struct Recipe {
     /// The operand-size or mandatory prefix, or 0.
     prefix: u8,
     is_wide: bool,
+    /// With a VEX prefix, its bit L.
+    vex_length: Option<u8>,
     map: Map,
     opcode: u8,
     /// The part of the opcode that stands in ModRM's `reg` field.
     digit: u8,
-    places: [Place; 3],
+    places: [Place; 4],
 }
 
 /// The opcode map, by its number of bytes.
@@ -43,6 +46,9 @@ enum Place {
     Reg,
     Rm,
     Opcode,
+    Vex,
+    /// A register in the high half of a byte that ends the instruction.
+    LastByte,
     Immediate8,
     Immediate16,
     Immediate32,
@@ -151,9 +157,9 @@ impl Recipe {
 
     /// A relocated displacement is left zero.
     #[inline]
-    pub fn encode(&self, arguments: &[Argument]) -> Encoded {
+    pub fn encode(&self, arguments: &[Argument], prefixes: u8) -> Encoded {
         let (mut rex, mut opcode, mut reg) = (if self.is_wide { REX_W } else { 0 }, self.opcode, self.digit);
-        let mut rm: Option<&Argument> = None;
+        let (mut rm, mut in_vex): (Option<&Argument>, u8) = (None, 0);
         for (place, argument) in self.places.iter().zip(arguments) {
             match (place, argument) {
                 (Place::Reg, &Argument::Register(register)) => {
@@ -168,19 +174,22 @@ impl Recipe {
                 (Place::Rm, Argument::Memory(memory)) => {
                     (rm, rex) = (Some(argument), rex | rex_for(memory.base, REX_B) | rex_for(memory.index, REX_X));
                 }
-                (Place::Reg | Place::Opcode | Place::Rm, _) => panic!("an operand does not fit its instruction"),
+                (Place::Vex, &Argument::Register(register)) => in_vex = number(register),
+                (Place::Reg | Place::Opcode | Place::Rm | Place::Vex, _) => {
+                    panic!("an operand does not fit its instruction")
+                }
                 _ => {}
             }
         }
 
         let mut out = Encoded::default();
-        out.push(self.prefix.into(), usize::from(self.prefix != 0));
-        out.push(rex.into(), usize::from(rex != 0));
-        match self.map {
-            Map::One => {}
-            Map::Two => out.push(0x0f, 1),
-            Map::Three38 => out.push(0x380f, 2),
-            Map::Three3A => out.push(0x3a0f, 2),
+        if prefixes & (THREAD_SEGMENT | LOCK) != 0 {
+            out.push(0x64, usize::from(prefixes & THREAD_SEGMENT != 0));
+            out.push(0xf0, usize::from(prefixes & LOCK != 0));
+        }
+        match self.vex_length {
+            Some(length) => self.push_vex(&mut out, rex, in_vex, length),
+            None => self.push_prefixes(&mut out, rex),
         }
         out.push(opcode.into(), 1);
         match rm {
@@ -189,9 +198,13 @@ impl Recipe {
             _ => {}
         }
         for (place, argument) in self.places.iter().zip(arguments) {
-            let &Argument::Immediate(_, immediate) = argument else { continue };
+            let immediate = match (place, argument) {
+                (_, &Argument::Immediate(_, immediate)) => immediate,
+                (Place::LastByte, &Argument::Register(register)) => (number(register) << 4).into(),
+                _ => continue,
+            };
             let size = match place {
-                Place::Immediate8 => 1,
+                Place::Immediate8 | Place::LastByte => 1,
                 Place::Immediate16 => 2,
                 Place::Immediate32 => 4,
                 Place::Immediate64 => 8,
@@ -200,6 +213,29 @@ impl Recipe {
             out.push(immediate as u64, size);
         }
         out
+    }
+
+    #[inline]
+    fn push_prefixes(&self, out: &mut Encoded, rex: u8) {
+        out.push(self.prefix.into(), usize::from(self.prefix != 0));
+        out.push(rex.into(), usize::from(rex != 0));
+        match self.map {
+            Map::One => {}
+            Map::Two => out.push(0x0f, 1),
+            Map::Three38 => out.push(0x380f, 2),
+            Map::Three3A => out.push(0x3a0f, 2),
+        }
+    }
+
+    /// It holds the mandatory prefix and the map, and the register and REX's extensions inverted.
+    fn push_vex(&self, out: &mut Encoded, rex: u8, register: u8, length: u8) {
+        let prefix = [0x66, 0xf3, 0xf2].iter().position(|&it| it == self.prefix).map_or(0, |place| place as u8 + 1);
+        let (extensions, last) = ((!rex & 7) << 5, (!register & 15) << 3 | length << 2 | prefix);
+        let bytes = match self.map {
+            Map::Two if rex | REX_R == REX_R => &[0xc5, extensions & 0x80 | last][..],
+            map => &[0xc4, extensions | map as u8, u8::from(self.is_wide) << 7 | last],
+        };
+        bytes.iter().for_each(|&byte| out.push(byte.into(), 1));
     }
 }
 
@@ -225,12 +261,15 @@ mod tests {
         let integer = |width| register(Register::integer(number), width);
         match kind {
             mem => memory(random),
-            r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem if random.bool() => memory(random),
+            r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | ymm_or_mem if random.bool() => {
+                memory(random)
+            }
             r8_reg | r8_or_mem | r8_opcode => integer(1),
             r16_reg | r16_or_mem | r16_opcode => integer(2),
-            r32_reg | r32_or_mem | r32_opcode => integer(4),
-            r64_reg | r64_or_mem | r64_opcode => integer(8),
-            xmm_reg | xmm_or_mem | xmm_rm => Argument::Register(Named::XMM0 + u32::from(number)),
+            r32_reg | r32_or_mem | r32_opcode | r32_vvvv => integer(4),
+            r64_reg | r64_or_mem | r64_opcode | r64_vvvv => integer(8),
+            xmm_reg | xmm_or_mem | xmm_rm | xmm_vvvv | xmm_is4 => Argument::Register(Named::XMM0 + u32::from(number)),
+            ymm_reg | ymm_or_mem | ymm_rm | ymm_vvvv | ymm_is4 => Argument::Register(Named::YMM0 + u32::from(number)),
             al => Argument::Register(Named::AL),
             cl => Argument::Register(Named::CL),
             eax => Argument::Register(Named::EAX),
@@ -255,10 +294,13 @@ mod tests {
             for _ in 0..200 {
                 let kinds = code.op_code().op_kinds().iter();
                 let arguments: Vec<Argument> = kinds.map(|&kind| argument(kind, &mut random)).collect();
-                assert_eq!(recipe.encode(&arguments).bytes(), by_iced(code, &arguments, 0).bytes(), "{code:?}");
+                let lock = if code.op_code().can_use_lock_prefix() { LOCK } else { 0 };
+                let prefixes = random.choice([0, 0, lock, THREAD_SEGMENT, lock | THREAD_SEGMENT]).unwrap();
+                let [ours, theirs] = [recipe.encode(&arguments, prefixes), by_iced(code, &arguments, prefixes)];
+                assert_eq!(ours.bytes(), theirs.bytes(), "{code:?}");
             }
             count += 1;
         }
-        assert!(count > 800, "{count}");
+        assert!(count > 1500, "{count}");
     }
 }

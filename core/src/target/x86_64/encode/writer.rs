@@ -10,6 +10,7 @@ use crate::codegen::context::Capabilities;
 use crate::codegen::emit::Emitter;
 use crate::codegen::machine::{Anchor, Class, Instruction, Operand, Register};
 use crate::image::{FixupKind, RelocationTarget};
+use crate::target::x86_64::catalogue::CodeInfo;
 
 pub struct Writer<'w, 'a> {
     pub emitter: &'w mut Emitter<'a>,
@@ -94,7 +95,7 @@ impl Writer<'_, '_> {
         }
         match self.vex_form(code, arguments.iter().any(|it| matches!(it, Argument::Memory(_)))) {
             // What SSE overwrites is the first source too.
-            Some(vex) if vex.op_code().op_count() as usize > arguments.len() => {
+            Some(vex) if CodeInfo::of(vex).operands().len() > arguments.len() => {
                 self.encode(vex, &[&arguments[..1], arguments].concat(), prefixes)
             }
             vex => self.encode(vex.unwrap_or(code), arguments, prefixes),
@@ -103,7 +104,7 @@ impl Writer<'_, '_> {
 
     fn encode(&mut self, code: Code, arguments: &[Argument], prefixes: u8) {
         let encoded = match Recipe::of(code) {
-            Some(recipe) if prefixes & (LOCK | REPEAT | THREAD_SEGMENT) == 0 => recipe.encode(arguments),
+            Some(recipe) if prefixes & REPEAT == 0 => recipe.encode(arguments, prefixes),
             _ => by_iced(code, arguments, prefixes),
         };
         debug_assert_eq!(encoded.bytes(), by_iced(code, arguments, prefixes).bytes(), "{code:?}");

@@ -15,6 +15,7 @@ use crate::codegen::context::Capabilities;
 use crate::codegen::machine::{NativeForm, Operand};
 use crate::codegen::select::width_of;
 use crate::ir::{Opcode, Value};
+use crate::target::x86_64::catalogue::CodeInfo;
 
 impl X86<'_, '_> {
     #[inline]
@@ -33,7 +34,7 @@ impl X86<'_, '_> {
             self.fused(value, code, [left, right, addend]);
             return true;
         }
-        let (kinds, size) = (code.op_code().op_kinds(), code.op_code().memory_size().size() as u32);
+        let (kinds, size) = (CodeInfo::of(code).operands(), CodeInfo::of(code).memory.size() as u32);
         if kinds.len() != 1 + sources.len() + usize::from(word.immediate().is_some()) {
             return false;
         }

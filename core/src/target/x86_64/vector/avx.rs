@@ -12,6 +12,7 @@ use crate::codegen::legalize::{Extension, Legalizer, Values, WHOLE, WideUnit};
 use crate::codegen::machine::NativeForm;
 use crate::codegen::parts::{integers, whole_type};
 use crate::ir::{OpcodeClass, Type, Value};
+use crate::target::x86_64::catalogue::CodeInfo;
 use crate::target::x86_64::sse_word::SseWord;
 use crate::target::x86_64::vex;
 
@@ -121,7 +122,8 @@ impl WideUnit for Avx {
             (_, Some(low), Some(high)) if low == high => (wide, low).into(),
             _ => return None,
         };
-        let widths: Vec<u8> = wide.op_code().op_kinds().iter().filter_map(|&kind| vex::vector_width(kind)).collect();
+        let widths: Vec<u8> =
+            CodeInfo::of(wide).operands().iter().filter_map(|&kind| vex::vector_width(kind)).collect();
         let is_fused = lows.len() == 3 && form.contains(NativeForm::TIED);
         let operands: Values = match widths[..] {
             // A shift's count serves both halves.

@@ -1,18 +1,16 @@
-//! Writes down how iced-x86 encodes each plain x86-64 instruction, for `target/x86_64/encode/recipe.rs`.
-//!
-//! iced-x86 builds its own tables when a process first asks, which takes as long as compiling a small file.
-
-use std::path::Path;
+//! How each plain instruction is encoded, for `target/x86_64/encode/recipe.rs`.
 
 use iced_x86::{Code, EncodingKind, MandatoryPrefix, OpCodeInfo, OpCodeOperandKind as Kind, OpCodeTableKind};
 
-const MOST_OPERANDS: usize = 3;
+const MOST_OPERANDS: usize = 4;
 
 fn place(kind: Kind) -> Option<&'static str> {
     use Kind::*;
     Some(match kind {
-        r8_reg | r16_reg | r32_reg | r64_reg | xmm_reg => "Reg",
-        mem | r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | xmm_rm => "Rm",
+        r8_reg | r16_reg | r32_reg | r64_reg | xmm_reg | ymm_reg => "Reg",
+        r32_vvvv | r64_vvvv | xmm_vvvv | ymm_vvvv => "Vex",
+        xmm_is4 | ymm_is4 => "LastByte",
+        mem | r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | xmm_rm | ymm_or_mem | ymm_rm => "Rm",
         r8_opcode | r16_opcode | r32_opcode | r64_opcode => "Opcode",
         imm8 | imm8sex16 | imm8sex32 | imm8sex64 => "Immediate8",
         imm16 => "Immediate16",
@@ -24,7 +22,8 @@ fn place(kind: Kind) -> Option<&'static str> {
 }
 
 fn recipe(form: &OpCodeInfo) -> Option<String> {
-    let is_plain = form.encoding() == EncodingKind::Legacy && form.is_instruction() && form.mode64();
+    let is_vex = form.encoding() == EncodingKind::VEX;
+    let is_plain = (is_vex || form.encoding() == EncodingKind::Legacy) && form.is_instruction() && form.mode64();
     if !is_plain || form.fwait() || form.address_size() != 0 || form.op_code_len() != 1 {
         return None;
     }
@@ -52,19 +51,17 @@ fn recipe(form: &OpCodeInfo) -> Option<String> {
         OpCodeTableKind::T0F3A => "Three3A",
         _ => return None,
     };
-    let is_wide = form.operand_size() == 64 && !form.default_op_size64();
+    let is_wide = if is_vex { form.w() != 0 } else { form.operand_size() == 64 && !form.default_op_size64() };
+    let vex_length = is_vex.then(|| form.l());
     let (opcode, digit, places) = (form.op_code(), form.group_index().max(0), places.join(", Place::"));
     Some(format!(
-        "Some(Recipe {{ prefix: {prefix}, is_wide: {is_wide}, map: Map::{map}, opcode: {opcode}, digit: {digit}, \
-         places: [Place::{places}] }})"
+        "Some(Recipe {{ prefix: {prefix}, is_wide: {is_wide}, vex_length: {vex_length:?}, map: Map::{map}, \
+         opcode: {opcode}, digit: {digit}, places: [Place::{places}] }})"
     ))
 }
 
-fn main() {
+pub fn table() -> String {
     let entry = |code: Code| recipe(code.op_code()).unwrap_or("None".into());
     let entries: Vec<String> = Code::values().map(entry).collect();
-    let folder = std::env::var_os("OUT_DIR").expect("cargo names the folder");
-    let table = format!("&[\n{}\n]\n", entries.join(",\n"));
-    std::fs::write(Path::new(&folder).join("x86_recipes.rs"), table).expect("the folder can be written");
-    println!("cargo::rerun-if-changed=build.rs");
+    format!("&[\n{}\n]\n", entries.join(",\n"))
 }
