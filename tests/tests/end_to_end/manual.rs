@@ -107,9 +107,13 @@ fn the_first_command_of_the_readme_runs_the_example() {
 
 #[test]
 fn the_commands_of_the_readme_do_what_it_shows() {
+    run_readme_examples(Path::new(objwright().get_program()).parent().unwrap());
+}
+
+/// With the `objwright` that is in `binaries`, outside the checkout.
+pub fn run_readme_examples(binaries: &Path) {
     let folder = tempfile::tempdir().unwrap();
-    let binary = PathBuf::from(objwright().get_program());
-    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
     let run =
         |script: &str| Command::new("sh").args(["-ec", script]).current_dir(&folder).env("PATH", &path).succeeds();
     for (language, code) in readme_blocks("Use it") {
@@ -123,6 +127,14 @@ fn the_commands_of_the_readme_do_what_it_shows() {
         }
     }
     assert!(folder.path().join("libsquare.a").exists());
+
+    let readme = fs::read_to_string(workspace_root().join("README.md")).unwrap();
+    let command_for = |user: &str| readme.lines().find(|line| line.contains(user)).unwrap().split('`').nth(1).unwrap();
+    let c = "echo 'int main(void) { return 0; }' > m.c; echo 'm: m.o' > Makefile";
+    assert!(run(&format!("{c}; {}; ./m", command_for("A C or C++ project"))).contains("objwright cc"));
+    let rust = "unset CARGO_TARGET_DIR; cargo new -q --vcs none new; cd new";
+    let script = format!("{rust}; {}; target/objwright/release/new", command_for("A Rust project"));
+    assert_eq!(run(&script), "Hello, world!\n");
 }
 
 #[test]

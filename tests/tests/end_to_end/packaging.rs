@@ -6,6 +6,8 @@ use std::process::Command;
 
 use objwright_tests::{Run, Target, workspace_root};
 
+use crate::manual::run_readme_examples;
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const CRATES: [&str; 6] =
     ["objwright-core", "objwright-dwarf", "objwright-coff", "objwright-elf", "objwright-jit", "objwright"];
@@ -22,18 +24,6 @@ fn cargo(folder: &Path) -> Command {
 fn link_and_run(folder: &Path, object: &str) -> String {
     Target::host().tool("gcc").current_dir(folder).args([object, "-o", "program"]).succeeds_quietly();
     Command::new(folder.join("program")).succeeds()
-}
-
-fn check_installed(folder: &Path) {
-    let text = r#"@text = private constant [10 x i8] c"installed\00"
-        declare i32 @puts(ptr)
-        define i32 @main() {
-          call i32 @puts(ptr @text)
-          ret i32 0
-        }"#;
-    fs::write(folder.join("hello.ll"), text).unwrap();
-    Command::new(folder.join("bin/objwright")).current_dir(folder).args(["compile", "hello.ll"]).succeeds_quietly();
-    assert_eq!(link_and_run(folder, "hello.o"), "installed\n");
 }
 
 #[test]
@@ -53,7 +43,7 @@ fn installs_from_git() {
     git(&["commit", "--allow-empty", "--no-verify", "--message=Snapshot"]);
     let url = format!("file://{}", repository.display());
     cargo(folder.path()).args(["install", "--debug", "--locked", "--root=.", "--git", &url, "objwright"]).succeeds();
-    check_installed(folder.path());
+    run_readme_examples(&folder.path().join("bin"));
 }
 
 /// A workspace of the unpacked crates and one that uses them. Patches stand in for the registry.
@@ -99,5 +89,5 @@ fn the_packaged_crates_install_and_build_the_example() {
     assert_eq!(link_and_run(folder, "collatz.o"), "start 871, steps 178\n");
 
     cargo(folder).args(["install", "--debug", "--offline", "--locked", "--root=.", "--path", &packaged]).succeeds();
-    check_installed(folder);
+    run_readme_examples(&folder.join("bin"));
 }
