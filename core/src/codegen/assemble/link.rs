@@ -214,7 +214,8 @@ impl<'l> Linker<'l, '_> {
         let kind = attributes.kind.or(inherited.and_then(|it| it.0.kind)).or(compiled.map(|it| it.0));
         let size = match attributes.size.or(inherited.and_then(|it| it.0.size)) {
             Some((term, spot)) => match self.value(term, spot)? {
-                Value { plus: None, constant, .. } => Some(constant as u64),
+                Value { plus: None, constant: constant @ 0.., .. } => Some(constant as u64),
+                Value { plus: None, .. } => return Err(self.assembly.error(spot, "a size cannot be negative")),
                 _ => {
                     return Err(self.assembly.error(spot, "a size must be a number, or a distance within one section"));
                 }

@@ -86,6 +86,7 @@ fn faults_point_into_the_text() {
         ("inc (%rax)", "needs a suffix", Unsupported),
         ("str (%bx,%rbx)", "all of 64 bits or all of 32", Unsupported),
         ("movl (%rax,%ebx), %eax", "all of 64 bits or all of 32", Unsupported),
+        (".size a, . - a\nnop\na:", "cannot be negative", Unsupported),
         ("a:\na:", "`a` is already defined", Unsupported),
         ("jmp 1f", "no label of this number follows", Unsupported),
         (".byte 2f-1f\n1: .zero 300\n2:", "does not fit", Unsupported),
