@@ -13,6 +13,8 @@ pub struct ConventionNumber(pub u32);
 impl ConventionNumber {
     pub const C: ConventionNumber = ConventionNumber(0);
     pub const FAST: ConventionNumber = ConventionNumber(8);
+    pub const GHC: ConventionNumber = ConventionNumber(10);
+    pub const PRESERVE_NONE: ConventionNumber = ConventionNumber(21);
     pub const HIPE: ConventionNumber = ConventionNumber(11);
     pub const ANY_REGISTER: ConventionNumber = ConventionNumber(13);
     pub const TAIL: ConventionNumber = ConventionNumber(18);

@@ -9,6 +9,7 @@
 mod alias;
 mod calls;
 mod copy;
+mod demands;
 mod evaluate;
 mod flow;
 mod hints;

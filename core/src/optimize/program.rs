@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
+use super::demands::Demands;
 use crate::id::IdVec;
 use crate::ir::{CallFlags, Function, FunctionId, Instruction, PointerFacts, SymbolId};
 
@@ -22,6 +23,7 @@ pub struct Summary {
     pub size: u32,
     /// The bytes of its slots.
     pub frame: u64,
+    pub demands: Demands,
     /// How many times in a row it has grown by taking in a function that had no other caller.
     pub absorptions: u32,
     /// Why it can never be inlined.

@@ -44,3 +44,12 @@ loop:
 done:
   ret double %new
 }
+
+; ---
+declare void @takes_any(i64, ...)
+
+define void @forwards(i64 %first, ...) {
+  ; error: it has an argument where its caller's variadic ones lie
+  musttail call void (i64, ...) @takes_any(i64 %first, i64 2, ...)
+  ret void
+}

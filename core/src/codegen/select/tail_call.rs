@@ -123,6 +123,10 @@ impl Selector<'_> {
                 _ => {}
             }
         }
+        let forwards = call.flags.contains(CallFlags::MUST_TAIL | CallFlags::VARIADIC);
+        if forwards && entry.unnamed.iter().any(|&(_, register)| arguments.registers.contains(register)) {
+            return Err("it has an argument where its caller's variadic ones lie");
+        }
         if self.is_direct(value) {
             return Ok(Register::NONE);
         }

@@ -14,6 +14,7 @@ use crate::ir::{
     Value,
 };
 use crate::optimize::copy::{Copier, locations_for};
+use crate::optimize::demands::Demands;
 use crate::optimize::measure::cost;
 use crate::optimize::setting::{Setting, direct_callee};
 
@@ -62,6 +63,7 @@ impl Inliner {
             return false;
         }
         let mut caller_size: u32 = all().map(|&value| cost(function, value)).sum();
+        let mut caller_demands = Demands::of(function);
         self.frequencies.compute(function, &flow.loops);
         let mut has_inlined = false;
         for &block in &flow.loops.order {
@@ -75,6 +77,7 @@ impl Inliner {
                     frequency: self.frequencies.blocks[block],
                     is_sole: is_sole(setting, cursor.function, call),
                     caller_size,
+                    caller_demands,
                 });
                 let is_candidate = site.is_some();
                 let Some(site) = site.filter(|site| self.decide(setting, cursor.function, site)) else {
@@ -93,6 +96,7 @@ impl Inliner {
                 }
                 self.inline(setting, &mut cursor, &site, old.edges, copier);
                 caller_size += site.callee.summary.size;
+                caller_demands |= site.callee.summary.demands;
                 self.absorptions = self
                     .absorptions
                     .max(site.callee.summary.absorptions + u32::from(site.is_sole && site.callee.summary.size > 60));

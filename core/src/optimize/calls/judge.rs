@@ -5,6 +5,7 @@
 
 use crate::id::IdVec;
 use crate::ir::{Block, CallFlags, Function, FunctionFlags, FunctionId, Opcode, ParameterFlags, Value};
+use crate::optimize::demands::Demands;
 use crate::optimize::evaluate::{edge_taken, evaluate, number};
 use crate::optimize::measure::{CALL_COST, cost};
 use crate::optimize::program::Finished;
@@ -50,6 +51,7 @@ pub struct Site<'a> {
     pub frequency: f32,
     pub is_sole: bool,
     pub caller_size: u32,
+    pub caller_demands: Demands,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +99,7 @@ fn mismatch(setting: &Setting, caller: &Function, site: &Site) -> Option<&'stati
         {
             "its convention has rules of its own"
         }
+        _ if site.caller_demands.clash_with(site.callee.summary.demands) => "no one frame would suit both",
         (Some(ours), Some(theirs)) if ours != theirs => "it has another personality routine",
         _ if their_features & !our_features != 0 => "it needs processor features that the caller lacks",
         _ if their_features != our_features && passes_wide_vectors() => "the caller would pass its vectors differently",

@@ -3,6 +3,7 @@
 use crate::ir::analysis::ControlFlow;
 use crate::ir::{Block, CallFlags, Function, FunctionFlags, Opcode, ParameterFlags, PointerFacts, Type, Value};
 use crate::optimize::alias::{Aliasing, Object, Reach};
+use crate::optimize::demands::Demands;
 use crate::optimize::measure::{cost, may_stop, returns_twice};
 use crate::optimize::program::Summary;
 use crate::optimize::setting::{Setting, direct_callee};
@@ -24,6 +25,7 @@ pub fn summarize(setting: &Setting, function: &Function, flow: &ControlFlow, ali
             | CallFlags::NO_RETURN,
         parameters: parameters.iter().map(facts_of).collect(),
         frame: function.slots.iter().map(|slot| slot.size).sum(),
+        demands: Demands::of(function),
         obstacle: obstacle_in_header(setting, function),
         ..Summary::default()
     };
