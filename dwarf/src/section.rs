@@ -108,6 +108,30 @@ impl SectionData {
         self.patch(start, (self.len() - start - 4) as u32);
     }
 
+    /// Starts a table of DWARF 5, with eight-byte addresses and no segments. [`Self::end_length`] ends it.
+    pub fn begin_table(&mut self) -> usize {
+        let start = self.begin_length();
+        self.put(&[5, 0, 8, 0]);
+        start
+    }
+
+    /// Starts such a table of lists, whose entries begin with `offsets` offsets.
+    pub fn begin_lists(&mut self, offsets: u32) -> usize {
+        let start = self.begin_table();
+        self.put(&offsets.to_le_bytes());
+        start
+    }
+
+    /// The first pair is the tag and whether there are children. The others are a name and a form.
+    pub fn put_abbreviation(&mut self, code: u64, pairs: impl IntoIterator<Item = [u16; 2]>) {
+        self.put_unsigned(code);
+        pairs.into_iter().flatten().chain([0, 0]).for_each(|number| self.put_unsigned(number.into()));
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes.0
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.relocations.clear();

@@ -132,7 +132,7 @@ impl UnitWriter<'_, '_> {
     fn write_variable(&mut self, code: Code, variable: &Variable, parent: Entry) -> Result<()> {
         let tag = if variable.argument == 0 { gimli::DW_TAG_variable } else { gimli::DW_TAG_formal_parameter };
         let scopes = &code.description.scopes;
-        let location = self.location(code, &code.description.locations[variable.locations.range()]);
+        let location = self.location(code, &code.description.locations[variable.locations.range()])?;
         let entry;
         if self.inlined.contains(&scopes[variable.scope].node) {
             let origin = self.abstract_variable(variable.node, scopes[variable.scope].node, tag)?;
@@ -177,20 +177,21 @@ impl UnitWriter<'_, '_> {
         Ok(entry)
     }
 
-    fn location(&mut self, code: Code, locations: &[LocationRange]) -> Option<Location> {
+    fn location(&mut self, code: Code, locations: &[LocationRange]) -> Result<Option<Location>> {
         let terms = |entry: &LocationRange| &code.description.terms[entry.terms.range()];
-        if locations.first()?.code == LocationRange::ALWAYS {
-            return self.shared.encode_formula(terms(&locations[0])).map(|()| Location::Always);
+        let Some(first) = locations.first() else { return Ok(None) };
+        if first.code == LocationRange::ALWAYS {
+            return Ok(self.shared.encode_formula(terms(first)).map(|()| Location::Always));
         }
         let (base, shift) = self.list_base(code);
         for entry in locations {
             let (begin, end) = (shift + u64::from(entry.code.start), shift + u64::from(entry.code.end));
             if self.shared.encode_formula(terms(entry)).is_none() {
                 self.shared.locations.discard_list();
-                return None;
+                return Ok(None);
             }
-            self.shared.locations.add_location(begin, end, &self.shared.expression);
+            self.shared.locations.add_location(begin, end, &self.shared.expression)?;
         }
-        Some(Location::List(self.shared.locations.end_list(base)))
+        Ok(Some(Location::List(self.shared.locations.end_list(base))))
     }
 }

@@ -2,6 +2,7 @@
 
 use gimli::SectionId;
 use gimli::write::{Address, Writer};
+use objwright_core::error::{Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::tree::Value;
@@ -59,16 +60,17 @@ impl Lists {
         }
     }
 
-    /// Leaves out an expression that is too long for DWARF 4 to say so.
-    pub fn add_location(&mut self, begin: u64, end: u64, expression: &SectionData) {
-        let Ok(length) = u16::try_from(expression.len()) else { return };
+    pub fn add_location(&mut self, begin: u64, end: u64, expression: &SectionData) -> Result<()> {
         self.add_range(begin, end);
         if self.is_old {
-            self.open.put(&length.to_le_bytes())
+            let length = u16::try_from(expression.len())
+                .map_err(|_| Error::unsupported("a variable's location takes over 64 KiB, which needs DWARF 5"))?;
+            self.open.put(&length.to_le_bytes());
         } else {
-            self.open.put_unsigned(length.into())
+            self.open.put_unsigned(expression.len() as u64);
         }
         self.open.put_all(expression);
+        Ok(())
     }
 
     pub fn discard_list(&mut self) {
@@ -92,9 +94,7 @@ impl Lists {
 
     fn write_list(&mut self, base: Option<Address>) -> usize {
         if !self.is_old && self.header.is_none() {
-            self.header = Some(self.section.begin_length());
-            // The version, the sizes of an address and a segment, and an empty table of offsets.
-            self.section.put(&[5, 0, 8, 0, 0, 0, 0, 0]);
+            self.header = Some(self.section.begin_lists(0));
         }
         let start = self.section.len();
         if let Some(base) = base {

@@ -243,8 +243,7 @@ impl Abbreviations {
         }
         let code = self.codes.len() as u64 + 1;
         self.codes.insert(self.key.clone(), code);
-        table.put_unsigned(code);
-        self.key.iter().flatten().chain(&[0, 0]).for_each(|&number| table.put_unsigned(number.into()));
+        table.put_abbreviation(code, self.key.iter().copied());
         code
     }
 }

@@ -2,12 +2,14 @@
 
 use std::hash::BuildHasher;
 
+use gimli::write::Writer;
 use gimli::{AttributeValue, DwAt, DwForm, UnitOffset};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::names::Names;
 use super::tables::Tables;
 use super::{Outcome, Reader, Unit, add_number};
+use crate::SectionData;
 
 /// The attributes of a unit that only its skeleton has.
 const IN_SKELETON: [DwAt; 5] =
@@ -16,7 +18,7 @@ const IN_SKELETON: [DwAt; 5] =
 #[derive(Default)]
 pub struct Units {
     pub info: Vec<u8>,
-    pub abbreviations: Vec<u8>,
+    pub abbreviations: SectionData,
 }
 
 /// What the skeleton says of a split unit.
@@ -86,19 +88,18 @@ impl Units {
         bytes[..4].copy_from_slice(&length.to_le_bytes());
         bytes[id_field..][..8].copy_from_slice(&id.to_le_bytes());
         self.info.extend(bytes);
-        self.abbreviations.push(0);
+        self.abbreviations.put(&[0]);
         Ok(Written { id, names })
     }
 }
 
 pub fn add_abbreviation(
-    table: &mut Vec<u8>,
+    table: &mut SectionData,
     (code, tag, has_children): (u64, gimli::DwTag, bool),
     forms: &[(DwAt, DwForm)],
 ) {
-    let pairs = forms.iter().flat_map(|(name, form)| [name.0, form.0]);
-    add_number(table, code);
-    [tag.0, has_children.into()].into_iter().chain(pairs).chain([0, 0]).for_each(|number| add_number(table, number));
+    let pairs = forms.iter().map(|(name, form)| [name.0, form.0]);
+    table.put_abbreviation(code, [[tag.0, has_children.into()]].into_iter().chain(pairs));
 }
 
 /// Writes the value in a new form, which it returns, unless its old bytes serve.

@@ -43,11 +43,11 @@ fn try_split(sections: &Sections<SectionData>, name: &[u8]) -> Outcome<Split> {
         let written = units.add(unit.unit_ref(&dwarf), name, &mut tables)?;
         skeletons.add(unit.unit_ref(&dwarf), name, written)?;
     }
-    let mut kept = skeletons.finish()?;
+    let mut kept = skeletons.finish();
     kept.push((SectionId::DebugAddr, tables.addresses()?));
     let unchanged = [SectionId::DebugLine, SectionId::DebugLineStr, SectionId::DebugRanges];
     kept.extend(unchanged.into_iter().filter_map(|id| Some((id, sections.get(id)?.clone()))));
-    let mut moved = vec![(".debug_info.dwo", units.info), (".debug_abbrev.dwo", units.abbreviations)];
+    let mut moved = vec![(".debug_info.dwo", units.info), (".debug_abbrev.dwo", units.abbreviations.into_bytes())];
     moved.extend(tables.finish());
     Ok(Split { kept, moved })
 }
@@ -86,10 +86,4 @@ fn unlink(linked: u64) -> Address {
 
 fn add_number(bytes: &mut Vec<u8>, number: impl Into<u64>) {
     bytes.extend(gimli::leb128::write::Leb128::unsigned(number.into()).bytes());
-}
-
-/// The contents behind their length.
-fn with_length(parts: &[&[u8]]) -> Vec<u8> {
-    let contents = parts.concat();
-    [&(contents.len() as u32).to_le_bytes(), &contents[..]].concat()
 }

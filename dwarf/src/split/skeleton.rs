@@ -4,7 +4,6 @@ use gimli::write::Writer;
 use gimli::{AttributeValue, DwAt, DwForm, SectionId};
 
 use super::entries::{Written, add_abbreviation};
-use super::tables::TABLE_HEADER;
 use super::{Outcome, Unit, unlink};
 use crate::SectionData;
 
@@ -12,15 +11,9 @@ use crate::SectionData;
 pub struct Skeletons {
     is_gnu: bool,
     info: SectionData,
-    abbreviations: Vec<u8>,
+    abbreviations: SectionData,
     ranges: SectionData,
     names: [SectionData; 2],
-}
-
-/// Fills in the length of what starts at `start` and ends the section.
-fn close(section: &mut SectionData, start: usize) -> Outcome<()> {
-    let length = (section.len() - start - 4) as u32;
-    Ok(section.write_u32_at(start, length)?)
 }
 
 impl Skeletons {
@@ -29,8 +22,7 @@ impl Skeletons {
     }
 
     pub fn add(&mut self, unit: Unit, name: &[u8], written: Written) -> Outcome<()> {
-        let start = self.info.len();
-        self.info.write_u32(0)?;
+        let start = self.info.begin_length();
         self.info.write(if self.is_gnu { &[4, 0] } else { &[5, 0, gimli::DW_UT_skeleton.0, 8] })?;
         self.info.write_offset(self.abbreviations.len(), SectionId::DebugAbbrev, 4)?;
         let id = written.id.to_le_bytes();
@@ -56,16 +48,16 @@ impl Skeletons {
             forms.push((gimli::DW_AT_GNU_ranges_base, gimli::DW_FORM_sec_offset));
         }
         add_abbreviation(&mut self.abbreviations, (1, tag, false), &forms);
-        self.abbreviations.push(0);
-        close(&mut self.info, start)?;
+        self.abbreviations.put(&[0]);
+        self.info.end_length(start);
         for (section, list) in self.names.iter_mut().zip(written.names.lists) {
-            let set = section.len();
-            section.write(&[0, 0, 0, 0, 2, 0])?;
+            let set = section.begin_length();
+            section.write(&[2, 0])?;
             section.write_offset(start, SectionId::DebugInfo, 4)?;
             section.write_u32((self.info.len() - start) as u32)?;
             section.write(&list)?;
             section.write_u32(0)?;
-            close(section, set)?;
+            section.end_length(set);
         }
         Ok(())
     }
@@ -98,8 +90,7 @@ impl Skeletons {
     }
 
     fn add_ranges(&mut self, unit: Unit) -> Outcome<usize> {
-        let start = self.ranges.len();
-        self.ranges.write([[0; 4], TABLE_HEADER, [0; 4]].as_flattened())?;
+        let start = self.ranges.begin_lists(0);
         let (list, mut ranges) = (self.ranges.len(), unit.unit_ranges()?);
         while let Some(range) = ranges.next()? {
             self.ranges.write_u8(gimli::DW_RLE_start_length.0)?;
@@ -107,18 +98,18 @@ impl Skeletons {
             self.ranges.write_uleb128(range.end - range.begin)?;
         }
         self.ranges.write_u8(gimli::DW_RLE_end_of_list.0)?;
-        close(&mut self.ranges, start).map(|()| list)
+        self.ranges.end_length(start);
+        Ok(list)
     }
 
-    pub fn finish(self) -> Outcome<Vec<(SectionId, SectionData)>> {
-        let ([names, types], mut abbreviations) = (self.names, SectionData::default());
-        abbreviations.write(&self.abbreviations)?;
-        Ok(vec![
-            (SectionId::DebugAbbrev, abbreviations),
+    pub fn finish(self) -> Vec<(SectionId, SectionData)> {
+        let [names, types] = self.names;
+        vec![
+            (SectionId::DebugAbbrev, self.abbreviations),
             (SectionId::DebugInfo, self.info),
             (SectionId::DebugRngLists, self.ranges),
             (SectionId::DebugGnuPubNames, names),
             (SectionId::DebugGnuPubTypes, types),
-        ])
+        ]
     }
 }

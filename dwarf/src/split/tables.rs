@@ -4,11 +4,8 @@ use gimli::write::Writer;
 use gimli::{Expression, Operation};
 use rustc_hash::FxHashMap;
 
-use super::{Outcome, Reader, Unit, add_number, base_of, unlink, with_length};
+use super::{Outcome, Reader, Unit, add_number, base_of, unlink};
 use crate::SectionData;
-
-/// Version 5, eight-byte addresses, no segments.
-pub const TABLE_HEADER: [u8; 4] = [5, 0, 8, 0];
 
 #[derive(Default)]
 pub struct Tables<'a> {
@@ -40,10 +37,14 @@ impl Lists {
     }
 
     fn section(&self) -> Vec<u8> {
-        match self.starts.len() as u32 {
-            0 => Vec::new(),
-            count => with_length(&[&TABLE_HEADER, &count.to_le_bytes(), &self.offsets(4 * count), &self.bytes]),
+        let (count, mut section) = (self.starts.len() as u32, SectionData::default());
+        if count > 0 {
+            let start = section.begin_lists(count);
+            section.put(&self.offsets(4 * count));
+            section.put(&self.bytes);
+            section.end_length(start);
         }
+        section.into_bytes()
     }
 }
 
@@ -127,11 +128,9 @@ impl<'a> Tables<'a> {
     /// `.debug_addr`.
     pub fn addresses(&self) -> Outcome<SectionData> {
         let mut section = SectionData::default();
-        if self.version > 4 {
-            section.write_u32(4 + 8 * self.addresses.len() as u32)?;
-            section.write(&TABLE_HEADER)?;
-        }
+        let start = (self.version > 4).then(|| section.begin_table());
         self.addresses.iter().try_for_each(|&linked| section.write_address(unlink(linked), 8))?;
+        start.into_iter().for_each(|start| section.end_length(start));
         // A skeleton refers to the section even if nothing has an address.
         if section.len() == 0 {
             section.write_u64(0)?;
@@ -140,11 +139,16 @@ impl<'a> Tables<'a> {
     }
 
     pub fn finish(self) -> Vec<(&'static str, Vec<u8>)> {
-        let offsets = self.strings.offsets(0);
+        let mut offsets = SectionData::default();
+        let start = (self.version > 4).then(|| offsets.begin_length());
+        offsets.put(if self.version > 4 { &[5, 0, 0, 0] } else { &[] });
+        offsets.put(&self.strings.offsets(0));
+        start.into_iter().for_each(|start| offsets.end_length(start));
+        let offsets = offsets.into_bytes();
         let mut sections = match self.version {
             4 => vec![(".debug_str_offsets.dwo", offsets), (".debug_loc.dwo", self.locations.bytes)],
             _ => vec![
-                (".debug_str_offsets.dwo", with_length(&[&[5, 0, 0, 0], &offsets])),
+                (".debug_str_offsets.dwo", offsets),
                 (".debug_loclists.dwo", self.locations.section()),
                 (".debug_rnglists.dwo", self.ranges.section()),
             ],

@@ -101,6 +101,41 @@ fn breakpoints_steps_and_backtraces_follow_the_source() {
     }
 }
 
+#[test]
+fn a_location_over_64_kib_is_written_in_dwarf_5_and_refused_in_4() {
+    let steps = "DW_OP_constu, 1000003, DW_OP_xor, ".repeat(14_000);
+    let folder = tempfile::tempdir().unwrap();
+    let (source, object) = (folder.path().join("long.ll"), folder.path().join("long.o"));
+    let compile = |version: u32| {
+        let text = format!(
+            r#"declare void @stop()
+            define void @f(i64 %n) !dbg !3 {{
+                #dbg_value(i64 %n, !4, !DIExpression({steps}DW_OP_stack_value), !5)
+              call void @stop(), !dbg !5
+              ret void, !dbg !5
+            }}
+            !llvm.dbg.cu = !{{!0}}
+            !llvm.module.flags = !{{!2, !7}}
+            !0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1, emissionKind: FullDebug)
+            !1 = !DIFile(filename: "long.c", directory: "/")
+            !2 = !{{i32 7, !"Dwarf Version", i32 {version}}}
+            !3 = distinct !DISubprogram(name: "f", file: !1, line: 1, spFlags: DISPFlagDefinition, unit: !0)
+            !4 = !DILocalVariable(name: "n", arg: 1, scope: !3, type: !6)
+            !5 = !DILocation(line: 2, scope: !3)
+            !6 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
+            !7 = !{{i32 2, !"Debug Info Version", i32 3}}"#
+        );
+        std::fs::write(&source, text).unwrap();
+        let mut command = objwright();
+        command.args(["compile", "-O1"]).arg(&source).arg("-o").arg(&object);
+        command
+    };
+    assert!(compile(4).fails_with(1).contains("takes over 64 KiB, which needs DWARF 5"));
+    compile(5).succeeds_quietly();
+    let lists = Command::new("llvm-dwarfdump-19").arg("--debug-loclists").arg(&object).succeeds();
+    assert!(lists.matches("DW_OP_xor").count() >= 14_000);
+}
+
 /// lld refuses a reference to a merged section that lies past its end.
 #[test]
 fn a_variable_may_point_past_a_merged_constant() {
