@@ -254,3 +254,10 @@ pub struct Assembly {
     /// It may call, or use the stack below the stack pointer.
     pub aligns_stack: bool,
 }
+
+impl Call {
+    /// Whether it passes on its caller's variadic arguments.
+    pub fn forwards_unnamed(&self) -> bool {
+        self.flags.contains(CallFlags::MUST_TAIL | CallFlags::VARIADIC)
+    }
+}

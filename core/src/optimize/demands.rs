@@ -1,6 +1,7 @@
 //! What a body asks of its frame. Some demands cannot be met together, so inlining must not join them.
 
-use crate::ir::{ConventionNumber, Function, Opcode};
+use super::Setting;
+use crate::ir::{Function, Opcode};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
@@ -16,17 +17,8 @@ bitflags::bitflags! {
 const STACK_ALIGNMENT: u64 = 16;
 
 impl Demands {
-    pub fn of(function: &Function) -> Demands {
-        let mut demands = Demands::empty();
-        for call in function.calls.iter() {
-            demands |= match call.convention {
-                ConventionNumber::TAIL | ConventionNumber::SWIFT_TAIL => Demands::CALLEE_POPS,
-                ConventionNumber::GHC | ConventionNumber::HIPE | ConventionNumber::PRESERVE_NONE => {
-                    Demands::CALLEE_TAKES_FRAME_REGISTERS
-                }
-                _ => Demands::empty(),
-            };
-        }
+    pub fn of(setting: &Setting, function: &Function) -> Demands {
+        let mut demands: Demands = function.calls.iter().map(|call| (setting.demands_of)(call.convention)).collect();
         demands.set(Demands::VARIABLE_SIZE, function.opcodes.contains(Opcode::DynamicAllocate));
         demands.set(Demands::REALIGNED, function.slots.iter().any(|slot| slot.alignment > STACK_ALIGNMENT));
         demands

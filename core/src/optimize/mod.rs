@@ -23,6 +23,7 @@ mod setting;
 mod slots;
 
 pub use calls::{Reacher, plan};
+pub use demands::Demands;
 pub use program::{Finished, Program};
 pub use schedule::Run;
 pub use setting::{Costs, Setting};

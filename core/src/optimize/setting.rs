@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use super::demands::Demands;
 use super::program::{Finished, Program};
 use crate::ir::{
-    Definition, Function, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, Opcode, Remarks, Subject, Symbol,
-    SymbolId, Value, Variable,
+    ConventionNumber, Definition, Function, FunctionFlags, FunctionHeader, FunctionId, Linkage, Module, Opcode,
+    Remarks, Subject, Symbol, SymbolId, Value, Variable,
 };
 
 /// All that the optimiser knows of a target.
@@ -32,6 +33,8 @@ pub struct Setting<'a> {
     pub costs: Costs,
     /// One bit for each processor feature that a function's code may use.
     pub features_of: &'a dyn Fn(FunctionId) -> u64,
+    /// What a call in a convention asks of the caller's frame.
+    pub demands_of: &'a dyn Fn(ConventionNumber) -> Demands,
     /// Nothing may make the code longer.
     pub for_size: bool,
     /// A collector or a stack mover finds pointers by their type, so none may travel as an integer, or be formed

@@ -207,8 +207,17 @@ impl Reader {
         }
     }
 
-    /// The contents of the file that the next string names. If `takes_range`, a start and a length may follow.
-    pub fn read_file(&mut self, tokens: &mut Tokens, takes_range: bool) -> Parsed<Vec<u8>> {
+    /// The contents of the file that the next string names.
+    pub fn read_file(&mut self, tokens: &mut Tokens) -> Parsed<Vec<u8>> {
+        self.read_part(tokens, |_, _| Ok((None, None)))
+    }
+
+    /// `range` reads what follows the name: how many bytes to skip, and how many to take.
+    fn read_part(
+        &mut self,
+        tokens: &mut Tokens,
+        range: impl FnOnce(&mut Self, &mut Tokens) -> Parsed<(Option<i64>, Option<i64>)>,
+    ) -> Parsed<Vec<u8>> {
         let start = *tokens;
         let name = String::from_utf8_lossy(&tokens.string()?).into_owned();
         let unreadable = |cause: &dyn std::fmt::Display| start.fault(format!("cannot read {name:?}: {cause}"));
@@ -218,8 +227,7 @@ impl Reader {
         if !facts.is_file() {
             return Err(unreadable(&"it is not a regular file"));
         }
-        let (skipped, count) =
-            if takes_range { (self.optional(tokens)?, self.optional(tokens)?) } else { (None, None) };
+        let (skipped, count) = range(self, tokens)?;
         let skipped = skipped.unwrap_or(0) as u64;
         let rest = facts.len().checked_sub(skipped);
         let count = rest.and_then(|rest| Some(count.map_or(rest, |it| it as u64)).filter(|&count| count <= rest));
@@ -235,7 +243,7 @@ impl Reader {
     }
 
     fn include_bytes(&mut self, tokens: &mut Tokens) -> Parsed<()> {
-        let bytes = self.read_file(tokens, true)?;
+        let bytes = self.read_part(tokens, |it, tokens| Ok((it.optional(tokens)?, it.optional(tokens)?)))?;
         self.mark(EntryKind::DataStart);
         self.run().bytes.extend(bytes);
         Ok(())

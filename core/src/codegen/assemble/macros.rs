@@ -123,7 +123,7 @@ impl Reader {
                 self.repeat(&body, parameter.as_bytes(), values.into_iter())?;
             }
             ".include" => {
-                let text = self.read_file(tokens, false)?;
+                let text = self.read_file(tokens)?;
                 self.charge(text.len() + EXPANSION_COST)?;
                 let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
                 self.expand(without_comments(text, self.out.language.dialect.hash_starts_comment), false)?;

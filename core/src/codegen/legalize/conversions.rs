@@ -16,7 +16,7 @@ fn signed_carrier(is_signed: bool, ty: Type, float: Type) -> Option<Type> {
 impl Legalizer<'_> {
     pub(super) fn convert_float(&mut self, value: Value, to: Type) -> Value {
         use Opcode::*;
-        let (from, has_routines) = (self.type_of(value), self.context.machine().platform.runtime_converts_half);
+        let (from, has_routines) = (self.type_of(value), self.context.platform().runtime_converts_half);
         match (from, to) {
             (Type::BFLOAT, Type::FLOAT) => {
                 let bits = self.bits_of(value);

@@ -123,8 +123,8 @@ impl Selector<'_> {
                 _ => {}
             }
         }
-        let forwards = call.flags.contains(CallFlags::MUST_TAIL | CallFlags::VARIADIC);
-        if forwards && entry.unnamed.iter().any(|&(_, register)| arguments.registers.contains(register)) {
+        if call.forwards_unnamed() && entry.unnamed.iter().any(|&(_, register)| arguments.registers.contains(register))
+        {
             return Err("it has an argument where its caller's variadic ones lie");
         }
         if self.is_direct(value) {
@@ -170,7 +170,7 @@ impl Selector<'_> {
         let instruction = self.callee(Operation::TailCall, value, callee_register, &mut scratch.operands);
         let hidden = in_memory.then_some(self.scratch.entry.result_pointer);
         self.pass_arguments(call, arguments, (convention, hidden), Anchor::Incoming, scratch);
-        if call.flags.contains(CallFlags::MUST_TAIL | CallFlags::VARIADIC) {
+        if call.forwards_unnamed() {
             for &(register, fixed) in &self.scratch.entry.unnamed {
                 scratch.operands.push(Operand::read(register, self.out.registers[register].width).in_register(fixed));
             }

@@ -10,13 +10,25 @@ use crate::codegen::parts::VECTOR_BITS;
 use crate::driver::Bodies;
 use crate::error::Result;
 use crate::ir::debug::RecordOperand;
-use crate::ir::{Function, FunctionFlags, FunctionId};
-use crate::optimize::{Costs, Finished, Program, Run, Setting, Watcher, Workspace};
+use crate::ir::{ConventionNumber, Function, FunctionFlags, FunctionId};
+use crate::optimize::{Costs, Demands, Finished, Program, Run, Setting, Watcher, Workspace};
 
 /// `OBJWRIGHT_FUEL=N` stops the optimiser after N transformations, so that a search over N, on one thread, finds the
 /// one that breaks a program.
 static FUEL: LazyLock<Option<AtomicI64>> =
     LazyLock::new(|| std::env::var("OBJWRIGHT_FUEL").ok()?.parse().ok().map(AtomicI64::new));
+
+fn demands_of_call(context: &Context, number: ConventionNumber) -> Demands {
+    let (machine, mut demands) = (context.machine(), Demands::empty());
+    // The back end refuses a convention that the target lacks.
+    if let Ok(convention) = machine.convention(number, context.abi) {
+        let keeps_frame =
+            [machine.frame_pointer, machine.base_pointer].iter().all(|&it| convention.preserved.contains(it));
+        demands.set(Demands::CALLEE_POPS, convention.callee_pops);
+        demands.set(Demands::CALLEE_TAKES_FRAME_REGISTERS, !keeps_frame);
+    }
+    demands
+}
 
 fn costs(context: &Context) -> Costs {
     let has_vectors = context.can(Capabilities::VECTOR_REGISTERS)
@@ -133,6 +145,7 @@ impl<'a, B: Bodies> Worker<'a, B> {
                 let features = (context.machine().features)(&context.module.functions[id].attributes, context.options);
                 features.map_or(u64::MAX, |features| features.bits())
             },
+            demands_of: &|number| demands_of_call(context, number),
             for_size: context.options.for_size || context.has(FunctionFlags::OPTIMIZE_SIZE),
             pointers_move: context.has_movable_stack() || has_references(context, program, &memory.function),
             remarks: &remarks,

@@ -29,7 +29,7 @@ impl Body<'_, '_> {
             let argument = self.operand(argument, parameter.ty);
             arguments.push(self.printer.parameter(parameter, &argument));
         }
-        if call.flags.contains(CallFlags::VARIADIC | CallFlags::MUST_TAIL) {
+        if call.forwards_unnamed() {
             arguments.push("...".into());
         }
         let mut result = self.printer.result(call.convention, &call.result);

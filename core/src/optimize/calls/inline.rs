@@ -63,7 +63,7 @@ impl Inliner {
             return false;
         }
         let mut caller_size: u32 = all().map(|&value| cost(function, value)).sum();
-        let mut caller_demands = Demands::of(function);
+        let mut caller_demands = Demands::of(setting, function);
         self.frequencies.compute(function, &flow.loops);
         let mut has_inlined = false;
         for &block in &flow.loops.order {

@@ -25,7 +25,7 @@ pub fn summarize(setting: &Setting, function: &Function, flow: &ControlFlow, ali
             | CallFlags::NO_RETURN,
         parameters: parameters.iter().map(facts_of).collect(),
         frame: function.slots.iter().map(|slot| slot.size).sum(),
-        demands: Demands::of(function),
+        demands: Demands::of(setting, function),
         obstacle: obstacle_in_header(setting, function),
         ..Summary::default()
     };

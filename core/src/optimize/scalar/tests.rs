@@ -209,6 +209,7 @@ fn rules_agree_with_plain_evaluation() {
         program: None,
         costs: Costs::default(),
         features_of: &|_| 0,
+        demands_of: &|_| Default::default(),
         for_size: false,
         pointers_move: false,
         remarks: &RefCell::default(),
