@@ -11,6 +11,7 @@ mod whole_module;
 
 use std::cmp::Reverse;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::codegen::assemble::{Assembly, assemble};
@@ -28,7 +29,7 @@ pub use input::{Input, read};
 pub(crate) use pipeline::{Leaves, Memory, Worker};
 pub use print::print_module;
 pub use stack_usage::stack_usage;
-use threads::{FirstFault, on_threads, useful_threads};
+use threads::{FirstFault, lock, on_threads, useful_threads};
 use whole_module::OptimizedModule;
 
 pub const LEAST_REGISTERS: u8 = 4;
@@ -76,28 +77,31 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     queue.sort_by_key(|&id| Reverse(bodies.size(id).max(1).ilog2()));
 
     let (next, fault) = (AtomicUsize::new(0), FirstFault::default());
+    let mut functions: IdVec<FunctionId, CompiledFunction> = IdVec::default();
+    functions.resize_with(module.functions.len(), CompiledFunction::default);
+    let functions = Mutex::new(functions);
     let shares = on_threads(threads, || {
         let mut worker: Worker<B> = Worker::new(module, bodies, options);
         if let Some(optimized) = &optimized {
             worker = worker.knowing(&optimized.program, unused);
         }
-        let mut done: Vec<(FunctionId, CompiledFunction)> = Vec::new();
         while let Some(&id) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
-            if !fault.is_before(id) {
-                done.extend(fault.note(id, worker.compile(id)).map(|function| (id, function)));
+            if !fault.is_before(id)
+                && let Some(function) = fault.note(id, worker.compile(id))
+            {
+                lock(&functions)[id] = function;
             }
         }
-        (done, worker.finish())
+        worker.finish()
     });
     fault.check()?;
 
     let OptimizedModule { unused, warnings, statistics, .. } = optimized.unwrap_or_default();
-    let mut compiled = CompiledModule { functions: IdVec::default(), unused, assembly: None, warnings, statistics };
-    compiled.functions.resize_with(module.functions.len(), CompiledFunction::default);
-    for (done, (warnings, statistics)) in shares {
+    let functions = std::mem::take(&mut *lock(&functions));
+    let mut compiled = CompiledModule { functions, unused, assembly: None, warnings, statistics };
+    for (warnings, statistics) in shares {
         compiled.warnings.extend(warnings);
         compiled.statistics.merge(&statistics);
-        done.into_iter().for_each(|(id, function)| compiled.functions[id] = function);
     }
     compiled.assembly =
         assemble_module(module, options, &mut compiled.functions, bodies.debug(), &mut compiled.warnings)?;

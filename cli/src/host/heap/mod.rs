@@ -2,12 +2,17 @@
 //!
 //! General allocators give each size its own pages, and so spread a few hundred kilobytes over many megabytes: a
 //! quarter of the time of a small compilation. Here blocks of all sizes lie side by side, without headers, since Rust
-//! tells the size of what it frees. A freed block waits in a list for the next request of its size.
+//! tells the size of what it frees. A freed block waits in a list for the next request of its size. A large one
+//! becomes a hole that any request may use, and a huge one has a mapping of its own.
+
+mod holes;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::{self, null_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use holes::Holes;
 
 #[global_allocator]
 static HEAP: Heap = Heap;
@@ -20,6 +25,7 @@ const CLASSES: usize = class_of(LARGEST) + 1;
 const BATCH: usize = 32 << 10;
 /// Clearing one costs no more than the forty faults on small pages that the smallest compilation would take.
 const HUGE_PAGE: usize = 2 << 20;
+const PAGE: usize = 4 << 10;
 const REGION: usize = 16 << 20;
 
 /// Sizes go up by 16 bytes to 128, and then by four steps to each doubling.
@@ -37,7 +43,9 @@ const fn size_of_class(class: usize) -> usize {
 #[derive(PartialEq)]
 enum Source {
     Class(usize),
-    /// It can grow a block in place, and take it back.
+    /// The depot, which keeps it as a hole of this size when it is freed.
+    Depot(usize),
+    /// For a rare alignment.
     System,
     /// A mapping of its own, of this length, in huge pages.
     Mapping(usize),
@@ -49,7 +57,7 @@ fn source_of(layout: Layout) -> Source {
         _ if layout.align() > ALIGNMENT => Source::System,
         size @ ..=LARGEST => Source::Class(class_of(size)),
         size @ HUGE_PAGE.. => Source::Mapping(size.next_multiple_of(HUGE_PAGE)),
-        _ => Source::System,
+        size => Source::Depot(size.next_multiple_of(PAGE)),
     }
 }
 
@@ -95,6 +103,7 @@ impl Fresh {
     }
 
     fn map() -> Option<Fresh> {
+        // What is left over keeps two regions from touching.
         let mapping = Some(map_huge(HUGE_PAGE + REGION)).filter(|it| !it.is_null())?;
         Some(Fresh { start: mapping.map_addr(|address| address.next_multiple_of(HUGE_PAGE)), size: REGION })
     }
@@ -103,6 +112,7 @@ impl Fresh {
 /// What all threads share.
 struct Depot {
     fresh: Fresh,
+    holes: Holes,
     lists: [*mut Free; CLASSES],
 }
 
@@ -110,13 +120,14 @@ struct Depot {
 unsafe impl Send for Depot {}
 
 fn depot() -> MutexGuard<'static, Depot> {
-    static DEPOT: Mutex<Depot> = Mutex::new(Depot { fresh: Fresh::NONE, lists: [null_mut(); CLASSES] });
+    static DEPOT: Mutex<Depot> =
+        Mutex::new(Depot { fresh: Fresh::NONE, holes: Holes::NONE, lists: [null_mut(); CLASSES] });
     DEPOT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Depot {
-    fn take_fresh(&mut self, size: usize) -> Option<*mut u8> {
-        self.fresh.take(size).or_else(|| {
+    fn take(&mut self, size: usize) -> Option<*mut u8> {
+        self.holes.take(size).or_else(|| self.fresh.take(size)).or_else(|| {
             self.fresh = Fresh::map()?;
             self.fresh.take(size)
         })
@@ -184,9 +195,9 @@ impl Cache {
             return Some(list.cast());
         }
         if !is_small {
-            return depot.take_fresh(size);
+            return depot.take(size);
         }
-        fresh = Fresh { start: depot.take_fresh(BATCH)?, size: BATCH };
+        fresh = Fresh { start: depot.take(BATCH)?, size: BATCH };
         let block = fresh.take(size);
         self.fresh.set(fresh);
         block
@@ -228,6 +239,7 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match source_of(layout) {
             Source::Class(class) => CACHE.with(|cache| cache.take(class)),
+            Source::Depot(size) => depot().take(size).unwrap_or(null_mut()),
             Source::Mapping(length) => map_huge(length),
             // SAFETY: the caller's promises are passed on, here and below.
             Source::System => unsafe { System.alloc(layout) },
@@ -238,7 +250,7 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         unsafe {
             match source_of(layout) {
-                Source::Class(_) => {}
+                Source::Class(_) | Source::Depot(_) => {}
                 Source::Mapping(length) => return map_huge(length),
                 Source::System => return System.alloc_zeroed(layout),
             }
@@ -254,6 +266,7 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match source_of(layout) {
             Source::Class(class) => CACHE.with(|cache| unsafe { cache.put(block.cast(), class) }),
+            Source::Depot(size) => unsafe { depot().holes.put(block, size) },
             Source::Mapping(length) => _ = unsafe { libc::munmap(block.cast(), length) },
             Source::System => unsafe { System.dealloc(block, layout) },
         }
