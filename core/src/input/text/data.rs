@@ -4,7 +4,7 @@ use super::lexer::Lexer;
 use super::parser::{EXPRESSION_LEVELS, Parser};
 use crate::error::{ErrorKind, Result};
 use crate::input::construct::{ConstantAddress, DataWriter, Scalar, check_scalar_type, fold_binary, fold_cast};
-use crate::ir::{Data, Opcode, Referent, Type};
+use crate::ir::{Data, Opcode, Referent, Shape, Type};
 
 impl Parser<'_> {
     pub(super) fn initializer(&mut self, ty: Type) -> Result<Data> {
@@ -19,11 +19,13 @@ impl Parser<'_> {
         }
         let lane_offset = |lane: u64| offset * 8 + lane * u64::from(ty.bits());
         if let Some(count) = self.open_members(ty)? {
-            for index in 0..count {
+            let mut index: u64 = 0;
+            while index < count {
                 match self.next_member(ty, index)? {
                     (lane, _) if ty.is_vector() => self.lay_out_scalar(lane, writer, lane_offset(index))?,
                     (member, member_offset) => self.lay_out(member, writer, offset + member_offset)?,
                 }
+                index = if index == 0 { self.lay_out_table(ty, writer, offset)? } else { index + 1 };
             }
             self.close_members(ty)
         } else if let Some(bytes) = self.byte_string(ty)? {
@@ -40,6 +42,29 @@ impl Parser<'_> {
         } else {
             Err(self.expected_value(ty))
         }
+    }
+
+    /// A short cut through an array of plain integers, from its second on. Gives the first member that it leaves.
+    fn lay_out_table(&mut self, ty: Type, writer: &mut DataWriter, offset: u64) -> Result<u64> {
+        let shape = ty.is_aggregate().then(|| &self.types.aggregate(ty).shape);
+        let Some(&Shape::Array { element, length }) = shape else { return Ok(1) };
+        let (phrase, size): (&[u8; 6], usize) = match element {
+            Type::I16 => (b", i16 ", 2),
+            Type::I32 => (b", i32 ", 4),
+            Type::I64 => (b", i64 ", 8),
+            _ => return Ok(1),
+        };
+        let (mut index, mut bytes): (u64, Vec<u8>) = (1, Vec::new());
+        while index < length
+            && let Some(number) = self.integer_after(phrase)
+        {
+            // A copy of fixed length needs no call.
+            bytes.extend(number.to_le_bytes());
+            bytes.truncate(index as usize * size);
+            index += 1;
+        }
+        let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| (last + 1).next_multiple_of(size));
+        writer.write_bytes(offset + size as u64, &bytes[..used]).map(|()| index)
     }
 
     fn lay_out_scalar(&mut self, ty: Type, writer: &mut DataWriter, bit: u64) -> Result<()> {

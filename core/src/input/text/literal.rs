@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::lexer::{Lexer, is_name_byte};
 use super::parser::Parser;
+use super::scan::window;
 use crate::error::{Error, Result};
 use crate::ir::{Kind, Shape, Type};
 
@@ -24,6 +25,18 @@ impl Lexer<'_> {
         }
         self.seek(end);
         Some(if negative { value.wrapping_neg() } else { value })
+    }
+
+    /// The integer right behind `phrase`. If both are not here, nothing is read.
+    #[inline(always)]
+    pub(super) fn integer_after<const N: usize>(&mut self, phrase: &[u8; N]) -> Option<u64> {
+        let start = self.at;
+        self.at += N;
+        let number = (window(self.text, start) == *phrase).then(|| self.integer()).flatten();
+        if number.is_none() {
+            self.at = start;
+        }
+        number
     }
 
     fn wide_integer(&mut self, bits: u32) -> Option<Words> {
