@@ -15,7 +15,7 @@ crate::id! {
 
 /// A node with more neighbours than this is not searched; its edges to others like it are in a hash set.
 const MOST_SEARCHED: usize = 48;
-const MARKS_PER_SEARCH: usize = 16;
+const MARKS_PER_SEARCH: usize = 3;
 const NO_PREFERENCE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

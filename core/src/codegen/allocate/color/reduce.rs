@@ -237,12 +237,13 @@ fn judge(graph: &mut Graph, small: Node, large: Node) -> Verdict {
         vertex.state == State::Significant && !(vertex.allowed & allowed).is_empty()
     };
     // The significant neighbours that `large` would gain.
-    let gained = graph.neighbors(small).iter().filter(threatens).filter(|&&it| !graph.are_adjacent(it, large));
-    let gained = gained.take(choices as usize).count();
-    let passes_george = gained == 0 && allowed == second.allowed;
+    let mut gained = graph.neighbors(small).iter().filter(threatens).filter(|&&it| !graph.are_adjacent(it, large));
+    let first_gained = gained.next();
+    let passes_george = first_gained.is_none() && allowed == second.allowed;
     let passes_briggs = || {
-        graph.neighbors(large).len() <= MOST_NEIGHBORS_TESTED
-            && gained + graph.neighbors(large).iter().filter(threatens).count() < choices as usize
+        let own = graph.neighbors(large);
+        let mut all = first_gained.into_iter().chain(own.iter().filter(threatens)).chain(gained);
+        own.len() <= MOST_NEIGHBORS_TESTED && all.nth(choices as usize - 1).is_none()
     };
     if passes_george || passes_briggs() { Verdict::Coalesce } else { Verdict::Wait }
 }
