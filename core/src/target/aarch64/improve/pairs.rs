@@ -12,6 +12,7 @@ use super::access::{Access, Effect, effect, share_register};
 use crate::codegen::context::Context;
 use crate::codegen::frame::Frame;
 use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand};
+use crate::image::Register;
 
 /// How many instructions on a partner may be.
 const WINDOW: usize = 12;
@@ -26,11 +27,23 @@ pub fn form_pairs(function: &mut MachineFunction, framed: Framed) {
             if let Some(first) = Access::of(function, &function.instructions[index])
                 && (first.width >= 4 || first.data.is_none())
                 && (framed.is_none() || first.base.is_none())
+                && (first.data.is_none() || is_in_reach(framed, &first))
             {
                 find_partner(function, framed, first, index, range.end.min(index + WINDOW));
             }
         }
     }
+}
+
+/// The frame's register and the offset from it, where they are known.
+fn locate(framed: Framed, access: &Access) -> Option<(Register, i32)> {
+    framed.filter(|_| access.anchor != Anchor::Incoming).map(|(context, frame)| frame.locate(context, access.anchor))
+}
+
+/// Whether a pair could have it as either half. In a large frame most slots lie too far away.
+fn is_in_reach(framed: Framed, access: &Access) -> bool {
+    let offset = i64::from(access.displacement) + i64::from(locate(framed, access).map_or(0, |(_, offset)| offset));
+    is_pair_offset(offset, access.width) || is_pair_offset(offset - i64::from(access.width), access.width)
 }
 
 /// How far `second` lies above `first`, if that is known.
@@ -90,8 +103,7 @@ fn may_pass(function: &MachineFunction, framed: Framed, moved: &Access, other: &
 }
 
 fn merge(function: &mut MachineFunction, framed: Framed, low: Access, high: Access) -> Option<Instruction> {
-    let located =
-        framed.filter(|_| low.anchor != Anchor::Incoming).map(|(context, frame)| frame.locate(context, low.anchor));
+    let located = locate(framed, &low);
     let offset = i64::from(low.displacement) + i64::from(located.map_or(0, |(_, offset)| offset));
     let (kind, width, word) = match (low.data, high.data) {
         (None, None) if low.width < 8 && (offset < 256 || offset % (2 * i64::from(low.width)) == 0) => {
