@@ -42,8 +42,11 @@ struct Entry {
     key: Span,
 }
 
+/// Front ends count their names up. Those that differ only in the last digit get neighbouring buckets and different
+/// tags, so that a table too large for the cache is not missed for each of them.
 fn short_hash(key: &[u8]) -> u32 {
-    FxBuildHasher.hash_one(key) as u32
+    let (&last, stem) = key.split_last().unwrap_or((&0, key));
+    (FxBuildHasher.hash_one(stem) as u32).wrapping_add(u32::from(last) << 25 | u32::from(last))
 }
 
 /// The table takes its tags from the top bits and its buckets from the bottom ones.
