@@ -28,6 +28,8 @@ struct Search<'a> {
     bodies: IdVec<FunctionId, Option<Function>>,
     /// How many threads are reading a body, which may name more.
     busy: usize,
+    /// How many wait for that. To wake none still costs a system call.
+    idle: usize,
 }
 
 impl OptimizedModule {
@@ -63,7 +65,7 @@ impl OptimizedModule {
         options: &Options,
         threads: usize,
     ) -> Result<Search<'a>> {
-        let mut search = Search { reacher: Reacher::new(module, true), bodies: IdVec::default(), busy: 0 };
+        let mut search = Search { reacher: Reacher::new(module, true), bodies: IdVec::default(), busy: 0, idle: 0 };
         search.bodies.resize_with(module.functions.len(), || None);
         let (search, has_news, fault) = (Mutex::new(search), Condvar::new(), FirstFault::default());
         self.gather(on_threads(threads, || {
@@ -78,13 +80,15 @@ impl OptimizedModule {
                     body.iter().for_each(|body| state.reacher.add_body(body));
                     state.bodies[id] = body;
                     state.busy -= 1;
-                    if threads > 1 {
+                    if state.idle > 0 {
                         has_news.notify_all();
                     }
                 } else if state.busy == 0 {
                     break worker.finish();
                 } else {
+                    state.idle += 1;
                     state = has_news.wait(state).unwrap_or_else(std::sync::PoisonError::into_inner);
+                    state.idle -= 1;
                 }
             }
         }));
