@@ -96,13 +96,11 @@ pub fn compile_module<B: Bodies>(module: &Module, bodies: &B, options: &Options)
     });
     fault.check()?;
 
-    let OptimizedModule { unused, warnings, statistics, .. } = optimized.unwrap_or_default();
+    let mut optimized = optimized.unwrap_or_default();
+    optimized.gather(shares);
+    let OptimizedModule { unused, warnings, statistics, .. } = optimized;
     let functions = std::mem::take(&mut *lock(&functions));
     let mut compiled = CompiledModule { functions, unused, assembly: None, warnings, statistics };
-    for (warnings, statistics) in shares {
-        compiled.warnings.extend(warnings);
-        compiled.statistics.merge(&statistics);
-    }
     compiled.assembly =
         assemble_module(module, options, &mut compiled.functions, bodies.debug(), &mut compiled.warnings)?;
     compiled.warnings.sort_by_key(Error::offset);

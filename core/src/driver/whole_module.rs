@@ -50,7 +50,7 @@ impl OptimizedModule {
         Ok(optimized)
     }
 
-    fn gather(&mut self, shares: Vec<(Vec<Error>, Statistics)>) {
+    pub fn gather(&mut self, shares: Vec<(Vec<Error>, Statistics)>) {
         for (warnings, statistics) in shares {
             self.warnings.extend(warnings);
             self.statistics.merge(&statistics);

@@ -14,13 +14,13 @@ impl ConventionNumber {
     pub const C: ConventionNumber = ConventionNumber(0);
     pub const FAST: ConventionNumber = ConventionNumber(8);
     pub const GHC: ConventionNumber = ConventionNumber(10);
-    pub const PRESERVE_NONE: ConventionNumber = ConventionNumber(21);
     pub const HIPE: ConventionNumber = ConventionNumber(11);
     pub const ANY_REGISTER: ConventionNumber = ConventionNumber(13);
     pub const TAIL: ConventionNumber = ConventionNumber(18);
     pub const GUARD_CHECK: ConventionNumber = ConventionNumber(19);
     pub const VECTORCALL: ConventionNumber = ConventionNumber(80);
     pub const SWIFT_TAIL: ConventionNumber = ConventionNumber(20);
+    pub const PRESERVE_NONE: ConventionNumber = ConventionNumber(21);
 
     /// Whether it only says how to pass values, so that code means the same under any such convention.
     pub fn is_plain(self) -> bool {

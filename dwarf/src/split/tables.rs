@@ -139,19 +139,20 @@ impl<'a> Tables<'a> {
     }
 
     pub fn finish(self) -> Vec<(&'static str, Vec<u8>)> {
-        let mut offsets = SectionData::default();
-        let start = (self.version > 4).then(|| offsets.begin_length());
-        offsets.put(if self.version > 4 { &[5, 0, 0, 0] } else { &[] });
-        offsets.put(&self.strings.offsets(0));
-        start.into_iter().for_each(|start| offsets.end_length(start));
-        let offsets = offsets.into_bytes();
-        let mut sections = match self.version {
-            4 => vec![(".debug_str_offsets.dwo", offsets), (".debug_loc.dwo", self.locations.bytes)],
-            _ => vec![
-                (".debug_str_offsets.dwo", offsets),
+        let offsets = self.strings.offsets(0);
+        let mut sections = if self.version == 4 {
+            vec![(".debug_str_offsets.dwo", offsets), (".debug_loc.dwo", self.locations.bytes)]
+        } else {
+            let mut table = SectionData::default();
+            let start = table.begin_length();
+            table.put(&[5, 0, 0, 0]);
+            table.put(&offsets);
+            table.end_length(start);
+            vec![
+                (".debug_str_offsets.dwo", table.into_bytes()),
                 (".debug_loclists.dwo", self.locations.section()),
                 (".debug_rnglists.dwo", self.ranges.section()),
-            ],
+            ]
         };
         sections.push((".debug_str.dwo", self.strings.bytes));
         sections

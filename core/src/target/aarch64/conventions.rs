@@ -70,7 +70,7 @@ const C: Convention = Convention { is_ordinary: true, ..BASE };
 const FAST: Convention = Convention { number: Number::FAST, is_ordinary: true, ..FIXED };
 
 const GHC: Convention = Convention {
-    number: Number(10),
+    number: Number::GHC,
     arguments: [registers!(integer: 19 20 21 22 23 24 25 26 27 28), registers!(float: 4 5)],
     arguments_by_type: &[(Type::FLOAT, registers!(float: 8 9 10 11)), (Type::DOUBLE, registers!(float: 12 13 14 15))],
     extends_to_word: true,
@@ -101,7 +101,7 @@ const PRESERVE_ALL: Convention = Convention {
     ..BASE
 };
 const PRESERVE_NONE_VARIADIC: Convention = Convention {
-    number: Number(21),
+    number: Number::PRESERVE_NONE,
     preserved: RegisterSet::of(&[FRAME_POINTER]),
     preserved_low_half: RegisterSet::EMPTY,
     ..BASE

@@ -48,7 +48,7 @@ const FAST: Convention = Convention { number: Number::FAST, is_ordinary: true, s
 const COLD: Convention = Convention { number: Number(9), preserved: INTEGERS.without(RAX).union(FLOATS), ..FIXED };
 
 const GHC: Convention = Convention {
-    number: Number(10),
+    number: Number::GHC,
     arguments: [
         &[R13, RBP, R12, RBX, R14, RSI, RDI, R8, R9, R15, RDX, RCX],
         &[XMM[1], XMM[2], XMM[3], XMM[4], XMM[5], XMM[6], XMM[0], XMM[7]],
@@ -92,7 +92,7 @@ const PRESERVE_MOST: Convention =
 const PRESERVE_ALL: Convention =
     Convention { number: Number(15), preserved: PRESERVE_MOST.preserved.union(FLOATS), ..PRESERVE_MOST };
 const PRESERVE_NONE_VARIADIC: Convention =
-    Convention { number: Number(21), special: &[], preserved: RegisterSet::of(&[RBP]), ..BASE };
+    Convention { number: Number::PRESERVE_NONE, special: &[], preserved: RegisterSet::of(&[RBP]), ..BASE };
 const PRESERVE_NONE: Convention = Convention {
     arguments: [&[R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX], BASE.arguments[1]],
     arguments_by_type: &[(Type::I1, C_INTEGERS), (Type::I8, C_INTEGERS), (Type::I16, C_INTEGERS)],

@@ -12,7 +12,6 @@ use super::access::{Access, Effect, effect, share_register};
 use crate::codegen::context::Context;
 use crate::codegen::frame::Frame;
 use crate::codegen::machine::{Anchor, Instruction, MachineFunction, Operand};
-use crate::image::Register;
 
 /// How many instructions on a partner may be.
 const WINDOW: usize = 12;
@@ -35,14 +34,16 @@ pub fn form_pairs(function: &mut MachineFunction, framed: Framed) {
     }
 }
 
-/// The frame's register and the offset from it, where they are known.
-fn locate(framed: Framed, access: &Access) -> Option<(Register, i32)> {
-    framed.filter(|_| access.anchor != Anchor::Incoming).map(|(context, frame)| frame.locate(context, access.anchor))
+/// How far it lies from its base register. Until there is a frame, slots count from zero.
+fn offset_of(framed: Framed, access: &Access) -> i64 {
+    let framed = framed.filter(|_| access.anchor != Anchor::Incoming);
+    let anchor = framed.map_or(0, |(context, frame)| frame.locate(context, access.anchor).1);
+    i64::from(anchor) + i64::from(access.displacement)
 }
 
 /// Whether a pair could have it as either half. In a large frame most slots lie too far away.
 fn is_in_reach(framed: Framed, access: &Access) -> bool {
-    let offset = i64::from(access.displacement) + i64::from(locate(framed, access).map_or(0, |(_, offset)| offset));
+    let offset = offset_of(framed, access);
     is_pair_offset(offset, access.width) || is_pair_offset(offset - i64::from(access.width), access.width)
 }
 
@@ -103,8 +104,7 @@ fn may_pass(function: &MachineFunction, framed: Framed, moved: &Access, other: &
 }
 
 fn merge(function: &mut MachineFunction, framed: Framed, low: Access, high: Access) -> Option<Instruction> {
-    let located = locate(framed, &low);
-    let offset = i64::from(low.displacement) + i64::from(located.map_or(0, |(_, offset)| offset));
+    let offset = offset_of(framed, &low);
     let (kind, width, word) = match (low.data, high.data) {
         (None, None) if low.width < 8 && (offset < 256 || offset % (2 * i64::from(low.width)) == 0) => {
             (Kind::Access, 2 * low.width, STR.sized(2 * low.width).word)
