@@ -44,7 +44,7 @@ const CANDIDATES: usize = 8;
 pub struct Tally {
     pub programs: usize,
     pub functions: usize,
-    /// Programs that llc cannot compile, or whose build by llc crashes.
+    /// Programs that llc cannot compile, or whose build by llc crashes or runs too long.
     pub left_out: usize,
     /// Builds of a program, by their route.
     pub builds: BTreeMap<Route, usize>,

@@ -16,6 +16,11 @@ use crate::{Run, Target, cached_compile, objwright, with_time_limit};
 const PERSONALITY: &str = "@__gxx_personality_v0";
 const WINDOWS_PERSONALITY: &str = "@__gxx_personality_seh0";
 
+/// How long llc's build may run. A program that needs longer is left out.
+const REFERENCE_SECONDS: u32 = 10;
+/// Well above that, so that a slow program is not taken for one that hangs.
+const OUR_SECONDS: u32 = 6 * REFERENCE_SECONDS;
+
 pub struct Trial<'a> {
     target: Target,
     passes: &'a str,
@@ -102,21 +107,22 @@ impl<'a> Trial<'a> {
             Route::Jit => {
                 let mut run = objwright();
                 run.current_dir(&self.folder).args(["run", "ours.ll"]).args(flags.split(' '));
-                return Ok(printed_lines(run.arg("--load").arg(driver(self.target, "hunt.so", "-shared"))));
+                run.arg("--load").arg(driver(self.target, "hunt.so", "-shared"));
+                return Ok(printed_lines(&run, OUR_SECONDS));
             }
         }
         // What has been through assembly no longer says which convention each function has.
         if matches!(route, Route::Object | Route::Bitcode | Route::PrintedIr) {
             self.step(objwright(), "check ours.o")?;
         }
-        self.link_and_run(self.target, "ours.o")
+        self.link_and_run(self.target, "ours.o", OUR_SECONDS)
     }
 
-    fn link_and_run(&self, target: Target, input: &str) -> Result<Vec<String>, String> {
+    fn link_and_run(&self, target: Target, input: &str, seconds: u32) -> Result<Vec<String>, String> {
         let mut link = target.tool("g++");
         link.arg(driver(target, "hunt.o", "-c")).args((target == Target::Windows).then_some("-static"));
         self.step(link, &format!("{input} -o program"))?;
-        Ok(printed_lines(&target.program(&self.folder.path().join("program"))))
+        Ok(printed_lines(&target.program(&self.folder.path().join("program")), seconds))
     }
 
     /// llc's build is for Linux, with C's convention and ordinary calls throughout, since it has faults of its own in
@@ -135,12 +141,13 @@ impl<'a> Trial<'a> {
         if let Err(message) = self.step(llc, words) {
             return Err(program_named(&message).unwrap_or_else(|| self.first_alone(|it| it.reference().is_err())));
         }
-        let checksums = self.link_and_run(target, "theirs.s").unwrap();
+        let checksums = self.link_and_run(target, "theirs.s", REFERENCE_SECONDS).unwrap();
         if checksums.len() == self.programs.len() { Ok(checksums) } else { Err(checksums.len()) }
     }
 }
 
 /// Up to where the program ends, in whatever way.
-fn printed_lines(program: &Command) -> Vec<String> {
-    String::from_utf8_lossy(&with_time_limit(program, 20).finish().stdout).lines().map(Into::into).collect()
+fn printed_lines(program: &Command, seconds: u32) -> Vec<String> {
+    let output = with_time_limit(program, seconds).finish();
+    String::from_utf8_lossy(&output.stdout).lines().map(Into::into).collect()
 }
