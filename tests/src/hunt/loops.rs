@@ -85,7 +85,7 @@ impl Routine<'_> {
         let limit = self.small(ty, 127);
         let (counter_slot, total_slot) = (self.slot(ty), self.slot(total_type));
         self.case.line(format!("store {}, ptr {counter_slot}\n  store {first_total}, ptr {total_slot}", course.start));
-        let before = self.recent.len();
+        let dominating = self.recent.clone();
 
         self.case.line(format!("br label %{label}test\n{label}test:"));
         let counter = self.case.emit(ty, format!("load {ty}, ptr {counter_slot}"));
@@ -102,7 +102,7 @@ impl Routine<'_> {
         let next = self.case.binary(course.advance, &counter, &Case::constant(ty, course.step));
         self.case.line(format!("store {next}, ptr {counter_slot}\n  br label %{label}test\n{label}after:"));
 
-        self.recent.truncate(before);
+        self.keep_recent(&dominating);
         for (slot, ty) in [(counter_slot, ty), (total_slot, total_type)] {
             if !self.case.one_in(4) {
                 let last = self.case.emit(ty, format!("load {ty}, ptr {slot}"));

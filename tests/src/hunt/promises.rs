@@ -65,7 +65,7 @@ impl Routine<'_> {
             let offset = self.case.binary("and", &value, &Case::constant(ty, 7));
             value = self.case.binary("add", &offset, &Case::constant(ty, middle.wrapping_sub(4)));
         }
-        let dominating = self.recent.len();
+        let dominating = self.recent.clone();
         for _ in 0..self.case.random.u32(2..5) {
             if self.case.one_in(3) {
                 let (operation, number) =
@@ -87,7 +87,7 @@ impl Routine<'_> {
             }
         }
         self.add_to_sum(&value);
-        self.recent.truncate(dominating);
+        self.keep_recent(&dominating);
         self.case.line(format!("br label %{label}end\n{label}end:"));
     }
 }

@@ -98,6 +98,11 @@ impl<'a> Routine<'a> {
         self.recent.clear();
     }
 
+    /// Forgets the recent values that came after `dominating`. A count would not do: a landing pad empties the list.
+    pub fn keep_recent(&mut self, dominating: &[Value]) {
+        self.recent.retain(|value| dominating.iter().any(|it| it.name == value.name));
+    }
+
     fn start_block(&mut self, block: usize) {
         self.block = block;
         self.case.line(format!("b{block}:"));

@@ -312,7 +312,7 @@ impl Routine<'_> {
     fn diamond(&mut self, variable: usize) {
         let (condition, label) = (self.condition(1), self.new_label());
         self.case.line(format!("br {condition}, label %{label}then, label %{label}else"));
-        let dominating = self.recent.len();
+        let dominating = self.recent.clone();
         for side in ["then", "else"] {
             self.case.line(format!("{label}{side}:"));
             match self.case.random.u32(..6) {
@@ -321,7 +321,7 @@ impl Routine<'_> {
                 _ => self.assign(variable, 1),
             }
             self.case.line(format!("br label %{label}"));
-            self.recent.truncate(dominating);
+            self.keep_recent(&dominating);
         }
         self.case.line(format!("{label}:"));
     }
