@@ -343,6 +343,7 @@ impl Function {
 
     /// Has every use of `old` read `new`, once `resolve_aliases` has run.
     pub fn replace(&mut self, old: Value, new: Value) {
+        debug_assert!(self.resolved(new) != old, "a value cannot stand for itself");
         self.set(old, Instruction::new(Opcode::Alias, self[old].ty, &[new]));
     }
 

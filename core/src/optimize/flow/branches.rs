@@ -502,6 +502,10 @@ impl Tidier<'_> {
             for (parameter, argument) in next.parameters.range().zip(edge.arguments.range()) {
                 let (parameter, argument) = (cursor.function.lists[parameter], cursor.function.lists[argument]);
                 let argument = cursor.function.resolved(argument);
+                // A loop that has lost its way in still counts its way round as an entry, and is joined to itself.
+                if argument == parameter {
+                    continue;
+                }
                 cursor.function.replace(parameter, argument);
                 self.has_aliases = true;
                 if argument.index() < self.state.is_used_beyond.len() {
