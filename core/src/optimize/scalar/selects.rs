@@ -59,7 +59,7 @@ impl Simplifier<'_> {
             && instruction.operand() == total
             && instruction.ty.bits() > 1
             && self.at(total).opcode == Opcode::Parameter
-            && self.flow.loops.headed_by(self.state.homes[total]).is_some()
+            && self.state.homes[total].get().is_some_and(|home| self.flow.loops.headed_by(home).is_some())
             && self.has_one_use(sum);
         is_fit.then_some(())?;
         let (term, zero) = (instruction.right(), self.constant(instruction.ty, 0));
