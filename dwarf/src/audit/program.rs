@@ -159,7 +159,9 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         instructions.push(instruction);
     }
 
-    let taken = instructions.iter().flat_map(|instruction| &instruction.effects).filter_map(|effect| match *effect {
+    // The page of a nearby symbol is a constant too, and no label.
+    let exact = instructions.iter().filter(|instruction| !is_adrp(image, instruction));
+    let taken = exact.flat_map(|instruction| &instruction.effects).filter_map(|effect| match *effect {
         Effect::Copy { from: Operand::Constant(address), .. } => Some(address),
         Effect::Compute {
             operation: Operation::Add,
@@ -171,8 +173,7 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
     });
     let first_label = range.start + u64::from(!is_part);
     let relocated = image.landmarks_after(first_label - 1).iter().copied().take_while(|&address| address < range.end);
-    // On AArch64 the page of a nearby symbol is a constant too, and no label.
-    let taken = taken.filter(|address| (first_label..range.end).contains(address) && address % 4096 != 0);
+    let taken = taken.filter(|address| (first_label..range.end).contains(address));
     let labels: Vec<u64> = relocated.chain(taken).collect();
 
     let popped_bytes = instructions.iter().find_map(|instruction| match instruction.flow {
@@ -195,6 +196,11 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         |instruction| matches!(instruction.flow, Flow::Call(Operand::Constant(target)) if !image.contains(target)),
     );
     Function { range, is_part, convention, instructions, calls_out, labels, call_sites }
+}
+
+fn is_adrp(image: &Image, instruction: &Instruction) -> bool {
+    image.machine == Machine::AArch64
+        && image.bytes_from(instruction.address).get(3).is_some_and(|top| top & 0x9f == 0x90)
 }
 
 /// The registers that a function overwrites and never copies. Assembly leaves those to the callers of a private

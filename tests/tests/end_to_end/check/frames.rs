@@ -118,6 +118,14 @@ fn a_split_stack_prologue_resumes_after_its_return() {
 }
 
 #[test]
+fn a_label_may_start_a_page() {
+    let jump = "lea 1f(%rip), %rax; test %edi, %edi; cmove %rsi, %rax; jmp *%rax";
+    expect(X86_64, &format!("{PUSH}; {jump}; .p2align 12; 1: {POP}; ret"), &[]);
+    let jump = "adr x8, 1f; cmp x0, #0; csel x8, x8, x1, eq; br x8";
+    expect(AArch64, &format!("{SAVE}; {jump}; .p2align 12; 1: {RESTORE}; ret"), &[]);
+}
+
+#[test]
 fn code_that_cannot_be_followed_is_said_to_be() {
     expect(X86_64, "mov (%rdi), %rbx; mov 8(%rdi), %rsp; ret", &[("not-followed", "sets the stack pointer")]);
     expect(X86_64, &format!("{PUSH}; jmp *%rdi; {POP}; ret"), &[("not-followed", "cannot identify")]);
