@@ -159,9 +159,7 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
         instructions.push(instruction);
     }
 
-    // The page of a nearby symbol is a constant too, and no label.
-    let exact = instructions.iter().filter(|instruction| !is_adrp(image, instruction));
-    let taken = exact.flat_map(|instruction| &instruction.effects).filter_map(|effect| match *effect {
+    let constant = |effect: &Effect| match *effect {
         Effect::Copy { from: Operand::Constant(address), .. } => Some(address),
         Effect::Compute {
             operation: Operation::Add,
@@ -170,10 +168,14 @@ fn function(symbol: FunctionSymbol, image: &Image, table: &UnwindTable, decoder:
             ..
         } => Some(address),
         _ => None,
-    });
+    };
     let first_label = range.start + u64::from(!is_part);
     let relocated = image.landmarks_after(first_label - 1).iter().copied().take_while(|&address| address < range.end);
-    let taken = taken.filter(|address| (first_label..range.end).contains(address));
+    let taken = instructions.iter().flat_map(|instruction| {
+        let addresses = instruction.effects.iter().filter_map(constant);
+        // The page of a nearby symbol is a constant too, and no label.
+        addresses.filter(|address| (first_label..range.end).contains(address) && !is_adrp(image, instruction))
+    });
     let labels: Vec<u64> = relocated.chain(taken).collect();
 
     let popped_bytes = instructions.iter().find_map(|instruction| match instruction.flow {
