@@ -147,8 +147,9 @@ impl<'a> Routine<'a> {
             let nothing = if shape.is_pointer() { "@memory" } else { "zeroinitializer" };
             let mut initial = names.get(index).map_or(nothing, String::as_str).to_owned();
             // llc would use the argument's own place on the stack as the variable, and trust its spare bits
-            // and the distance between its fields.
-            if index < given && (shape.leaves.len() > 1 || shape.leaves.iter().any(|it| !it.1.bits.is_multiple_of(8))) {
+            // and the distance between its fields or lanes.
+            let may_differ = |ty: &Type| !ty.bits.is_multiple_of(8) || !ty.lanes.max(1).is_power_of_two();
+            if index < given && (shape.leaves.len() > 1 || shape.leaves.iter().any(|leaf| may_differ(&leaf.1))) {
                 initial = self.case.emit(Type::integer(0), format!("freeze {} {initial}", shape.text)).name;
             }
             self.case.line(format!("%x{index} = alloca {0}\n  store {0} {initial}, ptr %x{index}", shape.text));
